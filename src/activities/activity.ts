@@ -1,0 +1,37 @@
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { messageOf, PermanentError } from '../errors.js';
+
+export interface ActivityContext {
+  /** Aborted when the activity is cancelled or has timed out, or its worker stops. */
+  signal: AbortSignal;
+  /** Sets what the next heartbeats carry. */
+  report(details: unknown): void;
+}
+
+const HEARTBEAT_INTERVAL_MS = 500;
+
+/** Runs an activity's work with heartbeats, and lets only a plain message with no secret into the history. */
+export async function runActivity<T>(work: (context: ActivityContext) => Promise<T>): Promise<T> {
+  const context = Context.current();
+  let details: unknown;
+  const timer = setInterval(() => context.heartbeat(details), HEARTBEAT_INTERVAL_MS);
+  try {
+    return await work({
+      signal: context.cancellationSignal,
+      report: (latest) => {
+        details = latest;
+      },
+    });
+  } catch (error) {
+    context.cancellationSignal.throwIfAborted();
+    const failure = ApplicationFailure.create({
+      message: messageOf(error),
+      type: error instanceof Error ? error.name : 'Error',
+      nonRetryable: error instanceof PermanentError,
+    });
+    failure.stack = '';
+    throw failure;
+  } finally {
+    clearInterval(timer);
+  }
+}

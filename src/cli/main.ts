@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { messageOf, UsageError } from '../errors.js';
+import { printable } from './terminal.js';
+
+interface CommandModule {
+  define(command: Command): void;
+}
+
+/** Only the command that is asked for is loaded, and it loads heavy libraries only once it runs. */
+const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [];
+
+const { version, description } = createRequire(import.meta.url)('../../package.json');
+const program = new Command('stocktake').description(description).version(version).exitOverride();
+program.enablePositionalOptions();
+
+// The AWS SDK would warn on every run under Node.js 20; package.json holds it to releases that support it.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+// A reader such as `head` may stop early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+
+try {
+  for (const [name, summary, load] of COMMANDS) {
+    const command = program.command(name).description(summary);
+    if (process.argv.slice(2, 4).includes(name)) (await load()).define(command);
+  }
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    console.error(`error: ${messageOf(error).split('\n').map(printable).join('\n')}`);
+    process.exitCode = error instanceof UsageError ? 2 : 1;
+  }
+}

@@ -1,0 +1,25 @@
+/**
+ * A failure that trying again cannot cure. Its message names the cause and the fix, and is all that the
+ * user sees. Any other error that leaves an activity is taken to be passing, and is retried.
+ */
+export class PermanentError extends Error {
+  override name = 'PermanentError';
+}
+
+/** The command or call itself was wrong. The command line exits with status 2. */
+export class UsageError extends PermanentError {
+  override name = 'UsageError';
+}
+
+/** A store refused a write because it is full. */
+export class QuotaError extends PermanentError {
+  override name = 'QuotaError';
+}
+
+/** An error's message, fit to show or to store: passwords in URLs are masked. */
+export function messageOf(error: unknown): string {
+  // Node reports a failed connection to a host with several addresses without a message of its own.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  const message = error instanceof Error ? error.message : String(error);
+  return message.replace(/(:\/\/[^\s:/]*:)\S*@/g, '$1***@').replace(/(password=)[^\s&]+/gi, '$1***');
+}

@@ -1,0 +1,45 @@
+import type { Location } from '../storage/storage.js';
+import type { FieldName } from './fields.js';
+
+export const FORMATS = ['csv', 'parquet'] as const;
+export const VERSIONS = ['current', 'all'] as const;
+export const STRATEGIES = ['auto', 'shard', 'group', 'chunk'] as const;
+
+export type FormatName = (typeof FORMATS)[number];
+export type Strategy = (typeof STRATEGIES)[number];
+
+/** Which objects a report covers. All reports of one configuration id have the same scope. */
+export interface Scope {
+  /** A source's name in the workers' settings, or its URL without credentials. */
+  source: string;
+  bucket: string;
+  prefix: string;
+  versions: (typeof VERSIONS)[number];
+}
+
+/** What a job is asked to do. It is stored in Temporal, so it holds no secret. */
+export interface Job extends Scope {
+  /** The configuration id. */
+  id: string;
+  destination: Location;
+  format: FormatName;
+  /** The optional fields: these, all that the source has, or those of the usual four that it has. */
+  fields: FieldName[] | 'all' | 'default';
+  strategy: Strategy;
+  /** With the `group` strategy, the length of a run of chunks. */
+  chunksPerGroup: number;
+  /** Groups read at once. */
+  concurrency: number;
+  /** A data file is cut soon after it reaches this size. */
+  fileBytes: number;
+  /** A limit for the whole job. */
+  rowsPerSecond?: number;
+}
+
+export interface JobResult {
+  /** An s3:// URL or a path. */
+  manifest: string;
+  objects: number;
+  files: number;
+  reportBytes: number;
+}

@@ -1,0 +1,60 @@
+import type { Field, FieldName } from '../fields.js';
+import type { Job } from '../job.js';
+import type { Region } from '../regions.js';
+
+export interface BucketFacts {
+  /** The fields that the source can give, besides Bucket and Key. */
+  fields: FieldName[];
+  owner?: string;
+}
+
+/** What one activity reads: regions that one server is believed to hold. It is stored in staging as JSON. */
+export interface Group {
+  /** The shard's id; 0 in a source without shards. */
+  shard: number;
+  regions: Region[];
+  /** Estimated, for planning and progress; 0 if unknown. */
+  rows: number;
+}
+
+/** Regions that no group has covered yet, and why. */
+export interface Remainder {
+  regions: Region[];
+  /**
+   * `unread`: not tried yet, or left for the next turn. `moved`: the shard did not hold them.
+   * `overran`: too much for one transaction.
+   */
+  reason: 'unread' | 'moved' | 'overran';
+}
+
+export interface ReadRequest {
+  job: Job;
+  group: Group;
+  /** The columns of each row, in order. The first is Key. */
+  fields: Field[];
+  /** When the job began, in epoch milliseconds. What was written before then must be seen. */
+  startedAt: number;
+  /** Takes rows in the format of rows.ts, cut anywhere. Await it: that is the back-pressure. */
+  write(bytes: Buffer): Promise<void>;
+  signal: AbortSignal;
+}
+
+/** Together, the two hold the group's regions exactly once. */
+export interface ReadResult {
+  /** The rows written are exactly the objects of these regions. If there are none, the rows are dropped. */
+  covered: Region[];
+  remainder: Remainder;
+}
+
+/**
+ * Where objects are read from. A method throws PermanentError where a retry cannot help, and keeps no
+ * connection open once it has returned.
+ */
+export interface Source {
+  listBuckets(): Promise<string[]>;
+  /** Fails quickly if the job could not read the bucket. */
+  inspect(job: Job): Promise<BucketFacts>;
+  /** Cuts what remains into groups that hold it exactly once. */
+  plan(job: Job, remainders: Remainder[]): Promise<Group[]>;
+  read(request: ReadRequest): Promise<ReadResult>;
+}

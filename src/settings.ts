@@ -1,0 +1,57 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import envPaths from 'env-paths';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { messageOf, UsageError } from './errors.js';
+import { sourceSettingsSchema } from './inventory/sources/source-settings.js';
+
+/** Every setting. `sliceSeconds` in stocktake.yaml is STOCKTAKE_SLICE_SECONDS in the environment, and so on. */
+export const settingsSchema = z.strictObject({
+  dataDir: z
+    .string()
+    .default(() => envPaths('stocktake', { suffix: '' }).data)
+    .describe('Where local runs and `stocktake dev` keep their state.'),
+  staging: z.string().optional().describe('An s3:// URL or a directory for files on their way to a report.'),
+  heartbeatSeconds: z.coerce
+    .number()
+    .min(2)
+    .default(15)
+    .describe('How long an inventory worker may be silent before its work goes to another.'),
+  sources: z.record(z.string(), sourceSettingsSchema).default({}).describe('Inventory sources, by name.'),
+
+  databaseUrl: z.string().optional().describe('The postgres:// URL of the reporting database.'),
+  memcached: z.string().optional().describe('The memcached servers of the ring: host:port,...'),
+  sliceSeconds: z.coerce.number().int().min(1).default(600).describe('The length of a counters slice.'),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+
+/** Takes each setting from `flags`, then the environment, then stocktake.yaml (or STOCKTAKE_CONFIG). */
+export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessEnv = process.env): Settings {
+  const path = env.STOCKTAKE_CONFIG ?? 'stocktake.yaml';
+  const values = env.STOCKTAKE_CONFIG || existsSync(path) ? readSettingsFile(path) : {};
+  const origins = new Map<PropertyKey | undefined, string>();
+  for (const key of settingsSchema.keyof().options) {
+    const variable = `STOCKTAKE_${key.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+    const value = flags[key] ?? (env[variable] || undefined);
+    if (value === undefined) continue;
+    values[key] = value;
+    origins.set(key, flags[key] === undefined ? variable : key);
+  }
+  const result = settingsSchema.safeParse(values);
+  if (result.success) return { ...result.data, dataDir: resolve(result.data.dataDir) };
+  const problems = result.error.issues.map(
+    (issue) => `${origins.get(issue.path[0]) ?? `${path} ${issue.path.join('.')}`.trim()}: ${issue.message}`,
+  );
+  throw new UsageError(problems.join('\n'));
+}
+
+function readSettingsFile(path: string): Record<string, unknown> {
+  try {
+    return { ...parse(readFileSync(path, 'utf8')) };
+  } catch (error) {
+    // Later lines of a YAML error quote the file, which may hold a password.
+    throw new UsageError(`Cannot read ${path}: ${messageOf(error).split('\n')[0]}`);
+  }
+}

@@ -1,0 +1,52 @@
+import { fileURLToPath } from 'node:url';
+import { DefaultLogger, NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
+import type { TemporalConfig } from '../client/temporal.js';
+import type { Logger } from '../log.js';
+
+export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url));
+
+/** One task queue's worker. With `workflows`, it runs them from the prebuilt bundle. */
+export interface QueueWorker extends Omit<WorkerOptions, 'connection' | 'namespace'> {
+  workflows?: boolean;
+}
+
+/** Sends the SDK's logs to ours, and leaves signals to the caller. Call it once, before any worker. */
+export function installRuntime(log: Logger): void {
+  const levels = { TRACE: 'trace', DEBUG: 'debug', INFO: 'info', WARN: 'warn', ERROR: 'error' } as const;
+  Runtime.install({
+    logger: new DefaultLogger('INFO', ({ level, message, meta }) => {
+      const { taskToken: _, ...details } = meta ?? {};
+      log[levels[level]](details, message);
+    }),
+    telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+    shutdownSignals: [],
+  });
+}
+
+/** Runs workers until `until` settles, then drains them and gives its outcome. */
+export async function runWorkers<T>(
+  temporal: TemporalConfig,
+  queues: QueueWorker[],
+  until: () => Promise<T>,
+): Promise<T> {
+  const connection = await NativeConnection.connect(temporal.connectionOptions);
+  const workers = await Promise.all(
+    queues.map(({ workflows, ...options }) =>
+      Worker.create({
+        connection,
+        namespace: temporal.namespace,
+        workflowBundle: workflows ? { codePath: WORKFLOW_BUNDLE } : undefined,
+        ...options,
+      }),
+    ),
+  );
+  const running = workers.map((worker) => worker.run());
+  try {
+    const crashed = Promise.all(running).then(() => Promise.reject(new Error('The workers stopped.')));
+    return await Promise.race([until(), crashed]);
+  } finally {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    await Promise.allSettled(running);
+    await connection.close();
+  }
+}
