@@ -1,5 +1,27 @@
 import { defineConfig } from 'vitest/config';
 
+const common = {
+  setupFiles: ['test/support/each-file.ts'],
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
+
 export default defineConfig({
-  test: { include: ['test/**/*.test.ts'], testTimeout: 120_000, hookTimeout: 120_000 },
+  test: {
+    maxWorkers: 3,
+    teardownTimeout: 60_000,
+    globalSetup: ['test/support/temp-root.ts'],
+    projects: [
+      { test: { ...common, name: 'unit', include: ['test/unit/**/*.test.ts'] } },
+      {
+        test: {
+          ...common,
+          name: 'integration',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/unit/**'],
+          globalSetup: ['test/support/shared-servers.ts'],
+        },
+      },
+    ],
+  },
 });

@@ -1,0 +1,23 @@
+import { Argument, InvalidArgumentError, program } from 'commander';
+import { type Bench, withBench } from './support/index.js';
+
+/** Each is a file here that exports `run(bench)`. */
+const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {};
+
+function parseScale(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
+  return Number(text);
+}
+
+await program
+  .name('npm run bench --')
+  .addArgument(new Argument('[names...]', 'what to measure; all by default').choices(Object.keys(BENCHMARKS)))
+  .option('--scale <factor>', 'multiply the size of the inputs', parseScale, 1)
+  .action(async (names: string[], { scale }: { scale: number }) => {
+    for (const [name, load] of Object.entries(BENCHMARKS)) {
+      if (names.length > 0 && !names.includes(name)) continue;
+      console.log(`\n${name}${scale === 1 ? '' : ` at scale ${scale}`}\n`);
+      await withBench(scale, (await load()).run);
+    }
+  })
+  .parseAsync();

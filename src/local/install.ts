@@ -1,0 +1,45 @@
+import { mkdir } from 'node:fs/promises';
+import { lock } from 'proper-lockfile';
+import { messageOf, PermanentError } from '../errors.js';
+import type { InstallOptions } from './installers.js';
+import { cachePath, findProgram, type ProgramName } from './programs.js';
+
+/** The path of a program, which is installed first if this machine lacks it. */
+export async function ensureProgram(name: ProgramName, options: InstallOptions = {}): Promise<string> {
+  const found = findProgram(name);
+  if (found) return found;
+  await mkdir(cachePath(), { recursive: true });
+  // One lock for all programs, since package managers do not run side by side either.
+  const release = await lock(cachePath(), {
+    stale: 30_000,
+    retries: { retries: 7200, factor: 1, minTimeout: 250 },
+  });
+  try {
+    return findProgram(name) ?? (await install(name, options));
+  } finally {
+    await release();
+  }
+}
+
+async function install(name: ProgramName, options: InstallOptions): Promise<string> {
+  const { installersOf, isOnPath } = await import('./installers.js');
+  const failures: string[] = [];
+  for (const installer of installersOf(name)) {
+    let reason = `${installer.needs} is not installed`;
+    if (isOnPath(installer.needs)) {
+      console.error(`Installing ${name} ${installer.how}...`);
+      try {
+        await installer.install(options);
+        const path = findProgram(name);
+        if (path) return path;
+        reason = `the package has no program named ${name}`;
+      } catch (error) {
+        reason = messageOf(error);
+      }
+    }
+    failures.push(`  ${installer.command}\n      (${reason.replaceAll('\n', '\n       ')})`);
+  }
+  throw new PermanentError(
+    `Cannot install ${name}. Put it on PATH, or install it with one of these:\n${failures.join('\n')}`,
+  );
+}

@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { ensureProgram } from './install.js';
+import { choosePort, LOOPBACK } from './ports.js';
+import { type Service, startProcess } from './process.js';
+
+export interface TemporalOptions {
+  dir: string;
+  port?: number;
+  /** Without it there is no web UI. */
+  uiPort?: number;
+}
+
+export interface LocalTemporal extends Service {
+  address: string;
+}
+
+/** Keyword search attributes of the default namespace. */
+export const SEARCH_ATTRIBUTES = ['StocktakeBucket', 'StocktakeState'];
+
+export async function startTemporal(options: TemporalOptions): Promise<LocalTemporal> {
+  const program = await ensureProgram('temporal');
+  const port = await choosePort('Temporal', options.port);
+  const ui = options.uiPort ? `--ui-port=${await choosePort("Temporal's UI", options.uiPort)}` : '--headless';
+
+  // A server killed while it creates its tables leaves a database that it can never open again.
+  const database = resolve(options.dir, 'database');
+  const marker = join(database, 'complete');
+  if (!existsSync(marker)) await rm(database, { recursive: true, force: true });
+  await mkdir(database, { recursive: true, mode: 0o700 });
+
+  const server = await startProcess({
+    name: 'Temporal',
+    command: [
+      program,
+      'server',
+      'start-dev',
+      `--ip=${LOOPBACK}`,
+      `--port=${port}`,
+      ui,
+      `--db-filename=${join(database, 'temporal.db')}`,
+      '--sqlite-pragma=journal_mode=WAL',
+      '--dynamic-config-value=frontend.enableServerVersionCheck=false',
+      '--disable-config-file',
+      ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
+    ],
+    logFile: join(options.dir, 'temporal.log'),
+    // All that it has acknowledged is in SQLite, and an orderly stop takes seconds.
+    stopSignal: 'SIGKILL',
+    // The port opens earlier, but this line comes once the search attributes are registered.
+    isReady: (output) => /Server: +\S+:\d+/.test(output),
+  });
+  await writeFile(marker, '');
+  return { ...server, port, address: `${LOOPBACK}:${port}` };
+}
