@@ -1,0 +1,27 @@
+import { createHash } from 'node:crypto';
+import type { FileHandle } from 'node:fs/promises';
+import { PermanentError } from '../errors.js';
+import type { StoredFile } from './storage.js';
+
+/** Writes a body to an open file, and measures it on the way. */
+export async function writeBody(
+  handle: FileHandle,
+  body: Buffer | AsyncIterable<Buffer>,
+  signal?: AbortSignal,
+): Promise<StoredFile> {
+  const hash = createHash('md5');
+  let size = 0;
+  for await (const chunk of Buffer.isBuffer(body) ? [body] : body) {
+    signal?.throwIfAborted();
+    hash.update(chunk);
+    size += chunk.length;
+    await handle.writeFile(chunk);
+  }
+  return { size, md5: hash.digest('hex') };
+}
+
+export function damagedFileError(path: string): PermanentError {
+  return new PermanentError(
+    `${path} has changed since it was written. Check its storage, and run the job again.`,
+  );
+}

@@ -1,0 +1,53 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { UsageError } from '../errors.js';
+import type { Location } from './storage.js';
+
+/** Reads `s3://bucket/prefix` or a directory. Two spellings of one place give the same result. */
+export function parseLocation(text: string, s3: Pick<Location, 'endpoint' | 'profile'> = {}): Location {
+  const scheme = /^([a-z][a-z\d+.-]+):\//i.exec(text)?.[1]?.toLowerCase();
+  if (!text.trim()) throw new UsageError('A location is empty. Give s3://bucket/prefix or a directory.');
+  if (!scheme) return { url: resolve(text) };
+  if (text.startsWith('file:///')) return { url: resolve(fileURLToPath(text)) };
+  if (scheme !== 's3')
+    throw new UsageError(`Files cannot be kept at a ${scheme}: URL. Give s3://bucket/prefix or a directory.`);
+  const { bucket, prefix } = splitS3Url(text);
+  return {
+    url: `s3://${bucket}/${prefix}`.slice(0, -1),
+    ...(s3.endpoint && { endpoint: parseEndpoint(s3.endpoint) }),
+    ...(s3.profile && { profile: s3.profile }),
+  };
+}
+
+export function isS3(location: Location): boolean {
+  return location.url.startsWith('s3://');
+}
+
+/** The prefix is empty or ends in a slash. As in the AWS CLI, it is taken literally, not URL-decoded. */
+export function splitS3Url(url: string): { bucket: string; prefix: string } {
+  const [, bucket, path = ''] = /^s3:\/\/(\w[\w.:-]*)(?:\/+(.*))?$/is.exec(url) ?? [];
+  if (!bucket || url.match(/^s3:\/\/[^/]*:[^@]*@/i))
+    throw new UsageError('An S3 location is written s3://bucket/prefix, with no credentials in it.');
+  const prefix = path === '' ? '' : path.replace(/\/*$/, '/');
+  checkKey(prefix);
+  return { bucket, prefix };
+}
+
+export function parseEndpoint(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !['http:', 'https:'].includes(url.protocol))
+    throw new UsageError('An S3 endpoint is an http:// or https:// URL, such as https://s3.example.com.');
+  if (url.username || url.password || url.search || url.hash)
+    throw new UsageError(
+      'An S3 endpoint cannot hold credentials or a query. Use a profile, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
+    );
+  return url.href.replace(/\/+$/, '');
+}
+
+/** Keys come from users and from manifests, and must not lead out of their storage. */
+export function checkKey(key: string): void {
+  if (/^\/|\0|(^|\/)\.\.?(\/|$)/.test(key))
+    throw new UsageError(
+      `The key ${JSON.stringify(key)} is not allowed: it begins with a slash, or has a NUL or a "." or ".." part.`,
+    );
+}

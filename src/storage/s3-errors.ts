@@ -1,0 +1,77 @@
+import { messageOf, PermanentError, QuotaError } from '../errors.js';
+
+interface S3Failure extends Error {
+  code?: string;
+  $metadata?: { httpStatusCode?: number };
+}
+
+/** How stores say that they are full. SeaweedFS says only AccessDenied, and so cannot be told apart. */
+const QUOTA_ERRORS: { store: string; code: string; message?: RegExp }[] = [
+  { store: 'MinIO', code: 'XMinioAdminBucketQuotaExceeded' },
+  { store: 'MinIO', code: 'XMinioStorageFull' },
+  { store: 'Ceph', code: 'QuotaExceeded' },
+  { store: 'Yandex', code: 'BucketMaxSizeExceeded' },
+  { store: 'Yandex', code: 'CloudTotalAliveSizeQuotaExceed' },
+  { store: 'Garage', code: 'AccessDenied', message: /quota is reached/i },
+  { store: 'Backblaze B2', code: 'AccessDenied', message: /storage cap exceeded/i },
+];
+
+const CHECK_KEYS = 'Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile.';
+const CHECK_REGION = "Set AWS_REGION to the bucket's region.";
+const CHECK_ENDPOINT = "Check that the endpoint (AWS_ENDPOINT_URL) is the store's S3 address.";
+
+/** Failures that trying again cannot cure, by their code, each with its fix. */
+const FIXES: [code: RegExp, fix: string][] = [
+  [/^(NoSuchBucket|InvalidBucketName)$/, "Create the bucket, or check its name and the store's endpoint."],
+  [
+    /^CredentialsProviderError$/,
+    'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile that exists.',
+  ],
+  [/^(InvalidAccessKeyId|SignatureDoesNotMatch|InvalidToken|ExpiredToken)$/, CHECK_KEYS],
+  [
+    /^(AccessDenied|AllAccessDisabled)$/,
+    'Grant these credentials that permission. (A full SeaweedFS bucket says this too.)',
+  ],
+  [/^(PermanentRedirect|AuthorizationHeaderMalformed|InvalidRegion)$/, CHECK_REGION],
+  [/^RequestTimeTooSkewed$/, "Set this machine's clock right."],
+  [/^EntityTooLarge$/, 'Lower the size limit of files.'],
+  [/^BadDigest$/, 'The file has changed since it was written. Check its storage, and run the job again.'],
+  [/^KMS\.(?!Throttling|KMSInternal)/, 'Check the KMS key, and that these credentials may use it.'],
+  [/^NotImplemented$/, 'The store lacks this feature; if you asked for encryption, set it up there first.'],
+  [/^(EPROTO|ERR_INVALID_URL|EndpointError)$/, CHECK_ENDPOINT],
+  [
+    /CERT|^UNABLE_TO_VERIFY/,
+    "Check the endpoint, or name the store's certificate authority in NODE_EXTRA_CA_CERTS.",
+  ],
+];
+
+/** Codes that come with a 4xx status though they pass. */
+const PASSING = /Timeout|Throttl|SlowDown|TooMany|OperationAborted|IncompleteBody|Conflict/;
+const PASSING_STATUSES = [408, 409, 429, 499];
+
+/**
+ * Turns a failure of the SDK into a QuotaError, a PermanentError, or a plain Error that is worth retrying.
+ * `action` completes "Cannot ...", as in "list s3://bucket". The original is not kept as the cause, because
+ * a store's answer may quote the access key.
+ */
+export function translateS3Error(error: unknown, action: string): unknown {
+  if (!(error instanceof Error) || error instanceof PermanentError || error.name === 'AbortError')
+    return error;
+  const { name, code = name, $metadata } = error as S3Failure;
+  const status = $metadata?.httpStatusCode ?? 0;
+  // What is not S3's XML, such as a proxy's page of HTML, yields only a parser's complaint.
+  const isUnreadable = /Deserialization error|^Unknown(Error)?$/.test(error.message);
+  const reason = isUnreadable ? `HTTP status ${status}` : `${code}: ${messageOf(error).split('\n')[0]}`;
+  const failure = `Cannot ${action} (${reason.replace(/^Error: |\.$/g, '')}).`;
+
+  if (
+    status === 507 ||
+    QUOTA_ERRORS.some((quota) => quota.code === code && (quota.message?.test(error.message) ?? true))
+  )
+    return new QuotaError(`${failure} The store is over quota: raise the quota or free some space.`);
+  const fix = FIXES.find(([pattern]) => pattern.test(code))?.[1];
+  if (fix) return new PermanentError(`${failure} ${fix}`);
+  if (status >= 300 && status < 500 && !PASSING_STATUSES.includes(status) && !PASSING.test(code))
+    return new PermanentError(`${failure} ${status === 401 || status === 403 ? CHECK_KEYS : CHECK_ENDPOINT}`);
+  return new Error(failure);
+}

@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, open, unlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { PutObjectCommand, type PutObjectCommandInput, type S3Client } from '@aws-sdk/client-s3';
+import { writeBody } from './files.js';
+import type { StoredFile } from './storage.js';
+
+const READ_CHUNK_BYTES = 1 << 18;
+
+/** A body whose size and MD5 are known, and which can be read from the start for each attempt. */
+export interface Upload extends StoredFile {
+  read(): Iterable<Buffer> | AsyncIterable<Buffer>;
+}
+
+/**
+ * Sends one PUT. The SDK retries and redirects only a body that is wholly in memory, so it is given an empty
+ * one, and each attempt gets a fresh stream on its way out. The signed Content-MD5 vouches for the bytes.
+ */
+export async function putObject(
+  client: S3Client,
+  target: PutObjectCommandInput,
+  upload: Upload,
+  signal?: AbortSignal,
+): Promise<void> {
+  const command = new PutObjectCommand({
+    ...target,
+    Body: Buffer.alloc(0),
+    ContentLength: upload.size,
+    ContentMD5: Buffer.from(upload.md5, 'hex').toString('base64'),
+  });
+  const unreadable = new AbortController();
+  let body: Readable | undefined;
+  command.middlewareStack.add(
+    (next) => (args) => {
+      (args.request as { headers: Record<string, string> }).headers['x-amz-content-sha256'] =
+        'UNSIGNED-PAYLOAD';
+      return next(args);
+    },
+    { step: 'build' },
+  );
+  command.middlewareStack.add(
+    (next) => (args) => {
+      body?.destroy();
+      body = Readable.from(upload.read(), { objectMode: false }).on('error', (error) =>
+        unreadable.abort(error),
+      );
+      return next({ ...args, request: { ...(args.request as object), body } });
+    },
+    { step: 'deserialize', priority: 'low' },
+  );
+  const abortSignal = AbortSignal.any(signal ? [signal, unreadable.signal] : [unreadable.signal]);
+  try {
+    await client.send(command, { abortSignal });
+  } catch (error) {
+    throw abortSignal.aborted ? abortSignal.reason : error;
+  } finally {
+    body?.destroy();
+  }
+}
+
+/** A PUT must begin with its size and MD5, so a stream waits on disk, where it takes none of our memory. */
+export async function withSpooled(
+  body: AsyncIterable<Buffer>,
+  send: (upload: Upload) => Promise<void>,
+  signal?: AbortSignal,
+): Promise<StoredFile> {
+  const path = join(tmpdir(), `stocktake-${randomUUID()}`);
+  const handle = await open(path, 'wx+', 0o600);
+  try {
+    // Without a name, the file goes when we do, however we end.
+    await unlink(path);
+    const file = await writeBody(handle, body, signal);
+    await send({ ...file, read: () => readFromStart(handle) });
+    return file;
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Destroying the handle's own read stream would close it, and leave nothing for the next attempt. */
+async function* readFromStart(handle: FileHandle): AsyncGenerator<Buffer> {
+  for (let position = 0; ; ) {
+    const { buffer, bytesRead } = await handle.read({
+      buffer: Buffer.allocUnsafe(READ_CHUNK_BYTES),
+      position,
+    });
+    if (bytesRead === 0) return;
+    position += bytesRead;
+    yield buffer.subarray(0, bytesRead);
+  }
+}
