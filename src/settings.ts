@@ -22,7 +22,19 @@ export const settingsSchema = z.strictObject({
 
   databaseUrl: z.string().optional().describe('The postgres:// URL of the reporting database.'),
   memcached: z.string().optional().describe('The memcached servers of the ring: host:port,...'),
-  sliceSeconds: z.coerce.number().int().min(1).default(600).describe('The length of a counters slice.'),
+  sliceSeconds: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(86_400)
+    .default(600)
+    .describe('The length of a counters slice.'),
+  retentionDays: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .optional()
+    .describe('How long counts and watched events are kept. By default, for ever.'),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -9,7 +9,10 @@ interface CommandModule {
 }
 
 /** Only the command that is asked for is loaded, and it loads heavy libraries only once it runs. */
-const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [];
+const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
+  ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],
+  ['worker', 'run the workers', () => import('./worker.js')],
+];
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('stocktake').description(description).version(version).exitOverride();

@@ -1,2 +1,2 @@
 // The entry point of the workflow bundle.
-export {};
+export { clientPolicy, collectSlice, intake } from './counters.js';

@@ -1,0 +1,57 @@
+import type { Counts } from '../counters/batch.js';
+import type { CheckedEvent } from '../counters/event.js';
+import type { Policy } from '../counters/policy.js';
+import { sliceOf } from '../counters/slices.js';
+import { Tally } from '../counters/tally.js';
+
+/** Until the watchlist is known, this many events are sent whole, for the workers to filter. */
+const UNFILTERED_EVENTS = 10_000;
+const EVENT_BYTES = 150;
+
+/** Decides which events are kept whole, and how finely the rest are added up. */
+export class Sorter {
+  sliceSeconds: number;
+  #watched: { users: Set<string>; actions: Set<string> } | 'none' | 'unknown' = 'unknown';
+  #unfiltered = 0;
+
+  constructor(sliceSeconds: number) {
+    this.sliceSeconds = sliceSeconds;
+  }
+
+  follow({ sliceSeconds, users, actions }: Policy): void {
+    this.sliceSeconds = sliceSeconds;
+    this.#watched =
+      users.length + actions.length > 0 ? { users: new Set(users), actions: new Set(actions) } : 'none';
+  }
+
+  keepsWhole(user: string, action: string): boolean {
+    const watched = this.#watched;
+    if (watched === 'none') return false;
+    if (watched === 'unknown') return this.#unfiltered++ < UNFILTERED_EVENTS;
+    return watched.users.has(user) || watched.actions.has(action);
+  }
+}
+
+/** Events that have not been sealed into batches yet. */
+export class Draft implements Counts {
+  readonly tally = new Tally();
+  readonly events: CheckedEvent[] = [];
+  #eventBytes = 0;
+
+  /** An estimate of the memory held. */
+  get bytes(): number {
+    return this.tally.bytes + this.#eventBytes;
+  }
+
+  /** Without `mayGrow`, returns false instead of taking more memory. */
+  add({ time, user, action, count, detail }: CheckedEvent, sorter: Sorter, mayGrow: boolean): boolean {
+    if (count === 0) return true;
+    if (!sorter.keepsWhole(user, action))
+      return this.tally.add(sliceOf(time, sorter.sliceSeconds), user, action, count, mayGrow);
+    if (!mayGrow) return false;
+    // A copy, so that the usual event never escapes and V8 need not allocate it.
+    this.events.push({ time, user, action, count, detail });
+    this.#eventBytes += EVENT_BYTES + 2 * (user.length + action.length + (detail?.length ?? 0));
+    return true;
+  }
+}

@@ -1,0 +1,216 @@
+// Adding up, batching and retrying. Nothing here or below it knows of Temporal or needs Node.js.
+import { type Batch, encodeBodies } from '../counters/batch.js';
+import { type CheckedEvent, checkEvent, type EventOptions, type Name } from '../counters/event.js';
+import type { Policy } from '../counters/policy.js';
+import { messageOf, UsageError } from '../errors.js';
+import { Draft, Sorter } from './draft.js';
+import { Outbox } from './outbox.js';
+import { CounterError, createReporter } from './problems.js';
+import type { Counter, CounterOptions, CounterStats, TimeLimit } from './producer-types.js';
+import { inBackground, isDoneWithin } from './timers.js';
+import type { Transport } from './transport.js';
+
+export interface Producer extends Counter {
+  /**
+   * Resolves when all the events are durable. They travel as one batch, so all are counted or none, and with a
+   * key they are counted once however often they are sent. Throws UsageError if they pass MAX_SEND_BYTES, and
+   * a CounterError if the buffer is full or the time runs out; after a timeout they may still be counted.
+   */
+  send(events: CheckedEvent[], options?: TimeLimit & { idempotencyKey?: string }): Promise<void>;
+  /** The same for a batch that another producer sealed, and that the caller has checked. */
+  relay(batch: Batch, options?: TimeLimit): Promise<void>;
+  /** The policy last fetched. */
+  policy(): Policy | undefined;
+}
+
+export const MAX_SEND_BYTES = 1024 * 1024;
+
+const DEFAULTS = { flushIntervalMs: 3000, maxBufferBytes: 256 * 1024 * 1024, timeoutMs: 30_000 };
+const POLICY_INTERVAL_MS = 10_000;
+/** A larger Map would pause the app noticeably when it grows. */
+const MAX_DRAFT_CELLS = 250_000;
+const NO_OPTIONS = {};
+
+/** `sliceSeconds` serves until the policy arrives. The default divides most lengths that workers would use. */
+export function createProducer(
+  transport: Transport,
+  options: CounterOptions = {},
+  sliceSeconds = 60,
+): Producer {
+  const { flushIntervalMs = DEFAULTS.flushIntervalMs, maxBufferBytes = DEFAULTS.maxBufferBytes } = options;
+  const id = crypto.randomUUID();
+  const report = createReporter(options.onError);
+  const sorter = new Sorter(sliceSeconds);
+  const outbox = new Outbox(transport, (error) =>
+    report(
+      new CounterError(
+        'undelivered',
+        pending(),
+        `Cannot deliver events, and will keep trying: ${messageOf(error)}`,
+      ),
+    ),
+  );
+  const totals = { logged: 0, delivered: 0, dropped: 0, invalid: 0 };
+  /** Of the dropped: how many had been sealed, onError has heard of, and a flush has rejected for. */
+  const drops = { sealed: 0, reported: 0, flushed: 0, reason: '' };
+  let draft = new Draft();
+  let sequence = 0;
+  let policy: Policy | undefined;
+  let closed = false;
+  /** Drafts that have been sealed and not yet encoded. */
+  let sealedBytes = 0;
+  let encoding: Promise<unknown> = Promise.resolve();
+  let delivery: Promise<unknown> = Promise.resolve();
+
+  const pending = (): number => totals.logged - totals.delivered - totals.dropped;
+  const bufferedBytes = (): number => draft.bytes + sealedBytes + outbox.bytes;
+
+  function log(user: Name, action: Name, extra?: string | EventOptions): void {
+    try {
+      const eventOptions = extra == null ? NO_OPTIONS : typeof extra === 'object' ? extra : { detail: extra };
+      const event = checkEvent(user, action, eventOptions, Date.now());
+      totals.logged += event.count;
+      if (closed) {
+        drop(event.count, 'log() was called after close().');
+        reportDrops();
+      } else if (!draft.add(event, sorter, bufferedBytes() < maxBufferBytes)) {
+        drop(event.count, 'The buffer is full (maxBufferBytes).');
+      } else if (draft.tally.cells >= MAX_DRAFT_CELLS || draft.bytes >= maxBufferBytes / 4) {
+        seal();
+      }
+    } catch (error) {
+      totals.invalid++;
+      const reason = error instanceof UsageError ? error.message : 'Its options could not be read.';
+      report(new CounterError('invalid', 1, `An event was not counted. ${reason}`));
+    }
+  }
+
+  function drop(events: number, reason: string): void {
+    totals.dropped += events;
+    drops.reason = reason;
+  }
+
+  function droppedError(events: number): CounterError {
+    return new CounterError('dropped', events, `Dropped ${events} of the events logged. ${drops.reason}`);
+  }
+
+  function reportDrops(): void {
+    const events = totals.dropped - drops.reported;
+    drops.reported = totals.dropped;
+    if (events > 0) report(droppedError(events));
+  }
+
+  /** Starts a new draft, and turns the last into batches, one in each turn of the event loop. */
+  function seal(): void {
+    const sealed = draft;
+    if (sealed.bytes === 0) return;
+    draft = new Draft();
+    sealedBytes += sealed.bytes;
+    const encoded = encoding.then(async () => {
+      const deliveries: Promise<void>[] = [];
+      for (const { body, events } of encodeBodies(sealed)) {
+        if (deliveries.length > 0) await new Promise((resolve) => setTimeout(resolve));
+        const delivered = outbox.deliver({ producer: id, sequence: sequence++, body }).then(
+          () => {
+            totals.delivered += events;
+          },
+          (error) => {
+            drops.sealed += events;
+            drop(events, messageOf(error));
+          },
+        );
+        deliveries.push(delivered);
+      }
+      sealedBytes -= sealed.bytes;
+      return deliveries;
+    });
+    encoding = encoded;
+    const earlier = delivery;
+    delivery = encoded.then((deliveries) => Promise.all(deliveries)).then(() => earlier);
+  }
+
+  function timeoutError(events: number, timeoutMs: number): CounterError {
+    const reason = outbox.failure === undefined ? '.' : `: ${messageOf(outbox.failure)}`;
+    return new CounterError(
+      'undelivered',
+      events,
+      `Could not deliver ${events} of the events within ${timeoutMs} ms${reason}`,
+    );
+  }
+
+  async function flush({ timeoutMs = DEFAULTS.timeoutMs }: TimeLimit = {}): Promise<void> {
+    const answeredFor = drops.flushed;
+    // What log() drops from here on is for the next flush to answer for.
+    const unsealed = totals.dropped - drops.sealed;
+    seal();
+    const done = await isDoneWithin(timeoutMs, delivery);
+    reportDrops();
+    if (!done) throw timeoutError(pending(), timeoutMs);
+    const covered = unsealed + drops.sealed;
+    drops.flushed = Math.max(drops.flushed, covered);
+    if (covered > answeredFor) throw droppedError(covered - answeredFor);
+  }
+
+  async function relay(
+    batch: Batch,
+    { timeoutMs = DEFAULTS.timeoutMs }: TimeLimit = {},
+    events = 0,
+  ): Promise<void> {
+    if (
+      batch.body.length > MAX_SEND_BYTES / 3 &&
+      new TextEncoder().encode(batch.body).length > MAX_SEND_BYTES
+    )
+      throw new UsageError('These events take more than 1 MiB once added up. Send fewer at a time.');
+    if (bufferedBytes() >= maxBufferBytes)
+      throw new CounterError('overloaded', events, 'The buffer is full (maxBufferBytes). Try again later.');
+    const delivered = outbox.deliver(batch);
+    if (!(await isDoneWithin(timeoutMs, Promise.allSettled([delivered]))))
+      throw timeoutError(events, timeoutMs);
+    await delivered;
+  }
+
+  async function refreshPolicy(): Promise<void> {
+    policy = (await transport.fetchPolicy().catch(() => undefined)) ?? policy;
+    if (policy) sorter.follow(policy);
+    if (!closed)
+      policyTimer = inBackground(setTimeout(refreshPolicy, POLICY_INTERVAL_MS / (policy ? 1 : 10)));
+  }
+
+  let policyTimer = inBackground(setTimeout(refreshPolicy));
+  const flushTimer = inBackground(
+    setInterval(() => {
+      reportDrops();
+      // While sends are slow or failing, adding up in the draft takes less memory than more batches would.
+      if (outbox.failure === undefined && outbox.bytes < MAX_SEND_BYTES) seal();
+    }, flushIntervalMs),
+  );
+
+  return {
+    log,
+    flush,
+    relay,
+    policy: () => policy,
+    stats: (): CounterStats => ({ ...totals, pending: pending(), bufferedBytes: bufferedBytes() }),
+    async send(events, { idempotencyKey, ...limit } = {}) {
+      const list = new Draft();
+      for (const event of events) list.add(event, sorter, true);
+      const [encoded] = encodeBodies(list, Infinity);
+      if (!encoded) return;
+      const identity =
+        idempotencyKey === undefined
+          ? { producer: id, sequence: sequence++ }
+          : { producer: `key:${idempotencyKey}`, sequence: 0 };
+      await relay({ ...identity, body: encoded.body }, limit, encoded.events);
+    },
+    async close(limit) {
+      closed = true;
+      clearInterval(flushTimer);
+      clearTimeout(policyTimer);
+      try {
+        await flush(limit);
+      } finally {
+        outbox.stop();
+      }
+    },
+  };
+}

@@ -1,0 +1,91 @@
+import { UsageError } from '../errors.js';
+import { EARLIEST_TIME, fromUnixTime } from '../unix-time.js';
+
+/** A name. 42, 42n and '42' are the same. */
+export type Name = string | number | bigint;
+
+export interface EventOptions {
+  /** A Date, Unix seconds or milliseconds, or ISO 8601 (UTC unless it has an offset). By default, now. */
+  time?: Date | number | string;
+  /** How many times it happened. By default, once. */
+  count?: number;
+  /** Stored only if the user or the action is watched. */
+  detail?: string;
+}
+
+export interface CheckedEvent {
+  /** Epoch milliseconds. */
+  time: number;
+  user: string;
+  action: string;
+  count: number;
+  detail: string | undefined;
+}
+
+/** The longest texts, in UTF-16 units. */
+export const MAX_LENGTHS = { user: 1024, action: 8192, detail: 16_384 };
+/** Room for a clock that runs fast. */
+export const MAX_FUTURE_MS = 5 * 60_000;
+
+const ISO_TIME = /^(\d{4}-\d\d-(\d\d))(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/;
+
+/** The one check of an event, wherever it comes from. Throws UsageError. */
+export function checkEvent(
+  user: unknown,
+  action: unknown,
+  { time, count, detail }: { [Key in keyof EventOptions]?: unknown },
+  now: number,
+): CheckedEvent {
+  return {
+    time: time == null ? now : checkTime(time, now),
+    user: checkName('user', user),
+    action: checkName('action', action),
+    count: count == null ? 1 : checkCount(count),
+    detail: detail == null || detail === '' ? undefined : checkName('detail', detail),
+  };
+}
+
+export function checkName(field: keyof typeof MAX_LENGTHS, name: unknown): string {
+  if (typeof name === 'string') {
+    if (name.length > 0 && name.length <= MAX_LENGTHS[field]) return name;
+    if (name === '') throw new UsageError(`The ${field} is empty.`);
+    throw new UsageError(`The ${field} has ${name.length} characters; the limit is ${MAX_LENGTHS[field]}.`);
+  }
+  if (Number.isSafeInteger(name) || typeof name === 'bigint') return checkName(field, `${name}`);
+  if (typeof name === 'number')
+    throw new UsageError(`The ${field} ${name} is not a whole number below 2^53. Pass it as a string.`);
+  if (name == null) throw new UsageError(`The ${field} is missing.`);
+  throw new UsageError(`The ${field} must be a string or a whole number, not ${describe(name)}.`);
+}
+
+function checkCount(count: unknown): number {
+  if (typeof count === 'number' && Number.isSafeInteger(count) && count >= 0) return count;
+  throw new UsageError(`The count must be a whole number from 0 to 2^53 - 1, not ${describe(count)}.`);
+}
+
+function checkTime(value: unknown, now: number): number {
+  const time = millisecondsOf(value);
+  if (time >= EARLIEST_TIME && time <= now + MAX_FUTURE_MS) return time;
+  const problem = Number.isNaN(time)
+    ? 'is not a Date, a Unix time or ISO 8601'
+    : time < EARLIEST_TIME
+      ? 'is before March 1973. Give Unix seconds or milliseconds'
+      : `is more than ${MAX_FUTURE_MS / 60_000} minutes in the future. Check the clock and the time zone`;
+  throw new UsageError(`The time ${describe(value)} ${problem}.`);
+}
+
+function millisecondsOf(time: unknown): number {
+  if (time instanceof Date) return time.getTime();
+  if (typeof time === 'number') return fromUnixTime(time);
+  if (typeof time !== 'string') return Number.NaN;
+  if (/^\d+(\.\d+)?$/.test(time)) return fromUnixTime(Number(time));
+  const [, date = '', day, clock = '00:00', offset = 'Z'] = ISO_TIME.exec(time) ?? [];
+  // Date would take 30 February for 2 March.
+  return new Date(date).getUTCDate() === Number(day) ? Date.parse(`${date}T${clock}${offset}`) : Number.NaN;
+}
+
+function describe(value: unknown): string {
+  if (value instanceof Date) return value.toJSON() ?? 'Invalid Date';
+  if (typeof value === 'string') return JSON.stringify(value.slice(0, 40));
+  return typeof value === 'number' ? `${value}` : `a value of type ${typeof value}`;
+}

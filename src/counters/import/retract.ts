@@ -1,0 +1,39 @@
+import type { Transaction } from '../../database/pool.js';
+import { commitStaged } from '../commit.js';
+import type { CheckedEvent } from '../event.js';
+import { SUBTRACT_FROM_ROLLUPS, USER_PERIOD } from '../rollups.js';
+import { toStored } from '../stored-text.js';
+
+/** Takes back an event that was imported. The rollups can only lose a user's whole day, so the rest is added again. */
+export async function retract(
+  transaction: Transaction,
+  event: CheckedEvent,
+  sliceSeconds: number,
+): Promise<void> {
+  const values = [new Date(event.time), toStored(event.user), toStored(event.action), event.count];
+  const ofUser = 'user_id = (SELECT id FROM users WHERE name = $2)';
+  const ofEvent = `${ofUser} AND action_id = (SELECT id FROM actions WHERE name = $3)`;
+  await transaction.query('TRUNCATE staged');
+  await transaction.query(
+    `DELETE FROM watched_events
+     WHERE (time, id) = (SELECT time, id FROM watched_events WHERE time = $1 AND ${ofEvent} AND count = $4 LIMIT 1)`,
+    values,
+  );
+  await transaction.query(
+    `WITH cells AS (
+       DELETE FROM slice_counts
+       WHERE ${ofUser} AND period_start(${USER_PERIOD}, time) = period_start(${USER_PERIOD}, $1) RETURNING *
+     ), ${SUBTRACT_FROM_ROLLUPS},
+     rest AS (
+       SELECT time, action_id,
+         count - CASE WHEN ${ofEvent} AND time = (SELECT max(time) FROM cells WHERE ${ofEvent} AND time <= $1)
+           THEN $4::bigint ELSE 0 END AS count
+       FROM cells
+     )
+     INSERT INTO staged
+     SELECT extract(epoch FROM time) * 1000, count, false, $2, name FROM rest JOIN actions ON id = action_id
+     WHERE count > 0`,
+    values,
+  );
+  await commitStaged(transaction, sliceSeconds);
+}

@@ -1,0 +1,144 @@
+import { isForgottenSql } from '../forget.js';
+import { ACTION_PERIODS, USER_PERIOD } from '../rollups.js';
+import { toStored } from '../stored-text.js';
+import type { Column } from '../tally.js';
+import { coverWithRollups } from './periods.js';
+import {
+  createParameters,
+  MAX_ROWS,
+  namesSql,
+  type Parameters,
+  type Scope,
+  type Span,
+  timeSql,
+} from './scope.js';
+
+export interface CountsPlan {
+  scope: Scope;
+  byUser: boolean;
+  byAction: boolean;
+  /** A row for each of these, for each slice, or one for the whole scope. */
+  periods: Span[] | 'slices' | undefined;
+  top: number | undefined;
+  /** Counts from the ring that are in scope. */
+  live: Column[];
+}
+
+/** One statement that gives `time` (epoch milliseconds), `user_name`, `action_name`, `count` and `users`. */
+export function countsSql(plan: CountsPlan): { text: string; values: unknown[] } {
+  const { scope, byUser, byAction, periods, top } = plan;
+  const parameters = createParameters();
+  const oneUserEach = byUser || scope.user !== undefined;
+  const keys = [periods && 'period', byUser && 'user_id', byAction && 'action_id'].filter((key) => !!key);
+  const select = keys.map((key) => `${key}, `).join('');
+  const groupBy = keys.length > 0 ? `GROUP BY ${keys}` : '';
+
+  const starts = Array.isArray(periods) && parameters.bind(isoTimes(periods, 0), 'timestamptz[]');
+  const rows = `(SELECT ${starts ? `width_bucket(time, ${starts})` : 'time'} AS period, *
+    FROM (${sourcesSql(plan, oneUserEach, parameters).join(' UNION ALL ')}) sources) rows`;
+  const totals = oneUserEach
+    ? `SELECT ${select} sum(count) AS count, least(count(*), 1) AS users FROM ${rows} ${groupBy}`
+    : `SELECT ${select} sum(count) AS count, sum(users) AS users FROM (
+         SELECT ${select} sum(count) AS count, bit_count(bit_or(user_bits)) AS users
+         FROM ${rows} GROUP BY ${select} user_block
+       ) blocks ${groupBy}`;
+
+  // Names decide ties, and are looked up only for the rows that could be among the top.
+  const ranking = `${periods && (byUser || byAction) ? 'PARTITION BY period' : ''} ORDER BY count DESC`;
+  const ties = `user_name, action_name ${periods ? ', period' : ''}`;
+  const name = (kind: string, wanted: boolean): string =>
+    wanted ? `coalesce(${kind}s.name, live_${kind}s.name) AS ${kind}_name` : `NULL::text AS ${kind}_name`;
+  const join = (kind: string, wanted: boolean): string =>
+    wanted
+      ? `LEFT JOIN ${kind}s ON ${kind}s.id = ${kind}_id LEFT JOIN live_${kind}s ON live_${kind}s.id = ${kind}_id`
+      : '';
+  const text = `
+    WITH ${liveSql(plan.live, parameters)},
+    totals AS (${totals}),
+    named AS (
+      SELECT totals.*, ${name('user', byUser)}, ${name('action', byAction)}
+      FROM ${top ? `(SELECT *, rank() OVER (${ranking}) FROM totals)` : 'totals'} totals
+      ${join('user', byUser)} ${join('action', byAction)} ${top ? `WHERE rank <= ${top}` : ''}
+    )
+    SELECT ${periods ? `extract(epoch FROM ${starts ? `(${starts})[period]` : 'period'})::float8 * 1000` : 'NULL'} AS time,
+      user_name, action_name, coalesce(count, 0) AS count, coalesce(users, 0)::int AS users
+    FROM ${top ? `(SELECT *, row_number() OVER (${ranking}, ${ties}) FROM named)` : 'named'} named
+    ${top ? `WHERE row_number <= ${top}` : ''}
+    ORDER BY ${periods ? 'period,' : ''} count DESC, user_name, action_name
+    LIMIT ${MAX_ROWS + 1}`;
+  return { text, values: parameters.values };
+}
+
+/** Statements that together hold every count in scope once, each from the smallest table that can tell. */
+function sourcesSql(plan: CountsPlan, oneUserEach: boolean, parameters: Parameters): string[] {
+  const { scope, byAction, periods } = plan;
+  const [since, until] = scope.span;
+  const spans = Array.isArray(periods)
+    ? periods.map(([from, to]): Span => [Math.max(from, since), Math.min(to, until)])
+    : [scope.span];
+  const needsPairs = scope.user !== undefined || (oneUserEach && (byAction || scope.action !== undefined));
+  const lengths = periods === 'slices' || needsPairs ? [] : oneUserEach ? [USER_PERIOD] : ACTION_PERIODS;
+  const who = oneUserEach ? 'user_id' : 'user_block(user_id) AS user_block, user_bit(user_id) AS user_bits';
+  const sources = [`SELECT time, action_id, count, ${who} FROM live`];
+  for (const [seconds, covered] of coverWithRollups(spans, lengths)) {
+    const select =
+      seconds === 0
+        ? `SELECT time, action_id, count, ${who} FROM slice_counts WHERE`
+        : oneUserEach
+          ? 'SELECT time, 0, count, user_id FROM user_rollups WHERE'
+          : `SELECT time, action_id, count, user_block, user_bits FROM action_rollups WHERE seconds = ${seconds} AND`;
+    sources.push(withinSql(`${select} ${namesSql(scope, parameters)}`, covered, parameters));
+  }
+  return sources;
+}
+
+function withinSql(select: string, spans: Span[], { bind }: Parameters): string {
+  const [first, second] = spans;
+  if (first && !second) return `${select} AND time >= ${timeSql(first[0])} AND time < ${timeSql(first[1])}`;
+  // OFFSET keeps the planner to one index scan a span; left alone, it may compare every row with every span.
+  const [starts, ends] = [0, 1].map((side) => bind(isoTimes(spans, side), 'timestamptz[]'));
+  return `SELECT found.* FROM unnest(${starts}, ${ends}) AS span (since, until),
+    LATERAL (${select} AND time >= since AND time < until OFFSET 0) found`;
+}
+
+function isoTimes(spans: Span[], side: number): string[] {
+  return spans.map((span) => new Date(span[side] as number).toISOString());
+}
+
+/** Defines `live`, like slice_counts. Names that the database has not met yet get ids below zero. */
+function liveSql(columns: Column[], { bind }: Parameters): string {
+  const spread = <T>(pick: (column: Column) => T): T[] =>
+    columns.flatMap((column) => new Array<T>(column[2].length).fill(pick(column)));
+  const ids = (kind: string): string => `
+    live_${kind}s AS (
+      SELECT name, coalesce(id, -row_number() OVER ())::int AS id
+      FROM (SELECT DISTINCT ${kind}_name AS name FROM arrived) seen LEFT JOIN ${kind}s USING (name)
+    )`;
+  return `
+    arrived AS (
+      SELECT to_timestamp(slice) AS time, user_name COLLATE "C", action_name COLLATE "C", count
+      FROM unnest(
+        ${bind(
+          spread(([slice]) => slice / 1000),
+          'bigint[]',
+        )},
+        ${bind(
+          columns.flatMap(([, , users]) => users.map(toStored)),
+          'text[]',
+        )},
+        ${bind(
+          spread(([, action]) => toStored(action)),
+          'text[]',
+        )},
+        ${bind(
+          columns.flatMap(([, , , counts]) => counts),
+          'bigint[]',
+        )}
+      ) AS cell (slice, user_name, action_name, count)
+      WHERE NOT ${isForgottenSql('user_name', 'to_timestamp(slice)')}
+    ), ${ids('user')}, ${ids('action')},
+    live AS (
+      SELECT time, u.id AS user_id, a.id AS action_id, count
+      FROM arrived JOIN live_users u ON u.name = user_name JOIN live_actions a ON a.name = action_name
+    )`;
+}

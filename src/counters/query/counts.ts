@@ -1,0 +1,94 @@
+import type { Transaction } from '../../database/pool.js';
+import { UsageError } from '../../errors.js';
+import { parseAge } from '../../times.js';
+import type { Counts } from '../batch.js';
+import { sliceOf } from '../slices.js';
+import type { Store } from '../store.js';
+import { fromStored } from '../stored-text.js';
+import { type Column, Tally } from '../tally.js';
+import { countsSql } from './counts-sql.js';
+import { withSnapshot } from './live.js';
+import { periodsOver } from './periods.js';
+import {
+  checkRowLimit,
+  formatTime,
+  includes,
+  MAX_ROWS,
+  type Scope,
+  type Span,
+  scopeOf,
+  timeSql,
+} from './scope.js';
+import { type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
+
+const DAY_SECONDS = 86_400;
+
+/** Stored and live counts together. A slice belongs, whole, to the range and the period in which it starts. */
+export async function queryCounts(store: Store, query: CountsQuery = {}): Promise<CountRow[]> {
+  const scope = scopeOf(query);
+  const { every, since } = query;
+  const top = query.top === undefined ? undefined : checkRowLimit('top', query.top);
+  const by = [query.by ?? (top && !every ? 'action' : [])].flat();
+  if (!by.every((group) => GROUPS.includes(group))) throw new UsageError('"by" takes user, action or both.');
+  if (every && !PERIODS.includes(every)) throw new UsageError(`"every" takes one of ${PERIODS.join(', ')}.`);
+
+  const { rows } = await withSnapshot(store, async ({ transaction, live: counts, sliceSeconds }) => {
+    // Or else "the last five minutes" would often miss the open slice.
+    if (typeof since === 'string' && parseAge(since) !== undefined)
+      scope.span[0] = sliceOf(scope.span[0], sliceSeconds);
+    const live = columnsInScope(counts, scope, sliceSeconds);
+    const periods =
+      every === 'slice'
+        ? 'slices'
+        : every && periodsOver(await activeDays(transaction, scope, live), every, scope.zone);
+    const [byUser, byAction] = [by.includes('user'), by.includes('action')];
+    return transaction.query(countsSql({ scope, byUser, byAction, periods, top, live }));
+  });
+  if (rows.length > MAX_ROWS)
+    throw new UsageError(
+      `The answer has more than ${MAX_ROWS} rows. Narrow the range, or ask for the top ones.`,
+    );
+
+  const times = new Map<number, string>();
+  for (const { time } of rows)
+    if (time !== null && !times.has(time)) times.set(time, formatTime(time, scope.zone));
+  return rows.map(({ time, user_name, action_name, count, users }) => ({
+    ...(time !== null && { time: times.get(time) }),
+    ...(user_name !== null && { user: fromStored(user_name) }),
+    ...(action_name !== null && { action: fromStored(action_name) }),
+    count: Number(count),
+    ...(!Number.isSafeInteger(Number(count)) && { exactCount: count }),
+    users,
+  }));
+}
+
+function columnsInScope({ tally, events }: Counts, scope: Scope, sliceSeconds: number): Column[] {
+  for (const { time, user, action, count } of events)
+    tally.add(sliceOf(time, sliceSeconds), user, action, count);
+  const kept = new Tally();
+  for (const [slice, action, users, counts] of tally.columns) {
+    users.forEach((user, index) => {
+      if (includes(scope, slice, user, action)) kept.add(slice, user, action, counts[index] as number);
+    });
+  }
+  return kept.columns;
+}
+
+/** The parts of the scope that lie in UTC days with any counts, so that empty years cost nothing. */
+async function activeDays(transaction: Transaction, { span }: Scope, live: Column[]): Promise<Span[]> {
+  const [since, until] = span;
+  const { rows } = await transaction.query<{ day: Date }>(`
+    WITH RECURSIVE days (day) AS (
+      SELECT min(time) FROM user_rollups WHERE time >= ${timeSql(sliceOf(since, DAY_SECONDS))}
+      UNION ALL
+      SELECT (SELECT min(time) FROM user_rollups WHERE time > day) FROM days WHERE day < ${timeSql(until)}
+    )
+    SELECT day FROM days WHERE day < ${timeSql(until)}`);
+  const days = new Set([
+    ...rows.map(({ day }) => +day),
+    ...live.map(([slice]) => sliceOf(slice, DAY_SECONDS)),
+  ]);
+  return [...days]
+    .sort((a, b) => a - b)
+    .map((day) => [Math.max(day, since), Math.min(day + DAY_SECONDS * 1000, until)]);
+}

@@ -1,0 +1,80 @@
+import { DateTime } from 'luxon';
+import { UsageError } from '../../errors.js';
+import { checkZone, parseTime } from '../../times.js';
+import { fromUnixTime } from '../../unix-time.js';
+import { checkName } from '../event.js';
+import { toStored } from '../stored-text.js';
+import type { Filter } from './types.js';
+
+/** Half-open, in epoch milliseconds. */
+export type Span = [from: number, to: number];
+
+/** A filter, checked. */
+export interface Scope {
+  user: string | undefined;
+  action: string | undefined;
+  span: Span;
+  zone: string;
+}
+
+export const MAX_ROWS = 1_000_000;
+const END_OF_TIME = Date.UTC(9999, 0);
+
+export function scopeOf({ user, action, since, until, tz = 'UTC' }: Filter): Scope {
+  const zone = checkZone(tz);
+  const bound = (time: Date | number | string): number => {
+    const moment =
+      typeof time === 'string'
+        ? parseTime(time, zone)
+        : typeof time === 'number'
+          ? fromUnixTime(time)
+          : +time;
+    if (Number.isNaN(moment)) throw new UsageError(`${time} is not a time.`);
+    return Math.min(Math.max(moment, 0), END_OF_TIME);
+  };
+  const span: Span = [bound(since ?? 0), bound(until ?? END_OF_TIME)];
+  if (span[0] > span[1]) throw new UsageError('"since" is later than "until". Swap them.');
+  return {
+    user: user === undefined ? undefined : checkName('user', user),
+    action: action === undefined ? undefined : checkName('action', action),
+    span,
+    zone,
+  };
+}
+
+export function includes({ user, action, span }: Scope, time: number, who: string, what: string): boolean {
+  return time >= span[0] && time < span[1] && (user ?? who) === who && (action ?? what) === what;
+}
+
+export function checkRowLimit(name: string, value: number): number {
+  if (Number.isInteger(value) && value >= 1 && value <= MAX_ROWS) return value;
+  throw new UsageError(`"${name}" must be a whole number from 1 to ${MAX_ROWS}.`);
+}
+
+export function formatTime(time: number, zone: string): string {
+  return DateTime.fromMillis(time, { zone }).toISO({ suppressMilliseconds: true }) as string;
+}
+
+/** Collects a statement's parameters: `bind` gives the placeholder of a value. */
+export interface Parameters {
+  values: unknown[];
+  bind(value: unknown, type: string): string;
+}
+
+export function createParameters(): Parameters {
+  const values: unknown[] = [];
+  return { values, bind: (value, type) => `$${values.push(value)}::${type}` };
+}
+
+export function timeSql(time: number): string {
+  return `'${new Date(time).toISOString()}'::timestamptz`;
+}
+
+/** The scope's user and action, as conditions on a table's ids. */
+export function namesSql({ user, action }: Scope, { bind }: Parameters): string {
+  const condition = (kind: string, name: string | undefined): string =>
+    name === undefined
+      ? 'true'
+      : `${kind}_id = (SELECT id FROM ${kind}s WHERE name = ${bind(toStored(name), 'text')})`;
+  return `${condition('user', user)} AND ${condition('action', action)}`;
+}

@@ -1,0 +1,59 @@
+import type { Name } from '../event.js';
+
+export const GROUPS = ['user', 'action'] as const;
+export const PERIODS = ['slice', 'hour', 'day', 'week', 'month'] as const;
+
+export type Group = (typeof GROUPS)[number];
+export type Period = (typeof PERIODS)[number];
+
+export interface Filter<Action extends string = string> {
+  user?: Name;
+  action?: Action;
+  /** Included. A Date, a Unix time, or text such as `2027-01-02`, `24h` or ISO 8601. */
+  since?: Date | number | string;
+  /** Not included. */
+  until?: Date | number | string;
+  /** The zone of periods, and of times given without an offset. By default, UTC. */
+  tz?: string;
+}
+
+export interface CountsQuery<Action extends string = string> extends Filter<Action> {
+  by?: Group | readonly Group[];
+  every?: Period;
+  /** Only the largest rows: of each period if there is a `by`, or else the busiest periods. */
+  top?: number;
+}
+
+export interface CountRow<Action extends string = string> {
+  /** The start of the period, as ISO 8601 in the query's zone. */
+  time?: string;
+  user?: string;
+  action?: Action;
+  count: number;
+  /** The count's digits, only where it is above 2^53 and so `count` is rounded. */
+  exactCount?: string;
+  /** The number of distinct users. */
+  users: number;
+}
+
+export interface EventsQuery<Action extends string = string> extends Filter<Action> {
+  /** How many of the latest events to give. By default, 1,000. */
+  limit?: number;
+}
+
+export interface WatchedEvent<Action extends string = string> {
+  /** ISO 8601 in the query's zone. */
+  time: string;
+  user: string;
+  action: Action;
+  count: number;
+  detail?: string;
+}
+
+export interface Forgotten {
+  user: string;
+  /** The sum of the stored counts that were removed. */
+  count: number;
+  /** How many watched events were removed. */
+  events: number;
+}

@@ -1,0 +1,21 @@
+import { openDatabase } from '../database/database.js';
+import type { Pool } from '../database/pool.js';
+import type { Settings } from '../settings.js';
+import { parseServers } from './memcached.js';
+
+/** Where counts are: the reporting database, and the memcached servers of the ring, if any. */
+export interface Store {
+  pool: Pool;
+  servers: string[];
+  /** This process's setting. Once a worker has run, the workers' length counts instead. */
+  sliceSeconds: number;
+}
+
+/** The caller ends `store.pool`. */
+export async function openStore({
+  databaseUrl,
+  memcached,
+  sliceSeconds,
+}: Pick<Settings, 'databaseUrl' | 'memcached' | 'sliceSeconds'>): Promise<Store> {
+  return { servers: parseServers(memcached), sliceSeconds, pool: await openDatabase(databaseUrl) };
+}

@@ -1,0 +1,178 @@
+import { fork } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test } from 'vitest';
+import { createClient } from '../../src/client/index.js';
+import { connectTemporal } from '../../src/client/temporal.js';
+import { createTemporalTransport } from '../../src/client/temporal-transport.js';
+import { createPool } from '../../src/database/pool.js';
+import { startMemcached, startPostgres, startTemporal } from '../../src/local/index.js';
+import { tempDir } from '../support/index.js';
+import { batchOf, eventually, startWorker } from './support.js';
+
+const SLICE_SECONDS = 2;
+const LAP_MS = 6 * SLICE_SECONDS * 1000;
+/** In place of Temporal's 10,000, which would take minutes to reach. */
+const SIGNALS_A_HISTORY = 210;
+
+async function ask(port: number, command: string) {
+  const socket = connect(port, '127.0.0.1').end(`${command}\r\n`);
+  return Buffer.concat(await socket.toArray()).toString();
+}
+
+async function statistic(port: number, name: string) {
+  return Number(new RegExp(`STAT ${name} (\\d+)`).exec(await ask(port, 'stats'))?.[1]);
+}
+
+// One run, in which three apps log all the time. Each fault has an action of its own, so a wrong total names it.
+test('totals are exact through every fault', { timeout: 420_000 }, async () => {
+  const [temporalDir, postgresDir] = [tempDir(), tempDir()];
+  const dynamicConfig = { 'history.maximumSignalsPerExecution': SIGNALS_A_HISTORY };
+  let [temporal, postgres, memcached, otherMemcached] = await Promise.all([
+    startTemporal({ dir: temporalDir, dynamicConfig }),
+    startPostgres({ dir: postgresDir }),
+    startMemcached(),
+    startMemcached(),
+  ]);
+  const env = {
+    TEMPORAL_ADDRESS: temporal.address,
+    STOCKTAKE_DATABASE_URL: postgres.url,
+    STOCKTAKE_MEMCACHED: memcached.address,
+    STOCKTAKE_SLICE_SECONDS: `${SLICE_SECONDS}`,
+  };
+  Object.assign(process.env, env);
+  const apps = [1, 2, 3].map(() => fork(new URL('producer-process.mjs', import.meta.url), { execArgv: [] }));
+  const appsReady = Promise.all(apps.map((app) => once(app, 'message')));
+  let worker = await startWorker(env);
+  const pool = createPool(postgres.url);
+  const client = createClient({ onError: () => {} });
+  const transport = createTemporalTransport({ connectionOptions: { address: temporal.address } });
+  onTestFinished(async () => {
+    for (const app of apps) app.kill('SIGKILL');
+    await Promise.allSettled([worker.stop(), pool.end(), client.close({ timeoutMs: 0 }), transport.close()]);
+    await Promise.all(
+      [temporal, postgres, memcached, otherMemcached].map((server) => server.stop('SIGKILL')),
+    );
+  });
+  await appsReady;
+
+  const expected: Record<string, number> = {};
+  const expectOne = (user: string, action: string) => {
+    expected[`${action} ${user}`] = 1;
+    return { user, action };
+  };
+  const stored = async (action = '%') => {
+    const { rows } = await pool.query(
+      `SELECT action || ' ' || user_name AS key, sum(count)::int FROM stocktake.counts WHERE action LIKE $1 GROUP BY 1`,
+      [action],
+    );
+    return Object.fromEntries(rows.map(({ key, sum }) => [key, sum]));
+  };
+  const faults: string[] = [];
+  const begin = (action: string) => {
+    faults.push(action);
+    for (const app of apps) app.send({ action });
+    return action;
+  };
+  const untilCounted = (action: string) =>
+    eventually(async () => expect(await client.counts({ action })).not.toMatchObject([{ count: 0 }]));
+  const untilRingIsWritten = async () => {
+    const before = await statistic(memcached.port, 'cmd_set');
+    await eventually(async () => expect(await statistic(memcached.port, 'cmd_set')).toBeGreaterThan(before));
+  };
+
+  const twice = batchOf([expectOne('once', begin('batch repeated'))]);
+  await transport.send([twice]);
+  await transport.send([twice]);
+  await eventually(async () =>
+    expect(await stored('batch repeated')).toHaveProperty(['batch repeated once']),
+  );
+  await transport.send([twice]);
+
+  await untilCounted(begin('memcached flushed'));
+  await untilRingIsWritten();
+  expect(await ask(memcached.port, 'flush_all')).toBe('OK\r\n');
+
+  await untilCounted(begin('memcached restarted'));
+  await untilRingIsWritten();
+  await memcached.stop('SIGKILL');
+  await sleep(1000);
+  memcached = await startMemcached({ port: memcached.port, megabytes: 2 });
+
+  begin('memcached too small');
+  for (let index = 0; index < 3600; index++) {
+    const { user, action } = expectOne(randomBytes(750).toString('base64'), 'memcached too small');
+    client.log(user, action);
+  }
+  await client.flush({ timeoutMs: 90_000 });
+  await eventually(async () =>
+    expect(await ask(memcached.port, 'stats items')).toMatch(/:(evicted|outofmemory) [1-9]/),
+  );
+  await memcached.stop('SIGKILL');
+  memcached = await startMemcached({ port: memcached.port });
+
+  await untilCounted(begin('PostgreSQL restarted'));
+  await postgres.stop('SIGQUIT');
+  await sleep(SLICE_SECONDS * 1000);
+  postgres = await startPostgres({ dir: postgresDir, port: postgres.port });
+
+  await untilCounted(begin('Temporal restarted'));
+  await temporal.stop('SIGKILL');
+  temporal = await startTemporal({ dir: temporalDir, port: temporal.port, dynamicConfig });
+
+  // The lock stops a commit after it has written to the ledger.
+  await untilCounted(begin('worker killed in commit'));
+  const blocker = await pool.connect();
+  await blocker.query('BEGIN; LOCK stocktake.slice_counts IN SHARE MODE');
+  const waiting = `SELECT FROM pg_locks WHERE relation = 'stocktake.slice_counts'::regclass AND NOT granted`;
+  await eventually(async () => expect((await pool.query(waiting)).rowCount).toBe(1));
+  await worker.stop();
+  blocker.release(true);
+  worker = await startWorker(env);
+
+  // A frozen memcached holds intake in the middle of its write.
+  await untilCounted(begin('worker killed in intake'));
+  process.kill(memcached.pid, 'SIGSTOP');
+  await transport.send([batchOf([expectOne('held', 'worker killed in intake')])]);
+  await sleep(1000);
+  await worker.stop();
+  process.kill(memcached.pid, 'SIGCONT');
+
+  begin('workers down');
+  const outage = sleep(LAP_MS + 1000);
+  for (let sends = 0; sends <= SIGNALS_A_HISTORY; sends++) {
+    const { user, action } = expectOne(`send${sends}`, 'workers down');
+    client.log(user, action);
+    await client.flush();
+  }
+  await outage;
+  worker = await startWorker(env);
+
+  await untilCounted(begin('slices and servers changed'));
+  await untilRingIsWritten();
+  expect(await worker.stop('SIGTERM')).toBe(0);
+  const servers = `${otherMemcached.address},${memcached.address}`;
+  worker = await startWorker({ ...env, STOCKTAKE_SLICE_SECONDS: '3', STOCKTAKE_MEMCACHED: servers });
+  await eventually(async () => expect(await statistic(otherMemcached.port, 'cmd_set')).toBeGreaterThan(0));
+
+  const replies = apps.map((app) => once(app, 'message'));
+  for (const app of apps) app.send({ stop: true });
+  for (const [counts] of await Promise.all(replies))
+    for (const [key, count] of Object.entries<number>(counts)) expected[key] = (expected[key] ?? 0) + count;
+  expect(faults.filter((fault) => !expected[`${fault} user0`])).toEqual([]);
+
+  // Only when no intake is left can nothing more be added.
+  const admin = await connectTemporal();
+  await eventually(async () => {
+    const { count } = await admin.workflow.count(
+      "WorkflowType = 'intake' AND ExecutionStatus != 'Completed'",
+    );
+    expect(count).toBe(0);
+  });
+  await admin.connection.close();
+  expect(await stored()).toEqual(expected);
+  const total = Object.values(expected).reduce((sum, count) => sum + count);
+  expect(await client.counts()).toMatchObject([{ count: total }]);
+});

@@ -1,0 +1,95 @@
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { importFiles } from '../../src/counters/import/import.js';
+import { queryCounts } from '../../src/counters/query/counts.js';
+import { queryEvents } from '../../src/counters/query/events.js';
+import { changeWatchlist } from '../../src/counters/watchlist.js';
+import { stocktake } from '../support/index.js';
+import { createStore, NASA_ABSENT, NASA_LOG, NASA_TOP, NASA_TOTALS, writeTempFile } from './support.js';
+
+const HEADER = 'time,user,action,count\n';
+
+function load(store, content: string | Buffer, { name = 'log.csv', ...options } = {}) {
+  return importFiles(store, [writeTempFile(name, content)], { tz: 'UTC', encoding: 'utf-8', ...options });
+}
+
+test('the NASA log gives its known totals, also when imported twice at once', async ({ skip }) => {
+  skip(NASA_ABSENT, `${NASA_LOG} is absent`);
+  const store = await createStore();
+  const run = () => stocktake(['counters', 'import', NASA_LOG, '--json'], { env: store.env });
+  const results = (await Promise.all([run(), run()])).map(({ stdout }) => JSON.parse(stdout)[0].rows);
+  expect(results.sort()).toEqual([0, NASA_TOTALS.count]);
+  expect(await queryCounts(store)).toEqual([{ count: NASA_TOTALS.count, users: NASA_TOTALS.users }]);
+  const actions = await queryCounts(store, { by: 'action' });
+  expect([actions.length, actions[0]]).toMatchObject([NASA_TOTALS.actions, NASA_TOP]);
+  expect(await queryCounts(store, { by: ['user', 'action'], every: 'slice' })).toHaveLength(NASA_TOTALS.rows);
+});
+
+test('the same rows count the same in every form', async () => {
+  const store = await createStore();
+  const forms: [string | Buffer, object?][] = [
+    [`${HEADER}1704164645,Zoë,"a,b",2\n`],
+    ['\ufeffReport\r\n\r\nAction;Note;User ;Time;Count\r\n;;;;\r\na,b;x; Zoë;2024/1/2 3:04;2,0\r\n'],
+    ['time\tuser\taction\n1704164645000\tZoë\ta,b\ntime\tuser\taction\n2024-01-02T04:04:05+01:00\tZoë\ta,b'],
+    [
+      '{"time":1704164645,"user":"Zoë","action":"a,b"}\n\n{"Time":"2024-01-02T03:04:05Z","user":"Zoë","action":"a,b"}',
+    ],
+    [gzipSync(`${HEADER}02/Jan/2024:03:04:05 +0000,Zoë,"a,b",2\n`), { name: 'log.csv.gz' }],
+    [`${HEADER}02/01/2024 12:04,Zoë,"a,b",2\n`, { timeFormat: 'dd/MM/yyyy HH:mm', tz: 'Asia/Tokyo' }],
+    [Buffer.from(`${HEADER}2024-01-02 03:04:05 UTC,Zoë,"a,b",2\n`, 'latin1'), { encoding: 'windows-1252' }],
+  ];
+  for (const [content, options] of forms) await load(store, content, options);
+  expect(await queryCounts(store, { by: ['user', 'action'], every: 'slice' })).toEqual([
+    { time: '2024-01-02T03:00:00Z', user: 'Zoë', action: 'a,b', count: 2 * forms.length, users: 1 },
+  ]);
+});
+
+test('a log that has grown adds only its new rows, even if it was read in the middle of one', async () => {
+  const store = await createStore();
+  await changeWatchlist(store, 'add', { users: ['bob'] }, async () => {});
+  const start = `time,user,action\n${'1704164645,ann,view\n'.repeat(100)}1704164645,bob,view\n`;
+  const whole = `${start}1704164645,bob,download\n1704164645,ann,view\n`;
+  expect(await load(store, start)).toMatchObject([{ rows: 101, skipped: 0 }]);
+  expect(await load(store, `${start}1704164645,bob,down`)).toMatchObject([{ rows: 1, skipped: 101 }]);
+  expect(await load(store, whole)).toMatchObject([{ rows: 2, skipped: 101 }]);
+  expect(await load(store, gzipSync(whole), { name: 'log.1.gz' })).toMatchObject([{ rows: 0, skipped: 103 }]);
+  expect(await load(store, start)).toMatchObject([{ rows: 0 }]);
+  await expect(load(store, start.replace('bob', 'eve'))).rejects.toThrow(/could count twice.*--force/);
+
+  expect(await queryCounts(store, { by: 'action' })).toEqual([
+    { action: 'view', count: 102, users: 2 },
+    { action: 'download', count: 1, users: 1 },
+  ]);
+  expect(await queryCounts(store, { by: 'user' })).toMatchObject([{ count: 101 }, { count: 2 }]);
+  expect((await queryEvents(store)).map(({ action }) => action)).toEqual(['view', 'download']);
+});
+
+test('a bad row is reported with its line, and nothing of any file is imported', async () => {
+  const store = await createStore();
+  const good = `${HEADER}1704164645,ann,view,1\n`;
+  const bad = {
+    '01/02/2024,ann,view,1': /line 3: .*"01\/02\/2024".*--time-format/,
+    '2024-02-30,ann,view,1': /line 3: .*"2024-02-30"/,
+    '2999-01-01,ann,view,1': /line 3: .*future/,
+    '1704164645,,view,1': /line 3: The user is missing/,
+    '1704164645,ann,view,1.000': /line 3: The count .*"1.000"/,
+    '1704164645,ann,view,-1': /line 3: The count/,
+    '1704164645,ann,a,b,1': /line 3: There are 5 fields/,
+    '1704164645,ann,"view,1': /Quote Not Closed.*line 3/,
+  };
+  for (const [row, message] of Object.entries(bad))
+    await expect(load(store, good + row)).rejects.toThrow(message);
+  await expect(load(store, '{"time":1704164645,"user":9007199254740993,"action":"a"}')).rejects.toThrow(
+    /line 1: .*string/,
+  );
+  await expect(load(store, 'when,who,what\n1,2,3')).rejects.toThrow(/header that names the columns/);
+  await expect(load(store, Buffer.from(`${good}1704164645,Zoë,a,1`, 'latin1'))).rejects.toThrow(/--encoding/);
+
+  const files = [writeTempFile('good.csv', good), writeTempFile('bad.jsonl', '\n{"time":')];
+  expect(await stocktake(['counters', 'import', ...files], { env: store.env })).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/bad.jsonl: line 2: This is not JSON.*\nNothing was imported/),
+  });
+  expect(await queryCounts(store)).toEqual([{ count: 0, users: 0 }]);
+  expect(await load(store, good)).toMatchObject([{ rows: 1 }]);
+});

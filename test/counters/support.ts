@@ -1,0 +1,68 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished, vi } from 'vitest';
+import { emptyCounts, encodeBodies } from '../../src/counters/batch.js';
+import { checkEvent } from '../../src/counters/event.js';
+import { openStore } from '../../src/counters/store.js';
+import { createDatabase, stocktake, tempDir } from '../support/index.js';
+
+export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
+export const NASA_LOG = join(PROJECT, '../shared/data/nasa-1995-08-01.tsv');
+export const NASA_ABSENT = !existsSync(NASA_LOG);
+export const NASA_TOTALS = { count: 30_969, users: 2365, actions: 2088, rows: 28_969 };
+export const NASA_TOP = { action: '/images/NASA-logosmall.gif', count: 2140 };
+
+export function readNasaLog() {
+  return readFileSync(NASA_LOG, 'utf8')
+    .trim()
+    .split('\n')
+    .slice(1)
+    .map((line) => line.split('\t'));
+}
+
+export function eventually<T>(check: () => T | Promise<T>, timeout = 90_000) {
+  return vi.waitFor(check, { timeout, interval: 250 });
+}
+
+/** A new reporting database with no ring, for this test only. */
+export async function createStore(finished = onTestFinished) {
+  const databaseUrl = await createDatabase();
+  const store = await openStore({ databaseUrl, sliceSeconds: 600 });
+  finished(() => store.pool.end());
+  return { ...store, env: { STOCKTAKE_DATABASE_URL: databaseUrl } };
+}
+
+export type TestEvent = { user: string; action: string; time?: number; count?: number; detail?: string };
+
+export function batchOf(events: TestEvent[], producer: string = crypto.randomUUID(), sequence = 0) {
+  const counts = emptyCounts();
+  for (const event of events) counts.events.push(checkEvent(event.user, event.action, event, Date.now()));
+  const [{ body }] = encodeBodies(counts, Infinity);
+  return { producer, sequence, body };
+}
+
+export function writeTempFile(name: string, content: string | Buffer) {
+  const path = join(tempDir(), name);
+  writeFileSync(path, content);
+  return path;
+}
+
+export async function startWorker(env: Record<string, string>) {
+  const child = stocktake(['worker'], { env });
+  let log = '';
+  await new Promise((resolve, reject) => {
+    child.stderr.on('data', (chunk) => {
+      log += chunk;
+      if (log.includes('The worker is ready')) resolve(undefined);
+    });
+    void child.then(() => reject(new Error(`The worker ended:\n${log}`)));
+  });
+  return {
+    log: () => log,
+    async stop(signal: NodeJS.Signals = 'SIGKILL') {
+      child.kill(signal);
+      return (await child).exitCode;
+    },
+  };
+}
