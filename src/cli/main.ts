@@ -12,11 +12,14 @@ interface CommandModule {
 const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
   ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],
   ['worker', 'run the workers', () => import('./worker.js')],
+  ['dev', 'run local services and a worker until Ctrl-C', () => import('./dev.js')],
+  ['setup', 'find or install the programs behind the local services', () => import('./setup.js')],
 ];
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('stocktake').description(description).version(version).exitOverride();
 program.enablePositionalOptions();
+program.hook('preAction', async () => (await import('./dev-defaults.js')).applyDevDefaults());
 
 // The AWS SDK would warn on every run under Node.js 20; package.json holds it to releases that support it.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';

@@ -1,3 +1,4 @@
+export { runningDevEnv } from './dev-state.js';
 export { ensureProgram } from './install.js';
 export { type LocalMemcached, startMemcached } from './memcached.js';
 export { type LocalMinio, type S3Env, startMinio } from './minio.js';

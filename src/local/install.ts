@@ -1,5 +1,4 @@
 import { mkdir } from 'node:fs/promises';
-import { lock } from 'proper-lockfile';
 import { messageOf, PermanentError } from '../errors.js';
 import type { InstallOptions } from './installers.js';
 import { cachePath, findProgram, type ProgramName } from './programs.js';
@@ -9,6 +8,7 @@ export async function ensureProgram(name: ProgramName, options: InstallOptions =
   const found = findProgram(name);
   if (found) return found;
   await mkdir(cachePath(), { recursive: true });
+  const { lock } = await import('proper-lockfile');
   // One lock for all programs, since package managers do not run side by side either.
   const release = await lock(cachePath(), {
     stale: 30_000,

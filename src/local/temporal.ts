@@ -10,6 +10,8 @@ export interface TemporalOptions {
   port?: number;
   /** Without it there is no web UI. */
   uiPort?: number;
+  /** Server settings, such as `{ 'history.maximumSignalsPerExecution': 50 }`. */
+  dynamicConfig?: Record<string, string | number | boolean>;
 }
 
 export interface LocalTemporal extends Service {
@@ -30,6 +32,7 @@ export async function startTemporal(options: TemporalOptions): Promise<LocalTemp
   if (!existsSync(marker)) await rm(database, { recursive: true, force: true });
   await mkdir(database, { recursive: true, mode: 0o700 });
 
+  const settings = { 'frontend.enableServerVersionCheck': false, ...options.dynamicConfig };
   const server = await startProcess({
     name: 'Temporal',
     command: [
@@ -41,7 +44,9 @@ export async function startTemporal(options: TemporalOptions): Promise<LocalTemp
       ui,
       `--db-filename=${join(database, 'temporal.db')}`,
       '--sqlite-pragma=journal_mode=WAL',
-      '--dynamic-config-value=frontend.enableServerVersionCheck=false',
+      ...Object.entries(settings).map(
+        ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
+      ),
       '--disable-config-file',
       ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
     ],

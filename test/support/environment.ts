@@ -9,7 +9,8 @@ export function isolatedEnv(): NodeJS.ProcessEnv {
     AWS_SHARED_CREDENTIALS_FILE: devNull,
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
-    TEMPORAL_CONFIG_FILE: devNull,
+    // An absent file is no configuration, whereas an empty one is an error.
+    TEMPORAL_CONFIG_FILE: '/nonexistent/temporal.toml',
   };
 }
 

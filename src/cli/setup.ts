@@ -1,0 +1,38 @@
+import { Argument, type Command } from 'commander';
+import { messageOf, PermanentError } from '../errors.js';
+import { ensureProgram } from '../local/install.js';
+import { isEmulated, PROGRAMS, type ProgramName, SERVICE_PROGRAMS } from '../local/programs.js';
+import { examples, jsonOption } from './options.js';
+import { printJson, printTable } from './terminal.js';
+
+export function define(command: Command): void {
+  command
+    .addArgument(
+      new Argument('[programs...]', 'what to find or install')
+        .choices(Object.keys(PROGRAMS))
+        .default(SERVICE_PROGRAMS, SERVICE_PROGRAMS.join(' ')),
+    )
+    .option('-y, --yes', 'use sudo without asking first')
+    .addOption(jsonOption())
+    .addHelpText('after', examples('stocktake setup', 'stocktake setup temporal --yes'))
+    .action(run);
+}
+
+async function run(names: ProgramName[], options: { yes?: boolean; json?: boolean }): Promise<void> {
+  const found: { program: ProgramName; path: string; emulated: boolean }[] = [];
+  const failures: string[] = [];
+  for (const program of new Set(names)) {
+    try {
+      found.push({ program, path: await ensureProgram(program, options), emulated: isEmulated(program) });
+    } catch (error) {
+      failures.push(messageOf(error));
+    }
+  }
+  if (options.json) printJson(found);
+  else if (found.length > 0)
+    printTable(
+      ['Program', 'Path'],
+      found.map(({ program, path, emulated }) => [program, emulated ? `${path} (emulated, so slow)` : path]),
+    );
+  if (failures.length > 0) throw new PermanentError(failures.join('\n'));
+}

@@ -1,0 +1,32 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { lock } from 'proper-lockfile';
+import { PermanentError } from '../errors.js';
+import { devPath, ENV_FILE, runningDevEnv } from './dev-state.js';
+import { writePrivateFile } from './secrets.js';
+
+/** How long the lock of a killed instance lasts. */
+const STALE_LOCK_MS = 4000;
+
+/** Makes this process the only `stocktake dev` of the data directory. Returns what gives that up. */
+export async function claimDevDirectory(dataDir: string): Promise<() => Promise<void>> {
+  const taken = new PermanentError(
+    `"stocktake dev" is already running on ${dataDir}. Stop it, or set STOCKTAKE_DATA_DIR to another directory.`,
+  );
+  if (await runningDevEnv(dataDir)) throw taken;
+  await mkdir(devPath(dataDir), { recursive: true, mode: 0o700 });
+  const unlock = await lock(devPath(dataDir), {
+    lockfilePath: devPath(dataDir, 'lock'),
+    stale: STALE_LOCK_MS,
+    retries: { retries: STALE_LOCK_MS / 200 + 10, factor: 1, minTimeout: 200 },
+    // The lock lapses while a laptop sleeps. By then the check above keeps others out.
+    onCompromised: () => {},
+  }).catch((error) => Promise.reject(error.code === 'ELOCKED' ? taken : error));
+
+  const withdraw = (): Promise<void> => rm(devPath(dataDir, ENV_FILE), { force: true });
+  await withdraw();
+  await writePrivateFile(devPath(dataDir, 'pid'), String(process.pid));
+  return async () => {
+    await withdraw();
+    await unlock().catch(() => {});
+  };
+}
