@@ -14,6 +14,7 @@ const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModul
   ['worker', 'run the workers', () => import('./worker.js')],
   ['dev', 'run local services and a worker until Ctrl-C', () => import('./dev.js')],
   ['setup', 'find or install the programs behind the local services', () => import('./setup.js')],
+  ['report', 'Verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
 ];
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');

@@ -1,0 +1,115 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { UsageError } from '../../errors.js';
+import { type FieldName, parseFieldName } from '../../inventory/fields.js';
+import type { Change, Diff } from '../../reports/diff.js';
+import type { KeyListOptions } from '../../reports/key-list.js';
+import { examples } from '../options.js';
+import { formatCount, printable, printJson, printTable } from '../terminal.js';
+import {
+  addReadingOptions,
+  formatBytes,
+  MANIFEST_HELP,
+  open,
+  type ReadingFlags,
+  watched,
+} from './reading.js';
+
+const CHANGES: Change[] = ['added', 'removed', 'changed'];
+
+interface Flags extends ReadingFlags, Pick<KeyListOptions, 'format' | 'bucket' | 'skipUnlistable'> {
+  compare?: FieldName[];
+  force?: boolean;
+  list?: Change[];
+  output?: string;
+}
+
+export function define(command: Command): void {
+  command
+    .description('Show the objects added, removed and changed between two days or two stores')
+    .argument('<old>', MANIFEST_HELP)
+    .argument('<new>', 'the same')
+    .option('--compare <fields>', 'the fields that make an object changed (default: Size,ETag)', fieldList)
+    .option(
+      '--list <changes>',
+      'write the keys that were added, removed or changed; give several with commas',
+      changeList,
+    )
+    .option('--output <file>', 'where the list goes')
+    .addOption(
+      new Option(
+        '--format <format>',
+        'a list for rclone --files-from-raw, or an S3 Batch Operations manifest',
+      )
+        .choices(['rclone', 'batch'])
+        .default('rclone'),
+    )
+    .option(
+      '--bucket <name>',
+      'the bucket to name in a Batch Operations manifest (default: where the objects are)',
+    )
+    .option('--skip-unlistable', 'leave out keys that rclone would misread, instead of writing no list')
+    .option('--force', 'compare reports that cover different prefixes or share almost no keys');
+  addReadingOptions(command)
+    .addHelpText(
+      'after',
+      examples(
+        'stocktake report diff inventory/photos/default/2026-03-01T00-00Z inventory/photos/default',
+        'stocktake report diff inventory/backup/default inventory/photos/default --list added,changed --output copy.txt',
+      ),
+    )
+    .action(async (oldTarget: string, newTarget: string, flags: Flags) => {
+      const list = listOptions(flags);
+      const [{ diffReports }, old, next] = await Promise.all([
+        import('../../reports/diff.js'),
+        open(oldTarget),
+        open(newTarget),
+      ]);
+      const diff = await watched((watcher) => diffReports(old, next, { ...flags, ...watcher, list }));
+      (flags.json ? printJson : print)(diff);
+    });
+}
+
+function listOptions({ list, output, format, bucket, skipUnlistable }: Flags): KeyListOptions | undefined {
+  if (list && output) return { changes: list, path: output, format, bucket, skipUnlistable };
+  if (!list && !output && format === 'rclone' && !bucket && !skipUnlistable) return undefined;
+  throw new UsageError(
+    'To write a list, give both --list and --output, such as --list removed --output keys.txt.',
+  );
+}
+
+function print(diff: Diff): void {
+  console.log(`Old: ${printable(diff.old)}\nNew: ${printable(diff.new)}`);
+  console.log(
+    `Compared: ${diff.compared.join(', ') || 'keys only, so changes to an object cannot be seen'}\n`,
+  );
+  printTable(
+    ['', 'Objects', 'Size'.padStart(9)],
+    [
+      ...CHANGES.map((change) => [change, diff[change], formatBytes(diff.bytes[change]).padStart(9)]),
+      ['unchanged', diff.unchanged],
+    ],
+  );
+  for (const change of CHANGES.filter((change) => diff[change] > 0)) {
+    const keys = diff.examples[change].map(printable);
+    if (diff[change] > keys.length)
+      keys.push(`... and ${formatCount(diff[change] - keys.length)} more (see --list)`);
+    console.log(`\n${change}:\n  ${keys.join('\n  ')}`);
+  }
+  if (!diff.list) return;
+  const { path, keys, skipped } = diff.list;
+  const leftOut = skipped > 0 ? `, and left out ${formatCount(skipped)}` : '';
+  console.log(`\nWrote ${formatCount(keys)} keys to ${printable(path)}${leftOut}.`);
+}
+
+function fieldList(text: string): FieldName[] {
+  const names = text.split(',').map(parseFieldName);
+  if (names.includes('Key'))
+    throw new InvalidArgumentError('Objects are matched by Key, so it never differs.');
+  return names;
+}
+
+function changeList(text: string): Change[] {
+  const changes = text.split(',') as Change[];
+  if (changes.every((change) => CHANGES.includes(change))) return changes;
+  throw new InvalidArgumentError(`Give one or more of ${CHANGES.join(', ')}.`);
+}

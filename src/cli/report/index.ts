@@ -1,0 +1,13 @@
+import type { Command } from 'commander';
+import * as diff from './diff.js';
+import * as duplicates from './duplicates.js';
+import * as prune from './prune.js';
+import * as query from './query.js';
+import * as summary from './summary.js';
+import * as verify from './verify.js';
+
+export function define(command: Command): void {
+  for (const [name, subcommand] of Object.entries({ verify, summary, duplicates, diff, query, prune })) {
+    subcommand.define(command.command(name));
+  }
+}

@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import type { Pruned } from '../../reports/prune.js';
+import { examples, jsonOption, positiveInteger } from '../options.js';
+import { formatCount, printable, printJson } from '../terminal.js';
+import { formatBytes, locate, watched } from './reading.js';
+
+export function define(command: Command): void {
+  command
+    .description('Remove old reports, and the data files that only they use')
+    .argument('<manifest>', "a configuration's folder, or a manifest.json in it; s3:// or a path")
+    .requiredOption('--keep <n>', 'how many of the newest finished reports to keep', positiveInteger)
+    .option('--dry-run', 'say what would be removed, and remove nothing')
+    .addOption(jsonOption())
+    .addHelpText('after', examples('stocktake report prune s3://reports/photos/daily --keep 30 --dry-run'))
+    .action(async (target: string, flags: { keep: number; dryRun?: boolean; json?: boolean }) => {
+      const { pruneReports } = await import('../../reports/prune.js');
+      const location = await locate(target);
+      const pruned = await watched((watcher) => pruneReports(location, { ...flags, ...watcher }));
+      (flags.json ? printJson : print)(pruned);
+      if (pruned.skipped.length > 0) process.exitCode = 1;
+    });
+}
+
+function print({ dryRun, kept, removed, files, bytes, skipped }: Pruned): void {
+  const verb = dryRun ? 'Would remove' : 'Removed';
+  for (const folder of removed) console.log(`${verb} ${printable(folder)}`);
+  for (const { file, problem } of skipped)
+    console.log(printable(`Left a damaged report alone. ${file}: ${problem}`));
+  console.log(
+    `${verb} ${formatCount(removed.length)} reports and ${formatCount(files)} data files (${formatBytes(bytes)}), keeping ${formatCount(kept.length)}.`,
+  );
+}

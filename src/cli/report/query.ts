@@ -1,0 +1,85 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import type { RowSink } from '../../reports/query.js';
+import { examples } from '../options.js';
+import { printable, printTable } from '../terminal.js';
+import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags, watched } from './reading.js';
+
+interface Printer {
+  add: RowSink;
+  finish(): void;
+}
+
+/** A longer result is printed as several tables, so that it need not be held to measure its columns. */
+const TABLE_ROWS = 10_000;
+
+export function define(command: Command): void {
+  command
+    .description('Run SQL over a table named inventory')
+    .argument('<manifest>', MANIFEST_HELP)
+    .argument(
+      '<sql>',
+      "DuckDB's SQL; the columns have their Parquet names: key, size, last_modified_date, e_tag...",
+    );
+  addReadingOptions(command)
+    .addHelpText(
+      'after',
+      examples(
+        'stocktake report query inventory/photos/default "SELECT key, size FROM inventory ORDER BY size DESC LIMIT 10"',
+        'stocktake report query inventory/photos/default "DESCRIBE inventory"',
+      ),
+    )
+    .action(async (target: string, sql: string, flags: ReadingFlags) => {
+      const [{ queryReport }, report] = await Promise.all([import('../../reports/query.js'), open(target)]);
+      const printer = flags.json ? jsonPrinter() : tablePrinter();
+      await watched((watcher, endProgress) => {
+        const sink: RowSink = async (columns, rows) => {
+          endProgress();
+          await printer.add(columns, rows);
+          if (process.stdout.writableNeedDrain)
+            await once(process.stdout, 'drain', { signal: watcher.signal });
+        };
+        return queryReport(report, sql, sink, { ...flags, ...watcher });
+      });
+      printer.finish();
+    });
+}
+
+/** An array with a row on each line. */
+function jsonPrinter(): Printer {
+  let printed = 0;
+  return {
+    async add(columns, rows) {
+      const lines = rows.map((row) => {
+        const json = JSON.stringify(Object.fromEntries(columns.map((column, index) => [column, row[index]])));
+        return `${printed++ === 0 ? '[' : ','}\n  ${printable(json)}`;
+      });
+      process.stdout.write(lines.join(''));
+    },
+    finish: () => console.log(printed === 0 ? '[]' : '\n]'),
+  };
+}
+
+function tablePrinter(): Printer {
+  let header: string[] = [];
+  let waiting: string[][] = [];
+  const finish = (): void => printTable(header, waiting);
+  return {
+    async add(columns, rows) {
+      if (waiting.length >= TABLE_ROWS) {
+        finish();
+        waiting = [];
+      }
+      header = columns;
+      // As text, because a table would round a fraction and put a comma in a year.
+      for (const row of rows) {
+        waiting.push(
+          row.map((value) =>
+            typeof value === 'string' ? value : value === null ? 'NULL' : JSON.stringify(value),
+          ),
+        );
+      }
+    },
+    finish,
+  };
+}

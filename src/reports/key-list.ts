@@ -1,0 +1,83 @@
+import { randomUUID } from 'node:crypto';
+import { rename, rm } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { quotedString } from '@duckdb/node-api';
+import { PermanentError, UsageError } from '../errors.js';
+import type { Change } from './diff.js';
+import type { Report } from './report.js';
+import { select, type Workspace } from './workspace.js';
+
+export interface KeyListOptions {
+  changes: Change[];
+  format: 'rclone' | 'batch';
+  path: string;
+  /** The bucket that a Batch Operations manifest names. */
+  bucket?: string;
+  /** Leave out the keys that rclone would misread, instead of refusing to write the list. */
+  skipUnlistable?: boolean;
+}
+
+export interface WrittenList {
+  path: string;
+  keys: number;
+  skipped: number;
+}
+
+/**
+ * Keys that rclone would take for another object. It splits the list at line ends, drops slashes at either
+ * end of a name, and cleans paths of empty parts and dots. It also spells control characters as U+2400 to
+ * U+2421 and a dot as U+FF0E, escaped by U+201B, and reads those back.
+ */
+const UNLISTABLE = String.raw`regexp_matches(key, '[\x00-\x1f\x7f\x{2400}-\x{2421}\x{201b}]|(^|/)[.\x{ff0e}]{0,2}(/|$)')`;
+
+/** Writes the chosen keys of the view `changes`, in order. The file appears whole or not at all. */
+export async function writeKeyList(
+  workspace: Workspace,
+  old: Report,
+  next: Report,
+  options: KeyListOptions,
+): Promise<WrittenList> {
+  const { changes, format, skipUnlistable } = options;
+  const line = format === 'rclone' ? 'key' : batchLine(options.bucket ?? bucketOf(old, next, changes));
+  const [unlistable = { skipped: 0, example: '' }] = await select<{ skipped: number; example: string }>(
+    workspace,
+    'Collecting keys',
+    `CREATE TABLE listed AS SELECT key, ${format === 'rclone' ? UNLISTABLE : 'false'} AS unlistable
+       FROM changes WHERE change IN (${changes.map(quotedString).join(', ')});
+     SELECT count(*) AS skipped, min(key) AS example FROM listed WHERE unlistable`,
+  );
+  if (unlistable.skipped > 0 && !skipUnlistable) {
+    throw new PermanentError(
+      `rclone would take ${unlistable.skipped} of the keys for other objects, such as ${JSON.stringify(unlistable.example)}, ` +
+        'so no list was written. Use --format batch, which can hold any key, or leave them out with --skip-unlistable.',
+    );
+  }
+
+  const path = resolve(options.path);
+  const partial = `${path}.${randomUUID()}.partial`;
+  try {
+    const [written] = await select<{ Count: number }>(
+      workspace,
+      'Writing the list',
+      `COPY (SELECT ${line} FROM listed WHERE NOT unlistable ORDER BY key) TO ${quotedString(partial)}
+       (FORMAT csv, HEADER false, QUOTE '', ESCAPE '', PRESERVE_ORDER true)`,
+    );
+    await rename(partial, path);
+    return { path, keys: written?.Count ?? 0, skipped: unlistable.skipped };
+  } finally {
+    await rm(partial, { force: true });
+  }
+}
+
+function batchLine(bucket: string): string {
+  return `${quotedString(`${encodeURIComponent(bucket)},`)} || replace(url_encode(key), '%2F', '/')`;
+}
+
+/** The bucket that holds the listed objects: the old one for those removed, and the new one for the rest. */
+function bucketOf(old: Report, next: Report, changes: Change[]): string {
+  const buckets = new Set(changes.map((change) => (change === 'removed' ? old : next).manifest.sourceBucket));
+  if (buckets.size === 1) return [...buckets].join();
+  throw new UsageError(
+    'A Batch Operations manifest names one bucket, and these keys are in two. Choose with --bucket.',
+  );
+}

@@ -1,0 +1,124 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { messageOf, PermanentError } from '../errors.js';
+import { VERSIONS } from '../inventory/job.js';
+import {
+  CHECKSUM_FILE,
+  DETAILS_FILE,
+  MANIFEST_FILE,
+  type Manifest,
+  type ReportDetails,
+} from '../inventory/manifest.js';
+import type { Storage } from '../storage/storage.js';
+
+/** Room for about 300,000 data files. */
+const MAX_BYTES = 64 * 2 ** 20;
+
+/** A name in a folder called data, with nothing before it that a file system could follow upwards. */
+const DATA_KEY = /^(?!\/)(?!.*\.\.[/\\])(?:.*\/)?data\/(\w[\w.=+-]{0,200})$/s;
+
+const manifestSchema = z.object({
+  sourceBucket: z.string(),
+  destinationBucket: z.string(),
+  version: z.string(),
+  creationTimestamp: z.coerce.string().regex(/^\d{1,14}$/, 'expected epoch milliseconds'),
+  fileFormat: z.string(),
+  fileSchema: z.string().max(10_000),
+  files: z.array(
+    z.object({
+      key: z.string().max(1024).regex(DATA_KEY, "leads outside the report's data folder"),
+      size: z.int().min(0),
+      MD5checksum: z.hash('md5').toLowerCase(),
+    }),
+  ),
+});
+
+const detailsSchema = z.object({
+  version: z.literal(1),
+  scope: z.object({ source: z.string(), bucket: z.string(), prefix: z.string(), versions: z.enum(VERSIONS) }),
+  objects: z.number(),
+  objectBytes: z.number().optional(),
+  rows: z.array(z.number()),
+});
+
+export interface Damage {
+  /** The s3:// URL or the path. */
+  file: string;
+  problem: string;
+}
+
+/** A report that cannot be trusted. */
+export class DamagedReportError extends PermanentError {
+  override name = 'DamagedReportError';
+
+  constructor(readonly damage: Damage[]) {
+    const lines = damage.slice(0, 20).map(({ file, problem }) => `  ${file}: ${problem}`);
+    if (damage.length > lines.length) lines.push('  ... and more, which `stocktake report verify` lists');
+    super(['The report is damaged. Restore these files, or take a new inventory.', ...lines].join('\n'));
+  }
+}
+
+/**
+ * The last part of a key in a manifest. The rest says where the report was written, which need not be where
+ * it is now, and is never followed.
+ */
+export function dataFileName(key: string): string {
+  return key.slice(key.lastIndexOf('/') + 1);
+}
+
+/** Reads the manifest of a finished report. `folder` is empty or ends in a slash, here and below. */
+export async function readManifest(storage: Storage, folder: string): Promise<Manifest> {
+  const checksum = await readSmallFile(storage, folder + CHECKSUM_FILE);
+  if (!checksum) throw damaged(storage, folder + CHECKSUM_FILE, 'missing, so the report is not finished');
+  const bytes = await readSmallFile(storage, folder + MANIFEST_FILE);
+  if (!bytes) throw damaged(storage, folder + MANIFEST_FILE, 'missing');
+  if (createHash('md5').update(bytes).digest('hex') !== checksum.toString().trim().toLowerCase()) {
+    throw damaged(storage, folder + MANIFEST_FILE, `does not match ${CHECKSUM_FILE}`);
+  }
+  return parse(storage, folder + MANIFEST_FILE, bytes, manifestSchema);
+}
+
+/** The manifest, if there is one, of a report that has no checksum. */
+export async function readUnfinishedManifest(
+  storage: Storage,
+  folder: string,
+): Promise<Manifest | undefined> {
+  const bytes = await readSmallFile(storage, folder + MANIFEST_FILE);
+  return bytes && parse(storage, folder + MANIFEST_FILE, bytes, manifestSchema);
+}
+
+/** Undefined for a report that another program wrote. */
+export async function readDetails(storage: Storage, folder: string): Promise<ReportDetails | undefined> {
+  const bytes = await readSmallFile(storage, folder + DETAILS_FILE);
+  return bytes && parse(storage, folder + DETAILS_FILE, bytes, detailsSchema);
+}
+
+async function readSmallFile(storage: Storage, key: string): Promise<Buffer | undefined> {
+  const stream = await storage.open(key);
+  if (!stream) return undefined;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > MAX_BYTES) throw damaged(storage, key, `larger than ${MAX_BYTES / 2 ** 20} MiB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+function parse<T>(storage: Storage, key: string, bytes: Buffer, schema: z.ZodType<T>): T {
+  try {
+    return schema.parse(JSON.parse(bytes.toString()));
+  } catch (error) {
+    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
+    throw damaged(
+      storage,
+      key,
+      issue ? `${z.core.toDotPath(issue.path)} ${issue.message}` : messageOf(error),
+    );
+  }
+}
+
+function damaged(storage: Storage, key: string, problem: string): DamagedReportError {
+  return new DamagedReportError([{ file: storage.locate(key), problem }]);
+}

@@ -1,0 +1,179 @@
+import { dirname } from 'node:path';
+import pMap from 'p-map';
+import { PermanentError, QuotaError } from '../errors.js';
+import {
+  CHECKSUM_FILE,
+  DETAILS_FILE,
+  MANIFEST_FILE,
+  reportFolder,
+  symlinkKey,
+} from '../inventory/manifest.js';
+import type { Location, Storage } from '../storage/storage.js';
+import { type DatedFolder, isFinished, LOOKUPS_AT_ONCE, listDatedFolders } from './catalog.js';
+import { leadsOutside } from './data-files.js';
+import {
+  type Damage,
+  DamagedReportError,
+  dataFileName,
+  readManifest,
+  readUnfinishedManifest,
+} from './manifest.js';
+import { findConfiguration, noReportError } from './report.js';
+import type { Watcher } from './workspace.js';
+
+/** Tells a report that is half removed from one that is half written: neither has a checksum. */
+const PRUNING_FILE = 'stocktake.pruning';
+
+export interface PruneOptions extends Watcher {
+  keep: number;
+  dryRun?: boolean;
+}
+
+export interface Pruned {
+  dryRun: boolean;
+  /** The reports' folders, newest first. */
+  kept: string[];
+  removed: string[];
+  /** The data files removed, and their size. */
+  files: number;
+  bytes: number;
+  /** Old reports that were left alone, because their manifests cannot be trusted to say what to remove. */
+  skipped: Damage[];
+}
+
+/** An old report, and the data files that go with it. */
+interface Removal extends DatedFolder {
+  files: FileEntry[];
+}
+
+interface FileEntry {
+  key: string;
+  size: number;
+}
+
+/** Removes all but a configuration's newest reports. After a kill, running it again finishes the work. */
+export async function pruneReports(location: Location, options: PruneOptions): Promise<Pruned> {
+  const { keep, dryRun = false, signal, onProgress } = options;
+  const { storage } = await findConfiguration(location);
+  const locate = ({ folder }: DatedFolder): string => storage.locate(folder.slice(0, -1));
+
+  const { kept, old } = await divide(storage, keep);
+  await requirePresent(storage, await filesOf(storage, (kept[0] as DatedFolder).folder));
+  const { removals, skipped } = await planRemovals(storage, old, await filesInUse(storage, old));
+  await refuseLinks(storage, removals);
+
+  if (!dryRun) {
+    // Old reports may share files, so all of them stop being whole before any file goes.
+    for (const { folder } of removals) await withdraw(storage, folder);
+    for (const [index, removal] of removals.entries()) {
+      signal?.throwIfAborted();
+      onProgress?.(`Removing ${locate(removal)}`, index / removals.length);
+      await remove(storage, removal);
+    }
+  }
+
+  const files = removals.flatMap((removal) => removal.files);
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  return {
+    dryRun,
+    kept: kept.map(locate),
+    removed: removals.map(locate),
+    files: files.length,
+    bytes,
+    skipped,
+  };
+}
+
+/** A folder that a job is still writing is neither kept nor old. */
+async function divide(storage: Storage, keep: number): Promise<Record<'kept' | 'old', DatedFolder[]>> {
+  const stateOf = async (dated: DatedFolder) => ({
+    ...dated,
+    finished: await isFinished(storage, dated.folder),
+    marked: (await storage.size(dated.folder + PRUNING_FILE)) !== undefined,
+  });
+  const folders = await pMap(await listDatedFolders(storage), stateOf, { concurrency: LOOKUPS_AT_ONCE });
+  const finished = folders.filter((state) => state.finished);
+  if (finished.length === 0) throw noReportError(storage);
+  const halfRemoved = folders.filter((state) => state.marked && !state.finished);
+  return { kept: finished.slice(0, keep), old: [...finished.slice(keep), ...halfRemoved] };
+}
+
+/** The files of every manifest that stays: a kept report's, a running job's, or one in a renamed folder. */
+async function filesInUse(storage: Storage, old: DatedFolder[]): Promise<Set<string>> {
+  const keys = new Set<string>();
+  for (const name of await storage.listFolders('')) {
+    if (old.some(({ folder }) => folder === `${name}/`)) continue;
+    for (const { key } of await filesOf(storage, `${name}/`)) keys.add(key);
+  }
+  return keys;
+}
+
+async function planRemovals(
+  storage: Storage,
+  old: DatedFolder[],
+  inUse: Set<string>,
+): Promise<{ removals: Removal[]; skipped: Damage[] }> {
+  const removals: Removal[] = [];
+  const skipped: Damage[] = [];
+  const taken = new Set(inUse);
+  for (const dated of old) {
+    try {
+      const files = (await filesOf(storage, dated.folder)).filter(({ key }) => !taken.has(key));
+      for (const { key } of files) taken.add(key);
+      removals.push({ ...dated, files });
+    } catch (error) {
+      if (!(error instanceof DamagedReportError)) throw error;
+      skipped.push(...error.damage);
+    }
+  }
+  return { removals, skipped };
+}
+
+/** Older reports are worth more than usual when the newest has lost files. */
+async function requirePresent(storage: Storage, files: FileEntry[]): Promise<void> {
+  const sizes = await pMap(files, ({ key }) => storage.size(key), { concurrency: LOOKUPS_AT_ONCE });
+  const damage = files.flatMap(({ key, size }, index) =>
+    sizes[index] === size
+      ? []
+      : [{ file: storage.locate(key), problem: 'missing or of the wrong size; nothing was pruned' }],
+  );
+  if (damage.length > 0) throw new DamagedReportError(damage);
+}
+
+async function filesOf(storage: Storage, folder: string): Promise<FileEntry[]> {
+  const read = (await isFinished(storage, folder)) ? readManifest : readUnfinishedManifest;
+  const manifest = await read(storage, folder);
+  return (manifest?.files ?? []).map(({ key, size }) => ({ key: `data/${dataFileName(key)}`, size }));
+}
+
+function hiveKey({ time }: DatedFolder): string {
+  return symlinkKey(reportFolder(time.getTime()));
+}
+
+async function refuseLinks(storage: Storage, old: DatedFolder[]): Promise<void> {
+  for (const key of ['data', ...old.flatMap((dated) => [dated.folder, dirname(hiveKey(dated))])]) {
+    if (await leadsOutside(storage, key)) {
+      throw new PermanentError(
+        `${storage.locate(key)} is a link that leads outside the reports, so nothing was pruned.`,
+      );
+    }
+  }
+}
+
+async function withdraw(storage: Storage, folder: string): Promise<void> {
+  try {
+    await storage.put(folder + PRUNING_FILE, Buffer.alloc(0));
+  } catch (error) {
+    // A full store is the one that most needs pruning.
+    if (!(error instanceof QuotaError)) throw error;
+  }
+  await storage.remove([folder + CHECKSUM_FILE]);
+}
+
+/** In this order, whatever a kill leaves can be found again. */
+async function remove(storage: Storage, removal: Removal): Promise<void> {
+  const { folder, files } = removal;
+  await storage.remove([...files.map(({ key }) => key), hiveKey(removal)]);
+  await storage.remove([folder + MANIFEST_FILE, folder + DETAILS_FILE]);
+  await storage.remove([folder + PRUNING_FILE]);
+}
