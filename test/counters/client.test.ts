@@ -53,7 +53,8 @@ beforeAll(async () => {
 afterAll(async () => {
   for (const position of [0, 1, 2, 3, 4, 5])
     await temporal.schedule.getHandle(collectionScheduleId(position)).delete();
-  expect(await Promise.all(workers.map((worker) => worker.stop('SIGTERM')))).toEqual([0, 0]);
+  await Promise.all(workers.map((worker) => worker.stop()));
+  for (const { ended } of workers) expect(await ended).toContain('ended with status 0');
   await Promise.all([temporal.connection.close(), pool.end()]);
 });
 

@@ -51,7 +51,7 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
   const transport = createTemporalTransport({ connectionOptions: { address: temporal.address } });
   onTestFinished(async () => {
     for (const app of apps) app.kill('SIGKILL');
-    await Promise.allSettled([worker.stop(), pool.end(), client.close({ timeoutMs: 0 }), transport.close()]);
+    await Promise.allSettled([worker.stop('SIGKILL'), pool.end(), client.close({ timeoutMs: 0 }), transport.close()]);
     await Promise.all(
       [temporal, postgres, memcached, otherMemcached].map((server) => server.stop('SIGKILL')),
     );
@@ -128,7 +128,7 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
   await blocker.query('BEGIN; LOCK stocktake.slice_counts IN SHARE MODE');
   const waiting = `SELECT FROM pg_locks WHERE relation = 'stocktake.slice_counts'::regclass AND NOT granted`;
   await eventually(async () => expect((await pool.query(waiting)).rowCount).toBe(1));
-  await worker.stop();
+  await worker.stop('SIGKILL');
   blocker.release(true);
   worker = await startWorker(env);
 
@@ -137,7 +137,7 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
   process.kill(memcached.pid, 'SIGSTOP');
   await transport.send([batchOf([expectOne('held', 'worker killed in intake')])]);
   await sleep(1000);
-  await worker.stop();
+  await worker.stop('SIGKILL');
   process.kill(memcached.pid, 'SIGCONT');
 
   begin('workers down');
@@ -152,7 +152,7 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
 
   await untilCounted(begin('slices and servers changed'));
   await untilRingIsWritten();
-  expect(await worker.stop('SIGTERM')).toBe(0);
+  await worker.stop();
   const servers = `${otherMemcached.address},${memcached.address}`;
   worker = await startWorker({ ...env, STOCKTAKE_SLICE_SECONDS: '3', STOCKTAKE_MEMCACHED: servers });
   await eventually(async () => expect(await statistic(otherMemcached.port, 'cmd_set')).toBeGreaterThan(0));

@@ -5,7 +5,9 @@ import { onTestFinished, vi } from 'vitest';
 import { emptyCounts, encodeBodies } from '../../src/counters/batch.js';
 import { checkEvent } from '../../src/counters/event.js';
 import { openStore } from '../../src/counters/store.js';
-import { createDatabase, stocktake, tempDir } from '../support/index.js';
+import { startProcess } from '../../src/local/process.js';
+import { isolatedEnv } from '../support/environment.js';
+import { createDatabase, tempDir } from '../support/index.js';
 
 export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
 export const NASA_LOG = join(PROJECT, '../shared/data/nasa-1995-08-01.tsv');
@@ -48,21 +50,12 @@ export function writeTempFile(name: string, content: string | Buffer) {
   return path;
 }
 
-export async function startWorker(env: Record<string, string>) {
-  const child = stocktake(['worker'], { env });
-  let log = '';
-  await new Promise((resolve, reject) => {
-    child.stderr.on('data', (chunk) => {
-      log += chunk;
-      if (log.includes('The worker is ready')) resolve(undefined);
-    });
-    void child.then(() => reject(new Error(`The worker ended:\n${log}`)));
+export function startWorker(env: Record<string, string>) {
+  return startProcess({
+    name: 'The worker',
+    command: [process.execPath, join(PROJECT, 'dist/cli/main.js'), 'worker'],
+    env: { ...isolatedEnv(), ...env },
+    cwd: tempDir(),
+    isReady: (output) => output.includes('The worker is ready'),
   });
-  return {
-    log: () => log,
-    async stop(signal: NodeJS.Signals = 'SIGKILL') {
-      child.kill(signal);
-      return (await child).exitCode;
-    },
-  };
 }

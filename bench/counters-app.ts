@@ -1,0 +1,99 @@
+// An app under measurement: it makes its events, says that it is ready, and on "go" logs them through one library.
+import { once } from 'node:events';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+
+export interface AppOptions {
+  library: keyof typeof LIBRARIES;
+  events: number;
+  users: number;
+  /** Every event has a new user. Otherwise users and actions are skewed. */
+  distinct?: boolean;
+  seed: number;
+  /** Of statsd or memcached. */
+  port?: number;
+}
+
+export interface AppResult {
+  processorSeconds: number;
+  longestPauseMs: number;
+}
+
+interface Library {
+  log(user: string, action: string): void;
+  /** Awaited after every `burst` events, as between a server's requests. */
+  pause(): Promise<unknown>;
+  burst: number;
+  close(): Promise<void>;
+}
+
+const ACTIONS = 20;
+
+const LIBRARIES = {
+  async stocktake(): Promise<Library> {
+    const { createClient } = await import('../dist/client/index.js');
+    const client = createClient();
+    return { log: client.log, pause: yieldToEventLoop, burst: 500, close: () => client.close({ timeoutMs: 600_000 }) };
+  },
+
+  async hotShots(port?: number): Promise<Library> {
+    const { StatsD } = await import('hot-shots');
+    const client = new StatsD({ host: '127.0.0.1', port, maxBufferSize: 8192 });
+    return {
+      log: (user, action) => client.increment(`${action}.${user}`),
+      pause: yieldToEventLoop,
+      burst: 500,
+      close: () => new Promise((resolve) => client.close(() => resolve())),
+    };
+  },
+
+  async increments(port?: number): Promise<Library> {
+    const { default: memjs } = await import('memjs');
+    const client = memjs.Client.create(`127.0.0.1:${port}`, { timeout: 10 });
+    const inFlight: Promise<unknown>[] = [];
+    const pause = (): Promise<unknown> => Promise.all(inFlight.splice(0));
+    return {
+      log: (user, action) => void inFlight.push(client.increment(`${action}.${user}`, 1, { initial: 1 })),
+      pause,
+      burst: 128,
+      close: () => pause().then(() => client.close()),
+    };
+  },
+};
+
+const options: AppOptions = JSON.parse(process.argv[2] ?? '');
+let state = options.seed;
+/** The first tenth of the choices get nearly half of the events. */
+function skewed(choices: number): number {
+  state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+  const uniform = state / 2 ** 32;
+  return Math.floor(choices * uniform * uniform * uniform);
+}
+const users = Array.from({ length: options.users }, (_, index) => `user-${index}`);
+const actions = Array.from({ length: ACTIONS }, (_, index) => `action-${index}`);
+const picks = new Uint32Array(options.events).map(
+  (_, index) => (options.distinct ? index : skewed(users.length)) * ACTIONS + skewed(ACTIONS),
+);
+
+const { log, pause, burst, close } = await LIBRARIES[options.library](options.port);
+process.send?.('ready');
+await once(process, 'message');
+
+// The time between two turns of the event loop, which includes one burst of the app's own logging.
+let longestPauseMs = 0;
+let lastTurn = performance.now();
+const watch = setInterval(() => {
+  const now = performance.now();
+  longestPauseMs = Math.max(longestPauseMs, now - lastTurn);
+  lastTurn = now;
+}, 1);
+const before = process.cpuUsage();
+for (let index = 0; index < picks.length; index++) {
+  const pick = picks[index] as number;
+  log(users[Math.floor(pick / ACTIONS)] as string, actions[pick % ACTIONS] as string);
+  if (index % burst === 0) await pause();
+}
+await close();
+const { user, system } = process.cpuUsage(before);
+clearInterval(watch);
+const result: AppResult = { processorSeconds: (user + system) / 1e6, longestPauseMs };
+process.send?.(result, () => process.disconnect());
