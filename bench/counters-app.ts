@@ -3,12 +3,14 @@ import { once } from 'node:events';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 
 export interface AppOptions {
-  library: keyof typeof LIBRARIES;
+  library: 'stocktake' | 'hotShots' | 'increments';
   events: number;
   users: number;
   /** Every event has a new user. Otherwise users and actions are skewed. */
   distinct?: boolean;
   seed: number;
+  /** How many Stocktake clients take turns, each a producer with its own connection. */
+  clients?: number;
   /** Of statsd or memcached. */
   port?: number;
 }
@@ -29,13 +31,22 @@ interface Library {
 const ACTIONS = 20;
 
 const LIBRARIES = {
-  async stocktake(): Promise<Library> {
+  async stocktake({ clients = 1 }: AppOptions): Promise<Library> {
     const { createClient } = await import('../dist/client/index.js');
-    const client = createClient();
-    return { log: client.log, pause: yieldToEventLoop, burst: 500, close: () => client.close({ timeoutMs: 600_000 }) };
+    const all = Array.from({ length: clients }, () => createClient());
+    let turn = 0;
+    return {
+      log: (user, action) => all[turn]?.log(user, action),
+      pause: () => {
+        turn = (turn + 1) % clients;
+        return yieldToEventLoop();
+      },
+      burst: 500,
+      close: async () => void (await Promise.all(all.map((client) => client.close({ timeoutMs: 600_000 })))),
+    };
   },
 
-  async hotShots(port?: number): Promise<Library> {
+  async hotShots({ port }: AppOptions): Promise<Library> {
     const { StatsD } = await import('hot-shots');
     const client = new StatsD({ host: '127.0.0.1', port, maxBufferSize: 8192 });
     return {
@@ -46,7 +57,7 @@ const LIBRARIES = {
     };
   },
 
-  async increments(port?: number): Promise<Library> {
+  async increments({ port }: AppOptions): Promise<Library> {
     const { default: memjs } = await import('memjs');
     const client = memjs.Client.create(`127.0.0.1:${port}`, { timeout: 10 });
     const inFlight: Promise<unknown>[] = [];
@@ -74,7 +85,7 @@ const picks = new Uint32Array(options.events).map(
   (_, index) => (options.distinct ? index : skewed(users.length)) * ACTIONS + skewed(ACTIONS),
 );
 
-const { log, pause, burst, close } = await LIBRARIES[options.library](options.port);
+const { log, pause, burst, close } = await LIBRARIES[options.library](options);
 process.send?.('ready');
 await once(process, 'message');
 

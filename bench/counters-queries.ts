@@ -1,5 +1,5 @@
-import { openReporting } from '../src/client/reporting.js';
 import { formatCount } from '../src/cli/terminal.js';
+import { openReporting } from '../src/client/reporting.js';
 import { commitStaged } from '../src/counters/commit.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
 import { openStaging } from '../src/counters/staging.js';
@@ -39,13 +39,17 @@ export async function run(bench: Bench): Promise<void> {
   await pool.end();
   const { count, size } = rows[0];
   const results: Result[] = [
-    { measure: 'Stored rows', result: `${formatCount(count)} in ${size}, committed in ${loading.seconds.toFixed(0)} s` },
+    {
+      measure: 'Stored rows',
+      result: `${formatCount(count)} in ${size}, committed in ${loading.seconds.toFixed(0)} s`,
+    },
   ];
 
   const reporting = await openReporting({ databaseUrl: url, memcached: (await bench.memcached()).address });
   for (const [measure, query, targetMs] of QUERIES) {
     const times: number[] = [];
-    while (times.length < RUNS) times.push((await time(() => reporting.counts({ ...MONTH, ...query }))).seconds * 1000);
+    while (times.length < RUNS)
+      times.push((await time(() => reporting.counts({ ...MONTH, ...query }))).seconds * 1000);
     const median = times.sort((a, b) => a - b)[RUNS >> 1] as number;
     const verdict = targetMs && { target: `${targetMs} ms`, met: median < targetMs };
     results.push({ measure, result: `${median.toFixed(0)} ms`, ...verdict });

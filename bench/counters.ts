@@ -37,7 +37,9 @@ export async function run(bench: Bench): Promise<void> {
   const statsd = await measureStatsd(bench, load);
   const memcached = await bench.memcached();
   // Its rate does not change with the length of the run, and the whole would take minutes.
-  const increments = await runApps([{ ...load, library: 'increments', events: scaled(1_000_000), port: memcached.port }]);
+  const increments = await runApps([
+    { ...load, library: 'increments', events: scaled(1_000_000), port: memcached.port },
+  ]);
 
   const [temporal, postgres] = await Promise.all([bench.temporal(), bench.postgres()]);
   Object.assign(process.env, {
@@ -56,7 +58,9 @@ export async function run(bench: Bench): Promise<void> {
   const users = scaled(1_000_000);
   const ours = await measure([load]);
   const distinct = await measure([{ events: users, users, distinct: true, seed: 1 }]);
-  const many = await measure(Array.from({ length: 50 }, (_, seed) => ({ events: scaled(100_000), users: USERS, seed })));
+  const many = await measure(
+    [1, 2, 3, 4, 5].map((seed) => ({ events: scaled(1_000_000), users: USERS, clients: 10, seed })),
+  );
   await Promise.all([worker.stop(), client.connection.close(), pool.end()]);
 
   const cost = nanoseconds(statsd) / nanoseconds(ours);
@@ -78,7 +82,10 @@ export async function run(bench: Bench): Promise<void> {
     },
     against('Events a second committed, against hot-shots to statsd', statsd, 2),
     against('The same against a memcached increment an event', increments, 10),
-    { measure: 'Events that reached statsd', result: `${((100 * statsd.arrived) / statsd.events).toFixed(1)}%` },
+    {
+      measure: 'Events that reached statsd',
+      result: `${((100 * statsd.arrived) / statsd.events).toFixed(1)}%`,
+    },
     {
       measure: "Longest pause of the app's event loop",
       result: `${ours.longestPauseMs.toFixed(1)} ms`,
@@ -87,13 +94,15 @@ export async function run(bench: Bench): Promise<void> {
     },
     { measure: 'Events committed, none lost: one app', result: summary(ours) },
     { measure: 'A new user in every event', result: summary(distinct) },
-    { measure: '50 apps at once', result: summary(many) },
+    { measure: '50 producers in 5 processes', result: summary(many) },
   ]);
 }
 
 /** From the first `log()` until the apps have closed their clients and `then` is done. */
 async function runApps(apps: AppOptions[], then?: () => Promise<void>): Promise<Measured> {
-  const children = apps.map((app) => fork(new URL('counters-app.ts', import.meta.url), [JSON.stringify(app)]));
+  const children = apps.map((app) =>
+    fork(new URL('counters-app.ts', import.meta.url), [JSON.stringify(app)]),
+  );
   const replies = (): Promise<AppResult[]> =>
     Promise.all(children.map(async (child) => (await once(child, 'message'))[0]));
   await replies();
@@ -114,7 +123,9 @@ async function runApps(apps: AppOptions[], then?: () => Promise<void>): Promise<
 /** Instead of waiting for the slice to end, runs what its schedule would, until the stored total is right. */
 async function measureStocktake(bench: Bench, client: Client, pool: Pool, apps: Load[]): Promise<Committed> {
   const storedTotal = async (): Promise<number> => {
-    const { rows } = await pool.query('SELECT sum(count) FROM stocktake.action_rollups WHERE seconds = 86400');
+    const { rows } = await pool.query(
+      'SELECT sum(count) FROM stocktake.action_rollups WHERE seconds = 86400',
+    );
     return Number(rows[0].sum);
   };
   const wanted = apps.reduce((sum, { events }) => sum + events, await storedTotal());
@@ -122,7 +133,8 @@ async function measureStocktake(bench: Bench, client: Client, pool: Pool, apps: 
   const collect = async (): Promise<void> => {
     const deadline = Date.now() + COLLECT_LIMIT_MS;
     for (let total = await storedTotal(); total !== wanted; total = await storedTotal()) {
-      if (total > wanted || Date.now() > deadline) throw new Error(`${total} events are stored, not ${wanted}.`);
+      if (total > wanted || Date.now() > deadline)
+        throw new Error(`${total} events are stored, not ${wanted}.`);
       const slices = new Set([startedAt, Date.now()].map((moment) => sliceOf(moment, SLICE_SECONDS)));
       for (const slice of slices) {
         await client.workflow.execute('collectSlice', {
@@ -133,7 +145,10 @@ async function measureStocktake(bench: Bench, client: Client, pool: Pool, apps: 
       }
     }
   };
-  const measured = await runApps(apps.map((app) => ({ ...app, library: 'stocktake' })), collect);
+  const measured = await runApps(
+    apps.map((app) => ({ ...app, library: 'stocktake' })),
+    collect,
+  );
   return { ...measured, emulatedSeconds: bench.emulatedSeconds() - emulatedBefore };
 }
 
@@ -142,7 +157,10 @@ async function measureStatsd(bench: Bench, load: Load): Promise<Measured & { arr
   const [port, adminPort] = [await choosePort('statsd'), await choosePort('statsd')];
   const config = join(bench.tempDir(), 'statsd.json');
   const settings = { port, address: LOOPBACK, mgmt_port: adminPort, mgmt_address: LOOPBACK };
-  writeFileSync(config, JSON.stringify({ ...settings, flushInterval: 3_600_000, backends: ['./backends/console'] }));
+  writeFileSync(
+    config,
+    JSON.stringify({ ...settings, flushInterval: 3_600_000, backends: ['./backends/console'] }),
+  );
   const daemon = await startProcess({
     name: 'statsd',
     command: [process.execPath, createRequire(import.meta.url).resolve('statsd/stats.js'), config],

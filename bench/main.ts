@@ -2,7 +2,10 @@ import { Argument, InvalidArgumentError, program } from 'commander';
 import { type Bench, withBench } from './support/index.js';
 
 /** Each is a file here that exports `run(bench)`. */
-const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {};
+const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {
+  counters: () => import('./counters.js'),
+  'counters-queries': () => import('./counters-queries.js'),
+};
 
 function parseScale(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');

@@ -51,7 +51,12 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
   const transport = createTemporalTransport({ connectionOptions: { address: temporal.address } });
   onTestFinished(async () => {
     for (const app of apps) app.kill('SIGKILL');
-    await Promise.allSettled([worker.stop('SIGKILL'), pool.end(), client.close({ timeoutMs: 0 }), transport.close()]);
+    await Promise.allSettled([
+      worker.stop('SIGKILL'),
+      pool.end(),
+      client.close({ timeoutMs: 0 }),
+      transport.close(),
+    ]);
     await Promise.all(
       [temporal, postgres, memcached, otherMemcached].map((server) => server.stop('SIGKILL')),
     );
