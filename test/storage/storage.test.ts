@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test, vi } from 'vitest';
@@ -124,6 +124,14 @@ describe('a directory', () => {
     await storage.put('data/abc', watched());
     await storage.copy(storage, 'data/abc', 'copy', HELLO);
     expect(statSync(storage.locate('copy')).ino).toBe(statSync(storage.locate('data/abc')).ino);
+  });
+
+  test.skipIf(!existsSync('/dev/shm'))('copies from another disk by reading', async ({ onTestFinished }) => {
+    const root = mkdtempSync('/dev/shm/stocktake-test-');
+    onTestFinished(() => rmSync(root, { recursive: true }));
+    const [from, to] = [await open(root), await BACK_ENDS.directory()];
+    expect(await to.copy(from, 'file', 'copy', await from.put('file', hello))).toBe(true);
+    expect(await to.get('copy')).toEqual(hello);
   });
 
   test('can be written while others remove the same folders', async () => {
