@@ -18,6 +18,12 @@ export const settingsSchema = z.strictObject({
     .min(2)
     .default(15)
     .describe('How long an inventory worker may be silent before its work goes to another.'),
+  waitSeconds: z.coerce
+    .number()
+    .min(1)
+    .default(900)
+    .describe('About how long a job waits for a server that is down or a chunk that is moving.'),
+  source: z.string().optional().describe('The source of a job that names none.'),
   sources: z.record(z.string(), sourceSettingsSchema).default({}).describe('Inventory sources, by name.'),
 
   databaseUrl: z.string().optional().describe('The postgres:// URL of the reporting database.'),

@@ -15,6 +15,7 @@ const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModul
   ['dev', 'run local services and a worker until Ctrl-C', () => import('./dev.js')],
   ['setup', 'find or install the programs behind the local services', () => import('./setup.js')],
   ['report', 'Verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
+  ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
 ];
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');

@@ -42,4 +42,8 @@ export interface JobResult {
   objects: number;
   files: number;
   reportBytes: number;
+  /** The sum of the objects' sizes, if the source has them. */
+  objectBytes?: number;
+  /** Set if the source is a standby: the time up to which it had replayed. */
+  asOf?: string;
 }

@@ -27,6 +27,7 @@ export interface ReportDetails {
   objects: number;
   /** The sum of the objects' sizes, if the source has them. */
   objectBytes?: number;
+  asOf?: string;
   /** The number of rows in each of the manifest's files, in the same order. */
   rows: number[];
 }

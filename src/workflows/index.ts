@@ -1,2 +1,3 @@
 // The entry point of the workflow bundle.
 export { clientPolicy, collectSlice, intake } from './counters.js';
+export { inventory } from './inventory.js';

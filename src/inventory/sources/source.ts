@@ -6,6 +6,12 @@ export interface BucketFacts {
   /** The fields that the source can give, besides Bucket and Key. */
   fields: FieldName[];
   owner?: string;
+  /** The most groups that one shard may be reading at once. */
+  readersPerShard?: number;
+  /** By shard id, the primary's position when the job began. A replica is read only once it is past that. */
+  positions?: Record<string, string>;
+  /** Set if a standby was the only server given: the report lacks what was written after this time. */
+  asOf?: string;
 }
 
 /** What one activity reads: regions that one server is believed to hold. It is stored in staging as JSON. */
@@ -15,6 +21,8 @@ export interface Group {
   regions: Region[];
   /** Estimated, for planning and progress; 0 if unknown. */
   rows: number;
+  /** The regions must be read from first to last, in the source's own order. */
+  serial?: boolean;
 }
 
 /** Regions that no group has covered yet, and why. */
@@ -22,9 +30,10 @@ export interface Remainder {
   regions: Region[];
   /**
    * `unread`: not tried yet, or left for the next turn. `moved`: the shard did not hold them.
-   * `overran`: too much for one transaction.
+   * `overran`: too much for one transaction. `disordered`: the source does not sort keys as was assumed,
+   * so every earlier read is void and the regions are the whole bucket.
    */
-  reason: 'unread' | 'moved' | 'overran';
+  reason: 'unread' | 'moved' | 'overran' | 'disordered';
 }
 
 export interface ReadRequest {
@@ -32,8 +41,8 @@ export interface ReadRequest {
   group: Group;
   /** The columns of each row, in order. The first is Key. */
   fields: Field[];
-  /** When the job began, in epoch milliseconds. What was written before then must be seen. */
-  startedAt: number;
+  /** What `inspect` found when the job began. */
+  facts: BucketFacts;
   /** Takes rows in the format of rows.ts, cut anywhere. Await it: that is the back-pressure. */
   write(bytes: Buffer): Promise<void>;
   signal: AbortSignal;
@@ -58,3 +67,6 @@ export interface Source {
   plan(job: Job, remainders: Remainder[]): Promise<Group[]>;
   read(request: ReadRequest): Promise<ReadResult>;
 }
+
+/** The source itself answers, but none of the bucket's shards does. That is worth waiting for. */
+export class ShardsDownError extends Error {}

@@ -1,0 +1,42 @@
+import { clearRun } from '../inventory/clear.js';
+import { type CopyRequest, type CopyResult, copyGroup } from '../inventory/copy.js';
+import type { Job } from '../inventory/job.js';
+import { type JobRequest, planJob, planRound, type Round, type RoundOutcome } from '../inventory/plan.js';
+import { publishReport, type WrittenManifest, writeManifest } from '../inventory/publish.js';
+import type { Run, RunName } from '../inventory/run.js';
+import type { Source } from '../inventory/sources/source.js';
+import { type TransferRequest, transferGroup } from '../inventory/transfer.js';
+import type { Storage } from '../storage/storage.js';
+import { runActivity } from './activity.js';
+
+export interface InventoryDependencies {
+  staging: Storage;
+  sourceOf(job: Job): Promise<Source>;
+}
+
+export interface InventoryActivities {
+  planJob(request: JobRequest): Promise<{ run: Run; round: Round }>;
+  planRound(outcome: RoundOutcome): Promise<Round>;
+  /** Its heartbeats carry the number of rows so far. */
+  copyGroup(request: CopyRequest): Promise<CopyResult>;
+  transferGroup(request: TransferRequest): Promise<void>;
+  writeManifest(outcome: RoundOutcome): Promise<WrittenManifest>;
+  publishReport(run: Run, md5: string): Promise<void>;
+  clearRun(name: RunName, keepFiles: boolean): Promise<void>;
+}
+
+export function inventoryActivities({ staging, sourceOf }: InventoryDependencies): InventoryActivities {
+  return {
+    planJob: (request) => runActivity(async () => planJob(staging, await sourceOf(request.job), request)),
+    planRound: (outcome) =>
+      runActivity(async () => planRound(staging, await sourceOf(outcome.run.job), outcome)),
+    copyGroup: (request) =>
+      runActivity(async ({ signal, report }) =>
+        copyGroup(staging, await sourceOf(request.run.job), request, { signal, onRows: report }),
+      ),
+    transferGroup: (request) => runActivity(({ signal }) => transferGroup(staging, request, signal)),
+    writeManifest: (outcome) => runActivity(() => writeManifest(staging, outcome)),
+    publishReport: (run, md5) => runActivity(() => publishReport(run, md5)),
+    clearRun: (name, keepFiles) => runActivity(() => clearRun(staging, name, keepFiles)),
+  };
+}

@@ -1,0 +1,94 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { JOB_DEFAULTS } from '../../inventory/build-job.js';
+import { DEFAULT_FIELDS, parseFieldName } from '../../inventory/fields.js';
+import { FORMATS, type Job, STRATEGIES, VERSIONS } from '../../inventory/job.js';
+import { positiveInteger } from '../options.js';
+
+export interface JobFlags
+  extends Partial<
+    Pick<
+      Job,
+      | 'id'
+      | 'format'
+      | 'fields'
+      | 'versions'
+      | 'prefix'
+      | 'strategy'
+      | 'chunksPerGroup'
+      | 'concurrency'
+      | 'rowsPerSecond'
+    >
+  > {
+  /** In bytes. */
+  fileSize?: number;
+}
+
+/** The flags that say what a report holds and how it is read. */
+export function addJobOptions(command: Command): Command {
+  const { id, format, versions, strategy, chunksPerGroup, concurrency, fileBytes } = JOB_DEFAULTS;
+  return command
+    .option('--id <id>', `the configuration id, which names the report's folder (default: ${id})`)
+    .addOption(choice('--format <format>', `the format of the data files (default: ${format})`, FORMATS))
+    .option(
+      '--fields <names>',
+      `optional fields, or "all" (default: ${DEFAULT_FIELDS.join(',')})`,
+      parseFields,
+    )
+    .addOption(choice('--versions <which>', `which versions to list (default: ${versions})`, VERSIONS))
+    .option('--prefix <prefix>', 'list only keys that begin with this')
+    .addOption(
+      choice('--strategy <strategy>', `how to cut a sharded store (default: ${strategy})`, STRATEGIES),
+    )
+    .option('--chunks-per-group <n>', `for the group strategy (default: ${chunksPerGroup})`, positiveInteger)
+    .option('--concurrency <n>', `readers at once (default: ${concurrency}; more for S3)`, positiveInteger)
+    .option('--rows-per-second <n>', 'a limit for the whole job', positiveInteger)
+    .option(
+      '--file-size <MiB>',
+      `cut data files at about this size (default: ${fileBytes / 2 ** 20})`,
+      parseMebibytes,
+    );
+}
+
+export function jobOptionsOf(flags: JobFlags): Partial<Job> {
+  const { id, format, fields, versions, prefix, strategy, chunksPerGroup, concurrency, rowsPerSecond } =
+    flags;
+  const fileBytes = flags.fileSize;
+  return {
+    id,
+    format,
+    fields,
+    versions,
+    prefix,
+    strategy,
+    chunksPerGroup,
+    concurrency,
+    rowsPerSecond,
+    fileBytes,
+  };
+}
+
+/** An option with fixed choices, taken in any letter case. */
+function choice(flags: string, description: string, choices: readonly string[]): Option {
+  return new Option(flags, description).choices(choices).argParser((text) => {
+    if (choices.includes(text.toLowerCase())) return text.toLowerCase();
+    throw new InvalidArgumentError(`The choices are ${choices.join(', ')}.`);
+  });
+}
+
+function parseFields(text: string): Job['fields'] {
+  if (text.trim().toLowerCase() === 'all') return 'all';
+  return [
+    ...new Set(
+      text
+        .split(/[\s,;]+/)
+        .filter(Boolean)
+        .map(parseFieldName),
+    ),
+  ].sort();
+}
+
+function parseMebibytes(text: string): number {
+  const value = Number(text.replace(/\s*mi?b?$/i, ''));
+  if (!(value > 0)) throw new InvalidArgumentError('Give a number of MiB, such as 64 or 0.5.');
+  return Math.round(value * 2 ** 20);
+}

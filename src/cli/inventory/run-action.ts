@@ -1,0 +1,85 @@
+import prettyBytes from 'pretty-bytes';
+import { messageOf, PermanentError, UsageError } from '../../errors.js';
+import { buildJob } from '../../inventory/build-job.js';
+import { checkJob } from '../../inventory/check.js';
+import type { Job, JobResult } from '../../inventory/job.js';
+import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
+import { ShardsDownError } from '../../inventory/sources/source.js';
+import { loadSettings } from '../../settings.js';
+import { parseLocation } from '../../storage/location.js';
+import { interruptSignal } from '../interrupt.js';
+import { formatCount, printable, printJson } from '../terminal.js';
+import { jobOptionsOf } from './job-options.js';
+import type { RunFlags } from './run.js';
+import { chooseBuckets, chooseSource, placeOf } from './run-source.js';
+
+interface RunResult extends JobResult {
+  job: string;
+  seconds: number;
+}
+
+export async function runInventory(flags: RunFlags): Promise<void> {
+  const settings = loadSettings();
+  const destination = parseLocation(flags.to, { endpoint: flags.toEndpoint, profile: flags.toProfile });
+  const chosen = await chooseSource(flags, settings);
+  if (chosen.prefix && flags.prefix)
+    throw new UsageError('Give the prefix in the source or in --prefix, not both.');
+  const source = await openSource(chosen.settings);
+  const jobs = (await chooseBuckets(flags, chosen, source)).map((bucket) =>
+    buildJob({
+      ...jobOptionsOf(flags),
+      source: chosen.name,
+      bucket,
+      destination,
+      prefix: flags.prefix ?? chosen.prefix,
+      concurrency: flags.concurrency ?? defaultConcurrency(chosen.settings),
+    }),
+  ) as [Job, ...Job[]];
+  say(`From ${chosen.place} to ${await placeOf(destination)}`);
+
+  // The job makes the same checks, but bad input should not have to wait for Temporal to start.
+  await checkJob(jobs[0], source).catch((error) => {
+    const othersMayWork = jobs.length > 1 && error instanceof PermanentError;
+    if (!(error instanceof ShardsDownError || othersMayWork)) throw error;
+  });
+
+  const [{ runLocally }, { showProgress }] = await Promise.all([
+    import('../../workers/local-run.js'),
+    import('./job-progress.js'),
+  ]);
+  const results: RunResult[] = [];
+  const failures: string[] = [];
+  let began = 0;
+  await runLocally({
+    settings,
+    source,
+    jobs,
+    rerun: flags.restart ? 'restart' : flags.resume ? 'resume' : 'auto',
+    signal: interruptSignal(),
+    say,
+    async follow(job, handle, pending) {
+      try {
+        const result = await showProgress(job, handle, pending);
+        const seconds = Math.round(performance.now() - began) / 1000;
+        results.push({ job: handle.workflowId, ...result, seconds });
+        if (result.asOf) say(`The source is a standby, so the report is as of ${result.asOf}.`);
+        if (!flags.json) printResult(result, seconds);
+      } catch (error) {
+        if (!flags.allBuckets || !(error instanceof PermanentError)) throw error;
+        failures.push(`${job.bucket}: ${messageOf(error)}`);
+      }
+      began = performance.now();
+    },
+  });
+  if (flags.json) printJson(flags.allBuckets ? results : results[0]);
+  if (failures.length > 0) throw new PermanentError(failures.join('\n'));
+}
+
+function say(notice: string): void {
+  console.error(printable(notice));
+}
+
+function printResult({ objects, files, reportBytes, manifest }: JobResult, seconds: number): void {
+  const size = `${formatCount(files)} ${files === 1 ? 'file' : 'files'}, ${prettyBytes(reportBytes)}`;
+  console.log(`${formatCount(objects)} objects (${size}) in ${seconds.toFixed(1)} s\n${printable(manifest)}`);
+}

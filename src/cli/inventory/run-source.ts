@@ -1,0 +1,95 @@
+import { UsageError } from '../../errors.js';
+import { findSource, isS3Source } from '../../inventory/sources/open.js';
+import type { Source } from '../../inventory/sources/source.js';
+import type { SourceSettings } from '../../inventory/sources/source-settings.js';
+import type { Settings } from '../../settings.js';
+import { isS3 } from '../../storage/location.js';
+import type { Location } from '../../storage/storage.js';
+import type { RunFlags } from './run.js';
+
+export interface ChosenSource {
+  /** How jobs and reports name it. It holds no credentials. */
+  name: string;
+  /** Where it is, for the user to check. */
+  place: string;
+  settings: SourceSettings;
+  /** The bucket and prefix in an s3:// URL. */
+  bucket?: string;
+  prefix?: string;
+}
+
+/** Turns `--source` and the flags that go with it into a source's settings. */
+export async function chooseSource(flags: RunFlags, settings: Settings): Promise<ChosenSource> {
+  const text = flags.source ?? settings.source;
+  if (!text)
+    throw new UsageError('Give --source: a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.');
+  const isUrl = /^(postgres|postgresql|s3):\/\//.test(text);
+  if (!isUrl && !/^[\w.-]+$/.test(text)) {
+    // Not repeated in the message: a mistyped URL may hold a password.
+    throw new UsageError(
+      '--source must be a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.',
+    );
+  }
+  const base: SourceSettings = isUrl ? { url: text } : findSource(settings.sources, text);
+
+  if (isS3Source(base)) {
+    const [, bucket, prefix] = /^s3:\/\/([^/]*)\/?(.*)$/s.exec(base.url) ?? [];
+    const s3 = {
+      ...base,
+      url: `s3://${bucket}`,
+      endpoint: flags.sourceEndpoint ?? base.endpoint,
+      profile: flags.sourceProfile ?? base.profile,
+      requestsPerSecond: flags.requestsPerSecond ?? base.requestsPerSecond,
+    };
+    const place = await placeOf(s3);
+    return {
+      // Both ways to name a bucket, s3://bucket and s3:// with --bucket, are the same source.
+      name: isUrl ? await placeOf({ ...s3, url: 's3://' }) : text,
+      place,
+      settings: s3,
+      bucket: bucket || undefined,
+      prefix: prefix || undefined,
+    };
+  }
+  if (flags.sourceEndpoint ?? flags.sourceProfile ?? flags.requestsPerSecond) {
+    throw new UsageError(
+      '--source-endpoint, --source-profile and --requests-per-second are for S3 sources only.',
+    );
+  }
+  const place = (await import('../../inventory/sources/postgres/server.js')).publicUrl(base.url);
+  if (!isUrl) return { name: text, place, settings: base };
+  // With no settings to limit the readers, one who asks for more should get them.
+  return { name: place, place, settings: { ...base, readersPerShard: flags.concurrency } };
+}
+
+/** A directory, or an S3 location with the endpoint that it will really be sought at. */
+export async function placeOf(location: Location): Promise<string> {
+  if (!isS3(location)) return location.url;
+  const client = await (await import('../../storage/s3-client.js')).createS3Client(location);
+  const endpoint = await client.config.endpoint?.();
+  const host =
+    endpoint && `${endpoint.protocol}//${endpoint.hostname}${endpoint.port ? `:${endpoint.port}` : ''}`;
+  return `${location.url} at ${host ?? 'AWS'}`;
+}
+
+export async function chooseBuckets(
+  flags: RunFlags,
+  chosen: ChosenSource,
+  source: Source,
+): Promise<string[]> {
+  if (chosen.bucket && (flags.allBuckets || (flags.bucket ?? chosen.bucket) !== chosen.bucket)) {
+    throw new UsageError(
+      `The source is the bucket "${chosen.bucket}". For others, give the source as s3:// alone.`,
+    );
+  }
+  const named = flags.bucket ?? chosen.bucket;
+  if (named !== undefined) return [named];
+  const buckets = await source.listBuckets();
+  // A table without a bucket column is one bucket, which takes the source's name.
+  if (buckets.length === 0 && 'objects' in chosen.settings) return [chosen.name];
+  if (buckets.length === 0) throw new UsageError('The source has no buckets.');
+  if (flags.allBuckets || buckets.length === 1) return buckets;
+  throw new UsageError(
+    `Give --bucket or --all-buckets. The source's buckets include ${buckets.slice(0, 10).join(', ')}.`,
+  );
+}

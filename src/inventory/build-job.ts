@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import { UsageError } from '../errors.js';
+import type { Job } from './job.js';
+
+export const JOB_DEFAULTS = {
+  id: 'default',
+  prefix: '',
+  versions: 'current',
+  format: 'csv',
+  fields: 'default',
+  strategy: 'auto',
+  chunksPerGroup: 32,
+  concurrency: 4,
+  fileBytes: 32 * 2 ** 20,
+} as const satisfies Partial<Job>;
+
+const MOST_CONCURRENCY = 256;
+/** A file is held in memory on its way to S3, and goes there in one PUT. */
+const FILE_BYTES = { least: 1024, most: 2 ** 30 };
+
+/** Fills in the defaults, and refuses what could not be a report's path or exceeds a limit. */
+export function buildJob(request: Pick<Job, 'source' | 'bucket' | 'destination'> & Partial<Job>): Job {
+  const given = Object.entries(request).filter(([, value]) => value !== undefined);
+  const job = { ...JOB_DEFAULTS, ...Object.fromEntries(given) } as Job;
+  if (!/^(?!\.\.?$)[\w.-]{1,64}$/.test(job.id)) {
+    throw new UsageError(
+      `"${job.id}" cannot be an id. Use 1 to 64 letters, digits, dots, hyphens or underscores.`,
+    );
+  }
+  if (!/^(?!\.\.?$)[^/\\\p{Cc}]{1,255}$/u.test(job.bucket)) {
+    throw new UsageError(`"${job.bucket}" cannot be a bucket's name, which must also serve as a folder's.`);
+  }
+  if (Buffer.byteLength(job.prefix) > 1024 || job.prefix.includes('\0')) {
+    throw new UsageError('A prefix has at most 1,024 bytes, none of them NUL.');
+  }
+  if (job.concurrency > MOST_CONCURRENCY)
+    throw new UsageError(`The concurrency is at most ${MOST_CONCURRENCY}.`);
+  if (!(job.fileBytes >= FILE_BYTES.least && job.fileBytes <= FILE_BYTES.most)) {
+    throw new UsageError('The file size must be between 0.001 and 1,024 MiB.');
+  }
+  return job;
+}
+
+/** The job's workflow id. It has no time in it, so a rerun finds the job and two runs cannot overlap. */
+export function jobId({ bucket, id, destination }: Pick<Job, 'bucket' | 'id' | 'destination'>): string {
+  const identity = JSON.stringify([bucket, id, destination.url, destination.endpoint]);
+  return `inventory/${bucket}/${id}/${createHash('sha256').update(identity).digest('hex').slice(0, 12)}`;
+}

@@ -1,0 +1,122 @@
+import type { Storage } from '../storage/storage.js';
+import { checkJob } from './check.js';
+import { clearRun, listRuns, recordRun } from './clear.js';
+import type { Job } from './job.js';
+import { reportFolder } from './manifest.js';
+import { WHOLE_BUCKET } from './regions.js';
+import type { Run, RunName } from './run.js';
+import type { Group, Remainder, Source } from './sources/source.js';
+import { attemptKey, getReceipts, getStaged, putJson } from './staging.js';
+
+/** The most groups in a round, which bounds what one round adds to the workflow's history. */
+const ROUND_GROUPS = 300;
+const MINUTE_MS = 60_000;
+
+/** The groups to read next, as the workflow sees them. The plan itself stays in staging. */
+export interface Round {
+  key: string;
+  number: number;
+  /** The shard of each group. */
+  shards: number[];
+  /** Whether groups wait for a later round. */
+  more: boolean;
+  /** The estimated rows of this round and all later ones. */
+  rows: number;
+}
+
+/** What a round hands on to the next. */
+interface Ledger {
+  backlog: Group[];
+  /** The receipts of all earlier rounds. */
+  receipts: string[];
+  /** The limit for which the groups were sized. */
+  rowsPerSecond?: number;
+}
+
+export interface JobRequest extends RunName {
+  job: Job;
+  startedAt: number;
+  /** Why the whole bucket is to be read. */
+  reason: Remainder['reason'];
+}
+
+/** A round that has ended, and the receipts of those of its groups that were read. */
+export interface RoundOutcome {
+  run: Run;
+  round: Pick<Round, 'key' | 'number'>;
+  receipts: string[];
+}
+
+/** Checks the job, settles its folder and columns, and plans its first round. */
+export async function planJob(
+  staging: Storage,
+  source: Source,
+  { job, startedAt, reason, ...name }: JobRequest,
+): Promise<{ run: Run; round: Round }> {
+  // Runs of one job never overlap, so any other was terminated before it could clear up.
+  for (const other of await listRuns(staging, name.jobKey)) {
+    if (other.runId !== name.runId) await clearRun(staging, other);
+  }
+  const { facts, fields, folders } = await checkJob(job, source, name.runId);
+  let reportTime = startedAt - (startedAt % MINUTE_MS);
+  while (folders.includes(reportFolder(reportTime))) reportTime += MINUTE_MS;
+  const run = { ...name, job, reportTime, fields, facts };
+  const groups = await source.plan(job, [{ regions: [WHOLE_BUCKET], reason }]);
+  await recordRun(staging, run);
+  return { run, round: await stageRound(staging, run, 1, groups, []) };
+}
+
+/** Plans whatever the last round left, from the source as it is now. */
+export async function planRound(staging: Storage, source: Source, outcome: RoundOutcome): Promise<Round> {
+  const { run, round } = outcome;
+  const ledger = await getStaged<Ledger>(staging, `${round.key}.ledger`);
+  const receipts = await getReceipts(staging, outcome.receipts);
+  const read = new Set(receipts.map(({ index }) => index));
+  const waiting = (await getGroups(staging, round.key))
+    .filter((_, index) => !read.has(index))
+    .concat(ledger.backlog);
+
+  const remainders: Remainder[] = receipts.map(({ remainder }) => remainder);
+  if (ledger.rowsPerSecond !== run.job.rowsPerSecond) {
+    remainders.push({ regions: waiting.splice(0).flatMap(({ regions }) => regions), reason: 'unread' });
+  }
+  const open = remainders.filter(({ regions }) => regions.length > 0);
+  const groups = waiting.concat(open.length > 0 ? await source.plan(run.job, open) : []);
+  return stageRound(staging, run, round.number + 1, groups, ledger.receipts.concat(outcome.receipts));
+}
+
+export function getGroups(staging: Storage, roundKey: string): Promise<Group[]> {
+  return getStaged(staging, `${roundKey}.groups`);
+}
+
+/** The receipts of the given round and all before it. */
+export async function allReceipts(staging: Storage, { round, receipts }: RoundOutcome): Promise<string[]> {
+  return (await getStaged<Ledger>(staging, `${round.key}.ledger`)).receipts.concat(receipts);
+}
+
+async function stageRound(
+  staging: Storage,
+  run: Run,
+  number: number,
+  planned: Group[],
+  receipts: string[],
+): Promise<Round> {
+  const groups = alternateShards(planned);
+  const backlog = groups.splice(ROUND_GROUPS);
+  const key = attemptKey(run, `round-${number}`);
+  const ledger: Ledger = { backlog, receipts, rowsPerSecond: run.job.rowsPerSecond };
+  await Promise.all([putJson(staging, `${key}.groups`, groups), putJson(staging, `${key}.ledger`, ledger)]);
+  const rows = Math.round(planned.reduce((sum, group) => sum + group.rows, 0));
+  return { key, number, shards: groups.map(({ shard }) => shard), more: backlog.length > 0, rows };
+}
+
+/** Gives every shard a share of each round. */
+function alternateShards(groups: Group[]): Group[] {
+  const counts = new Map<number, number>();
+  const turns = groups.map((group) => {
+    const turn = counts.get(group.shard) ?? 0;
+    counts.set(group.shard, turn + 1);
+    return { group, turn };
+  });
+  return turns.sort((a, b) => a.turn - b.turn).map(({ group }) => group);
+}

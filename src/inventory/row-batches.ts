@@ -1,0 +1,69 @@
+import { Transform } from 'node:stream';
+import { int32At } from './rows.js';
+
+export interface RowBatch {
+  /** One or more whole rows. */
+  bytes: Buffer;
+  rows: number;
+  /** The sum of the objects' sizes. */
+  objectBytes: number;
+}
+
+/** The field count with which PostgreSQL ends its rows. */
+const END_OF_ROWS = 0xffff;
+
+/**
+ * A stream that takes rows cut anywhere and gives RowBatches of about `batchBytes`.
+ * `sizeColumn` is the position of Size in a row, or -1.
+ */
+export function rowBatches(batchBytes: number, sizeColumn: number): Transform {
+  let chunks: Buffer[] = [];
+  let buffered = 0;
+
+  function takeBatch(): RowBatch | undefined {
+    const bytes = Buffer.concat(chunks);
+    const batch = wholeRows(bytes, sizeColumn);
+    chunks = [bytes.subarray(batch.bytes.length)];
+    buffered = bytes.length - batch.bytes.length;
+    return batch.rows > 0 ? batch : undefined;
+  }
+
+  return new Transform({
+    readableObjectMode: true,
+    readableHighWaterMark: 1,
+    transform(chunk: Buffer, _encoding, done) {
+      chunks.push(chunk);
+      buffered += chunk.length;
+      done(null, buffered >= batchBytes ? takeBatch() : undefined);
+    },
+    flush(done) {
+      const batch = takeBatch();
+      const ended = buffered === 0 || (buffered === 2 && chunks[0]?.readUInt16BE() === END_OF_ROWS);
+      done(ended ? null : new Error('The source stopped in the middle of a row.'), batch);
+    },
+  });
+}
+
+function wholeRows(bytes: Buffer, sizeColumn: number): RowBatch {
+  let end = 0;
+  let rows = 0;
+  let objectBytes = 0;
+  while (end + 2 <= bytes.length) {
+    const count = ((bytes[end] as number) << 8) | (bytes[end + 1] as number);
+    let at = end + 2;
+    let sizeAt = -1;
+    let column = 0;
+    for (; column < count && at + 4 <= bytes.length; column++) {
+      const length = int32At(bytes, at);
+      at += 4;
+      if (length <= 0) continue;
+      if (column === sizeColumn) sizeAt = at;
+      at += length;
+    }
+    if (column < count || at > bytes.length) break;
+    if (sizeAt >= 0) objectBytes += int32At(bytes, sizeAt) * 2 ** 32 + (int32At(bytes, sizeAt + 4) >>> 0);
+    rows++;
+    end = at;
+  }
+  return { bytes: bytes.subarray(0, end), rows, objectBytes };
+}

@@ -1,0 +1,54 @@
+import type { Job } from '../../job.js';
+import type { Group, Remainder, Source } from '../source.js';
+import type { PostgresSourceSettings } from '../source-settings.js';
+import { readChunkMap } from './chunks.js';
+import { rowsPerGroup } from './group-size.js';
+import { askShards, inspectStore } from './inspect.js';
+import { findLayout, subquery } from './layouts.js';
+import { describeObjects, estimateRows, objectQuery } from './objects.js';
+import { planChunks } from './plan-chunks.js';
+import { planKeys } from './plan-keys.js';
+import { readGroup } from './read.js';
+import { mainServer } from './server.js';
+import { openStore, type Store, shardOf } from './store.js';
+import { inSnapshot } from './transaction.js';
+
+export function postgresSource(settings: PostgresSourceSettings): Source {
+  return {
+    listBuckets: () => listBuckets(settings),
+    inspect: async (job) => inspectStore(await openStore(settings, job.bucket), job),
+    plan: async (job, remainders) => plan(await openStore(settings, job.bucket), job, remainders),
+    read: async (request) => readGroup(await openStore(settings, request.job.bucket), request),
+  };
+}
+
+function listBuckets(settings: PostgresSourceSettings): Promise<string[]> {
+  return inSnapshot(mainServer(settings), async (client) => {
+    const layout = await findLayout(client, settings);
+    const column = layout.buckets ? 't.name' : (await describeObjects(client, layout)).fields.get('Bucket');
+    if (!column) return [];
+    const { rows } = await client.query<{ name: string }>(`
+      SELECT DISTINCT ${column}::text AS name FROM ${subquery(layout.buckets ?? layout.objects)}
+      WHERE ${column} IS NOT NULL ORDER BY 1`);
+    return rows.map(({ name }) => name);
+  });
+}
+
+async function plan(store: Store, job: Job, remainders: Remainder[]): Promise<Group[]> {
+  if (!store.layout.chunkMap) return planKeys(store, job, remainders);
+  const chunks = await readChunkMap(store, store.layout.chunkMap);
+  const widths = new Map<number, number>();
+  for (const { shard, from, to } of chunks) widths.set(shard, (widths.get(shard) ?? 0) + to - from);
+  const density = await askShards(
+    [...widths.keys()].map((id) => shardOf(store, id)),
+    ({ id, reader }) =>
+      inSnapshot(reader, async (client) => {
+        const query = await objectQuery(client, store, job);
+        return (await estimateRows(client, query.from())) / (widths.get(id) || 1);
+      }),
+  );
+  return planChunks(
+    { job, chunks, density, groupRows: rowsPerGroup(job, store.transactionSeconds) },
+    remainders,
+  );
+}

@@ -1,0 +1,79 @@
+import pMap from 'p-map';
+import { messageOf, PermanentError } from '../../../errors.js';
+import { fieldsNamed } from '../../fields.js';
+import type { Job } from '../../job.js';
+import { type BucketFacts, ShardsDownError } from '../source.js';
+import { heldRanges, readChunkMap } from './chunks.js';
+import { subquery } from './layouts.js';
+import { objectQuery } from './objects.js';
+import { primaryPosition } from './replica.js';
+import { type Shard, type Store, shardOf } from './store.js';
+import { inSnapshot } from './transaction.js';
+
+const SHARDS_AT_ONCE = 8;
+
+/**
+ * Asks each shard something that a job can do without. A shard that is down is left out, since its groups
+ * will wait for it, unless all are down. A lasting failure on any shard is thrown.
+ */
+export async function askShards<T>(
+  shards: Shard[],
+  ask: (shard: Shard) => Promise<T>,
+): Promise<Map<number, T>> {
+  const answers = new Map<number, T>();
+  const failures: unknown[] = [];
+  const askOne = async (shard: Shard): Promise<void> => {
+    try {
+      answers.set(shard.id, await ask(shard));
+    } catch (error) {
+      if (error instanceof PermanentError) throw error;
+      failures.push(error);
+    }
+  };
+  await pMap(shards, askOne, { concurrency: SHARDS_AT_ONCE });
+  if (answers.size === 0) throw new ShardsDownError(messageOf(failures[0]));
+  return answers;
+}
+
+export async function inspectStore(store: Store, job: Job): Promise<BucketFacts> {
+  const chunks = store.layout.chunkMap ? await readChunkMap(store, store.layout.chunkMap) : [{ shard: 0 }];
+  const shards = [...new Set(chunks.map(({ shard }) => shard))].map((id) => shardOf(store, id));
+  const answers = [...(await askShards(shards, (shard) => inspectShard(store, shard, job))).values()];
+  // Any shard may come to hold a chunk while the job runs.
+  const replicated = [...store.shards.values()].filter(({ primary, reader }) => primary !== reader);
+  const positions = await pMap(replicated, async (shard) => [shard.id, await primaryPosition(shard)], {
+    concurrency: SHARDS_AT_ONCE,
+  });
+  return {
+    fields: answers[0]?.fields ?? [],
+    owner: store.bucket.owner,
+    readersPerShard: store.readersPerShard,
+    positions: Object.fromEntries(positions),
+    asOf: answers.flatMap(({ asOf }) => asOf ?? []).sort()[0],
+  };
+}
+
+/** Tries the statements that a reader will run, without reading. */
+function inspectShard(store: Store, shard: Shard, job: Job): Promise<Pick<BucketFacts, 'fields' | 'asOf'>> {
+  return inSnapshot(shard.reader, async (client) => {
+    const query = await objectQuery(client, store, job);
+    const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
+    await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
+    await heldRanges(client, store);
+
+    const bucket = query.fields.get('Bucket');
+    if (bucket && !store.layout.buckets) {
+      const from = subquery(store.layout.objects);
+      const { rowCount } = await client.query(`SELECT FROM ${from} WHERE ${bucket}::text = $1 LIMIT 1`, [
+        job.bucket,
+      ]);
+      if (!rowCount)
+        throw new PermanentError(`The source has no object in a bucket "${job.bucket}". Check the name.`);
+    }
+    const { rows } = await client.query<{ time: Date }>(`
+      SELECT coalesce(pg_last_xact_replay_timestamp(), (pg_control_checkpoint()).checkpoint_time) AS time
+      WHERE pg_is_in_recovery()`);
+    const asOf = shard.reader === shard.primary ? rows[0]?.time.toISOString() : undefined;
+    return { fields: fields.slice(1).map(({ name }) => name), asOf };
+  });
+}

@@ -1,0 +1,105 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type pg from 'pg';
+import { to as copyTo } from 'pg-copy-streams';
+import { PermanentError } from '../../../errors.js';
+import { partitionRanges, type Region, WHOLE_BUCKET } from '../../regions.js';
+import type { ReadRequest, ReadResult } from '../source.js';
+import { heldRanges } from './chunks.js';
+import { objectQuery } from './objects.js';
+import { takeReaderSlot } from './reader-slot.js';
+import { checkCaughtUp } from './replica.js';
+import { type Store, shardOf } from './store.js';
+import { GRACE_SECONDS, inSnapshot } from './transaction.js';
+
+/** After this long without a reader slot, the group makes way for work on other shards. */
+const SLOT_WAIT_MS = 10_000;
+const COPY_HEADER_BYTES = 19;
+
+/** Reads, in one snapshot, as much of a group as its shard holds in that snapshot. */
+export async function readGroup(store: Store, request: ReadRequest): Promise<ReadResult> {
+  const { group, facts, signal } = request;
+  const shard = shardOf(store, group.shard);
+  const position = facts.positions?.[shard.id];
+  if (position) await checkCaughtUp(shard, position);
+
+  const budgetMs = store.transactionSeconds * 1000;
+  const slotDeadline = Date.now() + SLOT_WAIT_MS;
+  while (Date.now() < slotDeadline) {
+    // The server's statement_timeout does not fire while it waits for us to read, so we keep time as well.
+    const late = new AbortController();
+    const timer = setTimeout(
+      () => late.abort(new Error('it stopped answering')),
+      budgetMs + GRACE_SECONDS * 1000,
+    );
+    let copyBegan = Infinity;
+    try {
+      const result = await inSnapshot(
+        shard.reader,
+        async (client) => {
+          if (!(await takeReaderSlot(client, store.readersPerShard, slotDeadline))) return undefined;
+          return readHeld(client, store, request, () => {
+            copyBegan = performance.now();
+          });
+        },
+        { seconds: store.transactionSeconds, signal: AbortSignal.any([signal, late.signal]) },
+      );
+      if (result) return result;
+    } catch (error) {
+      const overran = performance.now() - copyBegan >= budgetMs && !(error instanceof PermanentError);
+      if (signal.aborted || !overran) throw error;
+      return { covered: [], remainder: { regions: group.regions, reason: 'overran' } };
+    } finally {
+      clearTimeout(timer);
+    }
+    await sleep(20 + Math.random() * 400, undefined, { signal });
+  }
+  return { covered: [], remainder: { regions: group.regions, reason: 'unread' } };
+}
+
+async function readHeld(
+  client: pg.Client,
+  store: Store,
+  request: ReadRequest,
+  onCopy: () => void,
+): Promise<ReadResult> {
+  // Every plan for PostgreSQL gives a group one region.
+  const [{ keys, hashes }] = request.group.regions as [Region];
+  const query = await objectQuery(client, store, request.job);
+  const { inside, outside } = partitionRanges(hashes, await heldRanges(client, store));
+  const remainder = {
+    regions: outside.length > 0 ? [{ keys, hashes: outside }] : [],
+    reason: 'moved' as const,
+  };
+  if (inside.length === 0) return { covered: [], remainder };
+
+  const region = { keys, hashes: inside };
+  onCopy();
+  if (keys.from === null && keys.to !== null) {
+    // A null key is in no key range, so the first range looks for one. Selecting it raises the error.
+    const everywhere = query.from({ keys: WHOLE_BUCKET.keys, hashes: inside });
+    await client.query(
+      `SELECT ${query.values(request.fields)} ${everywhere} AND ${query.key} IS NULL LIMIT 1`,
+    );
+  }
+  const copy = `COPY (SELECT ${query.values(request.fields)} ${query.from(region)}) TO STDOUT (FORMAT binary)`;
+  let header = COPY_HEADER_BYTES;
+  for await (const bytes of client.query(copyTo(copy)) as AsyncIterable<Buffer>) {
+    await request.write(bytes.subarray(header));
+    header = Math.max(0, header - bytes.length);
+  }
+  await refuseRewrite(client);
+  return { covered: [region], remainder };
+}
+
+/**
+ * A table that was rewritten, truncated or replaced after our snapshot began reads as empty, with no error.
+ * Then the catalog in our snapshot disagrees with the tables that we have locked.
+ */
+async function refuseRewrite(client: pg.Client): Promise<void> {
+  const { rows } = await client.query(`
+    SELECT relation::regclass::text AS name FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
+    WHERE pid = pg_backend_pid() AND locktype = 'relation' AND (
+      c.oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(c.oid))
+      OR quote_ident(relname) <> (pg_identify_object('pg_class'::regclass, c.oid, 0)).name)`);
+  if (rows[0]) throw new Error(`${rows[0].name} was rewritten while it was being read`);
+}

@@ -1,0 +1,28 @@
+// The limit on readers is kept by the shard itself, in advisory locks. So it holds across all jobs and
+// workers, a reader that dies gives its slot back, and nothing is written. Standbys grant these locks too.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type pg from 'pg';
+
+/** The first half of our lock keys: "STKT". The second is a slot's number, or 0 for the turnstile. */
+const LOCK_CLASS = 0x53544b54;
+const POLL_MS = 50;
+
+/**
+ * Takes a slot for the rest of the transaction, or returns false by `deadline`. Only the holder of a
+ * turnstile may take a slot, so a job that has just freed one cannot snatch it back from a job that waited.
+ * The others return at once, so that one reader at most waits on the shard.
+ */
+export async function takeReaderSlot(client: pg.Client, slots: number, deadline: number): Promise<boolean> {
+  const ask = async (call: string): Promise<boolean> =>
+    (await client.query(`SELECT ${call} AS yes`)).rows[0].yes;
+  if (!(await ask(`pg_try_advisory_lock(${LOCK_CLASS}, 0)`))) return false;
+  // EXISTS stops at the first lock that it gets.
+  const takeFree = `EXISTS (SELECT FROM generate_series(1, ${slots}) n WHERE pg_try_advisory_xact_lock(${LOCK_CLASS}, n))`;
+  let taken = await ask(takeFree);
+  while (!taken && Date.now() < deadline) {
+    await sleep(POLL_MS);
+    taken = await ask(takeFree);
+  }
+  await ask(`pg_advisory_unlock(${LOCK_CLASS}, 0)`);
+  return taken;
+}

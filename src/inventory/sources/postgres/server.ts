@@ -1,0 +1,74 @@
+import { readFile } from 'node:fs/promises';
+import type { ClientConfig } from 'pg';
+import { parse, toClientConfig } from 'pg-connection-string';
+import pgpass from 'pgpass';
+import { messageOf, PermanentError } from '../../../errors.js';
+import type { PostgresSourceSettings } from '../source-settings.js';
+
+/** A database to connect to. */
+export interface Server {
+  /** How messages name it. */
+  label: string;
+  config: ClientConfig;
+}
+
+/** The database that a source's `url` names. */
+export function mainServer(settings: PostgresSourceSettings): Server {
+  const config = parseUrl(settings.url, 'The source');
+  const password =
+    config.password || ((...[connection]: object[]) => findPassword(settings, connection ?? {}));
+  return { label: `PostgreSQL at ${addressOf(config)}`, config: { ...config, password } };
+}
+
+/** A shard or replica. What its URL leaves out of user, password and TLS, it takes from `main`. */
+export function relatedServer(main: Server, name: string, url: string): Server {
+  const own = parseUrl(url, name);
+  const config = {
+    ...own,
+    user: own.user || main.config.user,
+    password: own.password || main.config.password,
+    ssl: own.ssl ?? main.config.ssl,
+  };
+  return { label: `${name} at ${addressOf(config)}`, config };
+}
+
+/** A URL that identifies the database and holds no credentials. */
+export function publicUrl(url: string): string {
+  return `postgres://${addressOf(parseUrl(url, 'The source'))}`;
+}
+
+function addressOf({ host, port, database }: ClientConfig): string {
+  const { PGHOST, PGPORT, PGDATABASE } = process.env;
+  return `${host || PGHOST || 'localhost'}:${port || PGPORT || 5432}/${database || PGDATABASE || ''}`;
+}
+
+function parseUrl(url: string, name: string): ClientConfig {
+  const advice =
+    'Write it as postgres://user:password@host:port/database, with any of @ / ? # percent-encoded.';
+  // With a raw / ? or # in the password, its pieces would pass for host and database, and so be shown.
+  if (!/^postgres(ql)?:\/\//.test(url) || /^[^/]*\/\/[^/?#@]*:[^/?#@]*[/?#][^=]*@/.test(url)) {
+    throw new PermanentError(`${name} has a malformed URL. ${advice}`);
+  }
+  try {
+    // So that sslmode means what it means to psql.
+    return toClientConfig(parse(url, { useLibpqCompat: !url.includes('uselibpqcompat') }));
+  } catch (error) {
+    throw new PermanentError(`${name} has an unusable URL (${messageOf(error)}). ${advice}`);
+  }
+}
+
+/** Called only if the server asks for a password. */
+async function findPassword(settings: PostgresSourceSettings, connection: object): Promise<string> {
+  const { passwordFile, passwordEnv } = settings;
+  if (passwordFile) {
+    const text = await readFile(passwordFile, 'utf8').catch((error) => {
+      throw new PermanentError(`Cannot read the source's passwordFile: ${messageOf(error)}`);
+    });
+    return text.replace(/\r?\n$/, '');
+  }
+  const variable = passwordEnv ?? 'PGPASSWORD';
+  const password =
+    process.env[variable] || (await new Promise<string | undefined>((found) => pgpass(connection, found)));
+  if (password) return password;
+  throw new PermanentError(`PostgreSQL asks for a password. Put it in ${variable} or ~/.pgpass.`);
+}

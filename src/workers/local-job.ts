@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type Client,
+  WorkflowFailedError,
+  type WorkflowHandle,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { PermanentError } from '../errors.js';
+import { jobId } from '../inventory/build-job.js';
+import type { Job, JobResult } from '../inventory/job.js';
+import { INVENTORY_WORKFLOW, type InventoryInput } from '../workflows/inventory-protocol.js';
+
+/** What to do about an unfinished run of the same job. `auto` resumes it unless it is old. */
+export type Rerun = 'auto' | 'resume' | 'restart';
+
+/** Tomorrow's cron job must not pass off yesterday's report. */
+export const RESUMABLE_HOURS = 12;
+
+/** Finds the job's unfinished run, or starts one. */
+export async function startOrResume(
+  client: Client,
+  input: InventoryInput,
+  rerun: Rerun,
+  say: (notice: string) => void,
+): Promise<WorkflowHandle> {
+  const { job, queues } = input;
+  const handle = client.workflow.getHandle(jobId(job));
+  const earlier = await handle.describe().catch((error) => {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  });
+  const running = earlier?.status.name === 'RUNNING';
+  if (running) {
+    const memo = earlier.memo as { job: Job; startedAt: string };
+    const old = Date.now() - Date.parse(memo.startedAt) > RESUMABLE_HOURS * 3_600_000;
+    if (rerun !== 'restart' && earlier.taskQueue !== queues.steps) {
+      throw new PermanentError(
+        `Job ${handle.workflowId} is running from another data directory or on shared workers. ` +
+          'Let it finish, or add --restart to end it and start afresh.',
+      );
+    }
+    if (rerun === 'resume' || (rerun === 'auto' && !old)) {
+      refuseChanges(memo.job, job);
+      say(`Resuming the job that began at ${memo.startedAt}.`);
+      return handle;
+    }
+    const why = rerun === 'auto' ? `, which is more than ${RESUMABLE_HOURS} hours ago` : '';
+    say(`Starting afresh. The unfinished job began at ${memo.startedAt}${why}.`);
+  }
+  return client.workflow.start(INVENTORY_WORKFLOW, {
+    workflowId: handle.workflowId,
+    workflowIdConflictPolicy: running ? 'TERMINATE_EXISTING' : 'FAIL',
+    taskQueue: queues.steps,
+    args: [input],
+    memo: { job, startedAt: new Date().toISOString() },
+    staticSummary: `Inventory of ${job.bucket} to ${job.destination.url}`,
+  });
+}
+
+function refuseChanges(earlier: Job, job: Job): void {
+  const stored: Job = JSON.parse(JSON.stringify(job));
+  const parts = Object.keys({ ...earlier, ...stored }) as (keyof Job)[];
+  const changed = parts.filter((part) => !isDeepStrictEqual(earlier[part], stored[part]));
+  if (changed.length === 0) return;
+  const before = changed.map((part) => `${part} ${JSON.stringify(earlier[part]) ?? 'unset'}`).join(', ');
+  throw new PermanentError(
+    `An unfinished run of this job has ${before}. Give the same to resume it, or add --restart to start afresh.`,
+  );
+}
+
+/** Waits for the job. If it fails, a PermanentError gives its own words. */
+export async function resultOf(handle: WorkflowHandle): Promise<JobResult> {
+  try {
+    return await handle.result();
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    const ended = {
+      CancelledFailure: 'The job was cancelled.',
+      TerminatedFailure: 'The job was terminated.',
+    };
+    throw new PermanentError(
+      ended[error.cause?.name as keyof typeof ended] ?? error.cause?.message ?? error.message,
+    );
+  }
+}

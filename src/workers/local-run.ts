@@ -1,0 +1,95 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import type { WorkflowHandle } from '@temporalio/client';
+import { inventoryActivities } from '../activities/inventory.js';
+import { connectTemporal } from '../client/temporal.js';
+import { PermanentError } from '../errors.js';
+import { jobId } from '../inventory/build-job.js';
+import type { Job, JobResult } from '../inventory/job.js';
+import type { Source } from '../inventory/sources/source.js';
+import { createLogger } from '../log.js';
+import type { Settings } from '../settings.js';
+import { parseLocation } from '../storage/location.js';
+import { openStorage } from '../storage/open.js';
+import { type Rerun, resultOf, startOrResume } from './local-job.js';
+import { temporalForRun } from './local-temporal.js';
+import { installRuntime, runWorkers } from './worker.js';
+
+export interface LocalRun {
+  settings: Settings;
+  source: Source;
+  /** Run one after another. They differ only in their bucket. */
+  jobs: [Job, ...Job[]];
+  rerun: Rerun;
+  /** Stops the worker and leaves the job to be resumed. */
+  signal: AbortSignal;
+  say(notice: string): void;
+  /** Is given each job once it has begun, and a promise of its result. */
+  follow(job: Job, handle: WorkflowHandle, result: Promise<JobResult>): Promise<void>;
+}
+
+/** Runs jobs in this process, on a task queue that is private to them and to the data directory. */
+export async function runLocally({
+  settings,
+  source,
+  jobs,
+  rerun,
+  signal,
+  say,
+  follow,
+}: LocalRun): Promise<void> {
+  const identity = jobId(jobs.length === 1 ? jobs[0] : { ...jobs[0], bucket: '*' });
+  const name = shortHash(identity);
+  const queue = `stocktake-run-${name}-${shortHash(`${hostname()} ${settings.dataDir}`)}`;
+  const root = settings.staging
+    ? `${parseLocation(settings.staging).url}/${queue}`
+    : join(settings.dataDir, 'staging', queue);
+  const staging = await openStorage({ url: root });
+  const interrupted = async (): Promise<never> => {
+    if (!signal.aborted) await once(signal, 'abort');
+    throw new Error('Stopped. The same command resumes the job.');
+  };
+
+  installRuntime(createLogger(process.env.STOCKTAKE_LOG_LEVEL ?? 'fatal'));
+  const temporal = await temporalForRun(join(settings.dataDir, 'runs', name));
+  let finished = false;
+  try {
+    const client = await connectTemporal(temporal.config);
+    const worker = {
+      taskQueue: queue,
+      workflows: true,
+      activities: inventoryActivities({ staging, sourceOf: async () => source }),
+      maxConcurrentActivityTaskExecutions: 2 * jobs[0].concurrency + 2,
+      maxHeartbeatThrottleInterval: 1000,
+      // After a kill, the workflow's next task should not wait long for the worker that had it cached.
+      stickyQueueScheduleToStartTimeout: 1000,
+    };
+    const runAll = async (): Promise<void> => {
+      for (const job of jobs) {
+        const { heartbeatSeconds, waitSeconds } = settings;
+        const queues = { copy: queue, transfer: queue, steps: queue };
+        const handle = await startOrResume(
+          client,
+          { job, queues, heartbeatSeconds, waitSeconds },
+          rerun,
+          say,
+        );
+        const result = resultOf(handle).catch((error) => {
+          finished = error instanceof PermanentError;
+          throw error;
+        });
+        await follow(job, handle, Promise.race([result, interrupted()]));
+        finished = job === jobs.at(-1);
+      }
+    };
+    await runWorkers(temporal.config, [worker], runAll).finally(() => client.connection.close());
+  } finally {
+    await temporal.release(finished);
+  }
+}
+
+function shortHash(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 12);
+}

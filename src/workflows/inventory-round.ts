@@ -1,0 +1,111 @@
+import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
+import type { CopyResult } from '../inventory/copy.js';
+import type { Round } from '../inventory/plan.js';
+import type { Run } from '../inventory/run.js';
+import type { JobProgress } from './inventory-protocol.js';
+import type { Steps } from './inventory-steps.js';
+
+export interface RoundContext {
+  steps: Steps;
+  run: Run;
+  round: Round;
+  progress: JobProgress;
+  onChange(): void;
+}
+
+/**
+ * Copies and transfers a round's groups, a few at a time, and returns the results of those that were read.
+ * A pause or a new limit stops the copies that are running and ends the round early.
+ */
+export async function copyRound({
+  steps,
+  run,
+  round,
+  progress,
+  onChange,
+}: RoundContext): Promise<CopyResult[]> {
+  const waiting = round.shards.map((shard, index) => ({ shard, index }));
+  const readers = new Map<number, number>();
+  const perShard = run.facts.readersPerShard ?? Infinity;
+  const laneCount = Math.min(run.job.concurrency, waiting.length, new Set(round.shards).size * perShard);
+  const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / laneCount;
+  const results: CopyResult[] = [];
+  const copies = new Set<CancellationScope>();
+  const interrupted = (): boolean => progress.paused || progress.rowsPerSecond !== run.job.rowsPerSecond;
+  const readersOn = (shard: number): number => readers.get(shard) ?? 0;
+
+  /** From the shard with the fewest of our readers, so that a slow one ties up no more than its share. */
+  function nextGroup(): (typeof waiting)[number] | undefined {
+    const fewest = Math.min(...waiting.map(({ shard }) => readersOn(shard)));
+    const position = waiting.findIndex(({ shard }) => readersOn(shard) === fewest);
+    return fewest < perShard && !interrupted() ? waiting.splice(position, 1)[0] : undefined;
+  }
+
+  async function copy(shard: number, index: number): Promise<CopyResult | undefined> {
+    const scope = new CancellationScope();
+    const request = { run, round: { key: round.key, number: round.number }, index, rowsPerSecond };
+    copies.add(scope);
+    readers.set(shard, readersOn(shard) + 1);
+    try {
+      return await scope.run(() =>
+        steps('copy', `Copy ${label(index)} from shard ${shard}`).copyGroup(request),
+      );
+    } catch (error) {
+      if (isCancellation(error) && !CancellationScope.current().consideredCancelled) return undefined;
+      throw error;
+    } finally {
+      copies.delete(scope);
+      readers.set(shard, readersOn(shard) - 1);
+    }
+  }
+
+  /** Reads one group while the one before is delivered, so that staging holds at most two of its groups. */
+  async function lane(): Promise<void> {
+    let transfer: Promise<void> | undefined;
+    for (let group = nextGroup(); group && !failure; group = nextGroup()) {
+      const result = await copy(group.shard, group.index);
+      if (!result) continue;
+      results.push(result);
+      progress.objects += result.objects;
+      progress.files += result.files;
+      if (result.advanced) progress.groups++;
+      if (results.length === round.shards.length) progress.state = 'Transfer';
+      onChange();
+      if (result.files === 0) continue;
+      await transfer;
+      const activities = steps('transfer', `Transfer ${label(group.index)}`);
+      transfer = track(activities.transferGroup({ run, receipt: result.receipt }));
+    }
+    await transfer;
+  }
+
+  const label = (index: number): string =>
+    `group ${index + 1} of ${round.shards.length} (round ${round.number})`;
+  const scope = new CancellationScope();
+  const tasks: Promise<void>[] = [];
+  let failure: { error: unknown } | undefined;
+  /** The first failure cancels all other work, and is thrown once that has stopped. */
+  function track(task: Promise<void>): Promise<void> {
+    const tracked = task.catch((error: unknown) => {
+      failure ??= { error };
+      scope.cancel();
+    });
+    tasks.push(tracked);
+    return tracked;
+  }
+
+  await scope.run(async () => {
+    let ended = false;
+    const lanes = Array.from({ length: laneCount }, () => track(lane()));
+    track(
+      condition(() => ended || interrupted()).then(() => {
+        for (const running of copies) running.cancel();
+      }),
+    );
+    await Promise.all(lanes);
+    ended = true;
+    await Promise.all(tasks);
+  });
+  if (failure) throw failure.error;
+  return results;
+}
