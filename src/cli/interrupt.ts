@@ -1,6 +1,12 @@
 /** Aborted by the first Ctrl-C or SIGTERM, so that a command can stop in good order. A second one kills. */
 export function interruptSignal(): AbortSignal {
   const controller = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
+  for (const name of ['SIGINT', 'SIGTERM']) {
+    process.on(name, function interrupt() {
+      controller.abort();
+      // Not at once: libraries that find themselves a signal's only listener end the process.
+      setImmediate(() => process.off(name, interrupt));
+    });
+  }
   return controller.signal;
 }

@@ -10,12 +10,12 @@ interface CommandModule {
 
 /** Only the command that is asked for is loaded, and it loads heavy libraries only once it runs. */
 const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
+  ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
   ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],
   ['worker', 'run the workers', () => import('./worker.js')],
   ['dev', 'run local services and a worker until Ctrl-C', () => import('./dev.js')],
   ['setup', 'find or install the programs behind the local services', () => import('./setup.js')],
   ['report', 'Verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
-  ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
 ];
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');

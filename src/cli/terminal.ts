@@ -11,7 +11,8 @@ export function formatCount(count: number | bigint): string {
 }
 
 export function printJson(value: unknown): void {
-  console.log(JSON.stringify(value, null, 2));
+  // JSON leaves some control characters as they are; spelled out, they mean the same.
+  console.log(JSON.stringify(value, null, 2).split('\n').map(printable).join('\n'));
 }
 
 export type Cell = string | number | bigint | null | undefined;
