@@ -1,0 +1,117 @@
+import { setMaxListeners } from 'node:events';
+import { paginateListBuckets } from '@aws-sdk/client-s3';
+import { createS3Client } from '../../../storage/s3-client.js';
+import { translateS3Error } from '../../../storage/s3-errors.js';
+import type { Job } from '../../job.js';
+import { WHOLE_BUCKET } from '../../regions.js';
+import type { ReadRequest, ReadResult, Source } from '../source.js';
+import type { S3SourceSettings } from '../source-settings.js';
+import { DEFAULT_TURN_SECONDS } from './defaults.js';
+import { encodeRows, LISTED_FIELDS } from './encode-rows.js';
+import { type ListOptions, pageLister } from './list-page.js';
+import { Pacer } from './pacer.js';
+import type { ListPage } from './page.js';
+import { DisorderError, openRange, regionsOf } from './ranges.js';
+import { listTurn } from './turn.js';
+
+/** About 30 seconds of waiting, after which the whole turn fails and is tried again. */
+const READ_RETRIES = 12;
+const INSPECT_RETRIES = 4;
+
+/**
+ * A bucket that is read through its own listing. All that remains of it is always one group, and each read
+ * takes a turn at it: a limited time of listing in parallel, after which the job saves its place.
+ */
+export function s3Source(settings: S3SourceSettings): Source {
+  return {
+    listBuckets: () => listBuckets(settings),
+
+    async inspect(job) {
+      const options = { fetchOwner: false, retries: INSPECT_RETRIES };
+      await withListing(settings, job, options, (list) => list({ maxKeys: 1 }));
+      return { fields: LISTED_FIELDS };
+    },
+
+    async plan(_job, remainders) {
+      const regions = remainders.flatMap((remainder) => remainder.regions);
+      const serial = remainders.some(({ reason }) => reason === 'disordered');
+      return regions.length === 0 ? [] : [{ shard: 0, regions, rows: 0, serial }];
+    },
+
+    async read(request) {
+      try {
+        return await readTurn(settings, request);
+      } catch (error) {
+        request.signal.throwIfAborted();
+        if (!(error instanceof DisorderError)) throw error;
+        return { covered: [], remainder: { regions: [WHOLE_BUCKET], reason: 'disordered' } };
+      }
+    },
+  };
+}
+
+async function listBuckets({ endpoint, profile }: S3SourceSettings): Promise<string[]> {
+  const client = createS3Client({ endpoint, profile });
+  try {
+    const names: string[] = [];
+    for await (const { Buckets = [] } of paginateListBuckets({ client }, {})) {
+      names.push(...Buckets.flatMap(({ Name }) => Name ?? []));
+    }
+    return names;
+  } catch (error) {
+    throw translateS3Error(error, "list the store's buckets");
+  } finally {
+    client.destroy();
+  }
+}
+
+async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promise<ReadResult> {
+  const { job, group, fields, signal } = request;
+  const open = group.regions.map(openRange);
+  const deadline = performance.now() + 1000 * (settings.turnSeconds ?? DEFAULT_TURN_SECONDS);
+  const fetchOwner = fields.some(({ name }) => name === 'ObjectOwner');
+  let writing = Promise.resolve();
+  try {
+    const options = { fetchOwner, retries: READ_RETRIES, signal };
+    const ranges = await withListing(settings, job, options, (list, pacer, stopped) =>
+      listTurn(open, {
+        list,
+        emit(entries) {
+          const rows = encodeRows(entries, fields);
+          writing = writing.then(() => (stopped.aborted ? undefined : request.write(rows)));
+          return writing;
+        },
+        allVersions: job.versions === 'all',
+        serial: Boolean(group.serial || open[0]?.cursor?.serial),
+        slots: () => pacer.slots,
+        isOver: () => performance.now() > deadline,
+      }),
+    );
+    signal.throwIfAborted();
+    const { covered, unread } = regionsOf(ranges);
+    return { covered, remainder: { regions: unread, reason: 'unread' } };
+  } finally {
+    // No write may outlast the read, even one that failed.
+    await writing.catch(() => {});
+  }
+}
+
+/** Runs `work` with a client of its own, and then stops whatever requests it has left in flight. */
+async function withListing<T>(
+  { endpoint, profile, requestsPerSecond }: S3SourceSettings,
+  job: Job,
+  options: Pick<ListOptions, 'fetchOwner' | 'retries'> & { signal?: AbortSignal },
+  work: (list: ListPage, pacer: Pacer, stopped: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const done = new AbortController();
+  const signal = options.signal ? AbortSignal.any([options.signal, done.signal]) : done.signal;
+  setMaxListeners(0, signal);
+  const client = createS3Client({ endpoint, profile, maxAttempts: 1, maxSockets: job.concurrency });
+  const pacer = new Pacer({ concurrency: job.concurrency, requestsPerSecond, signal });
+  try {
+    return await work(pageLister({ ...options, client, scope: job, pacer, signal }), pacer, signal);
+  } finally {
+    done.abort();
+    client.destroy();
+  }
+}

@@ -1,0 +1,78 @@
+import { Readable } from 'node:stream';
+import { ListObjectsV2Command, ListObjectVersionsCommand, type S3Client } from '@aws-sdk/client-s3';
+import pRetry from 'p-retry';
+import { PermanentError } from '../../../errors.js';
+import { translateS3Error } from '../../../storage/s3-errors.js';
+import type { Scope } from '../../job.js';
+import type { Pacer } from './pacer.js';
+import type { ListPage, PageRequest } from './page.js';
+import { parsePage } from './parse-page.js';
+
+export interface ListOptions {
+  /** It must not retry by itself, or the pacer would not see every request. */
+  client: S3Client;
+  scope: Scope;
+  fetchOwner: boolean;
+  pacer: Pacer;
+  retries: number;
+  signal: AbortSignal;
+}
+
+const BACKOFF = { minTimeout: 50, maxTimeout: 5000, randomize: true };
+
+/** Lists pages of a job's bucket, paced and with retries. */
+export function pageLister(options: ListOptions): ListPage {
+  const { scope, pacer, retries, signal } = options;
+  const attempt = async (request: PageRequest) => {
+    try {
+      return parsePage(await pacer.send(() => fetchListing(options, request)), scope.versions === 'all');
+    } catch (error) {
+      throw translateS3Error(error, `list s3://${scope.bucket}`);
+    }
+  };
+  return (request) =>
+    pRetry(() => attempt(request), {
+      ...BACKOFF,
+      retries: request.once ? 0 : retries,
+      shouldRetry: ({ error }) => !(error instanceof PermanentError),
+      signal,
+    });
+}
+
+/** The SDK addresses and signs the request and reads any error, but leaves a listing's XML to us. */
+async function fetchListing(options: ListOptions, request: PageRequest): Promise<string> {
+  const command = commandFor(options, request);
+  const chunks: Buffer[] = [];
+  command.middlewareStack.add(
+    (next) => async (args) => {
+      const result = await next(args);
+      const response = result.response as { statusCode: number; body: Readable };
+      if (response.statusCode === 200) {
+        for await (const chunk of response.body) chunks.push(chunk);
+        response.body = Readable.from([]);
+      }
+      return result;
+    },
+    { step: 'deserialize', priority: 'low' },
+  );
+  await options.client.send(command, { abortSignal: options.signal });
+  return Buffer.concat(chunks).toString();
+}
+
+function commandFor({ scope, fetchOwner }: ListOptions, request: PageRequest): ListObjectsV2Command {
+  const { bookmark, startAfter, maxKeys } = request;
+  // Without encoding, a key with a control character would break the XML.
+  const input = {
+    Bucket: scope.bucket,
+    Prefix: scope.prefix || undefined,
+    EncodingType: 'url',
+    MaxKeys: maxKeys,
+  } as const;
+  if (scope.versions === 'current') {
+    const position = { ContinuationToken: bookmark?.token, StartAfter: startAfter };
+    return new ListObjectsV2Command({ ...input, ...position, FetchOwner: fetchOwner || undefined });
+  }
+  const position = { KeyMarker: bookmark?.token ?? startAfter, VersionIdMarker: bookmark?.versionId };
+  // The two commands differ only in an output that is not used.
+  return new ListObjectVersionsCommand({ ...input, ...position }) as ListObjectsV2Command;
+}

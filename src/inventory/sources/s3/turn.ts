@@ -1,0 +1,106 @@
+import { PermanentError } from '../../../errors.js';
+import type { Entry, ListPage, Page, PageRequest } from './page.js';
+import { advance, continuesInOrder, DisorderError, type Range, withoutRepeats } from './ranges.js';
+import { checkSeam } from './seam.js';
+import { type Probe, Splitter } from './splitter.js';
+
+export interface Turn {
+  list: ListPage;
+  /** Takes a page's share of the report. The request's slot stays taken until it resolves. */
+  emit(entries: Entry[]): Promise<void>;
+  allVersions: boolean;
+  /** Follow the store's listing as it comes, with no splits and no demands on its order. */
+  serial: boolean;
+  /** How many requests may be in flight just now. */
+  slots(): number;
+  isOver(): boolean;
+}
+
+/**
+ * Lists ranges side by side until they are finished or the turn is over, and returns them with those split
+ * off. A slot with no range to follow probes for one. If this throws, requests may still be in flight.
+ */
+export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
+  const ranges = [...open];
+  /** Unfinished ranges with no request in flight. */
+  const waiting = [...open];
+  const tasks = new Set<Promise<void>>();
+  const splitter = new Splitter();
+  const repeatsEarlierPage = repeatDetector();
+  let { serial } = turn;
+
+  function fillSlots(): void {
+    while (tasks.size < turn.slots()) {
+      const task = nextTask();
+      if (!task) return;
+      tasks.add(task);
+      // A task that fails stays in the set, to be found by the loop below.
+      task.then(
+        () => tasks.delete(task),
+        () => {},
+      );
+    }
+  }
+
+  function nextTask(): Promise<void> | undefined {
+    const range = waiting.shift();
+    if (range) return follow(range);
+    const probe = serial ? undefined : splitter.nextProbe();
+    return probe && split(probe);
+  }
+
+  async function follow(range: Range): Promise<void> {
+    const request = { bookmark: range.cursor?.bookmark };
+    const page = withoutRepeats(range, await turn.list(request));
+    const stuck = page.next && JSON.stringify(page.next) === JSON.stringify(request.bookmark);
+    if (stuck || (serial && repeatsEarlierPage(page))) {
+      throw new PermanentError(
+        "The store's own listing goes back over keys that it has listed, so no exact report can be made from it.",
+      );
+    }
+    await take(range, request, page);
+  }
+
+  async function split(probe: Probe): Promise<void> {
+    const request = { startAfter: probe.startAfter };
+    // A store may refuse a made-up key. If the trouble is real, the ranges' own requests will meet it.
+    const page = await turn.list({ ...request, once: true }).catch(() => undefined);
+    const range = serial ? undefined : splitter.settle(probe, page);
+    if (!range || !page) return;
+    ranges.push(range);
+    await take(range, request, page);
+  }
+
+  async function take(range: Range, request: PageRequest, page: Page): Promise<void> {
+    if (!serial && !continuesInOrder(range, page, turn.allVersions)) {
+      // If all that is listed so far is one unbroken stretch from the start, nothing is lost yet.
+      const unbroken = range.end === null && ranges.every((other) => other === range || other.finished);
+      if (!unbroken) throw new DisorderError();
+      serial = true;
+    }
+    const entries = advance(range, page, serial);
+    if (!range.finished) splitter.observe(range, page);
+    else if (range.end !== null) await checkSeam(turn.list, request, page, range.end);
+    if (entries.length > 0) await turn.emit(entries);
+    if (!range.finished) waiting.push(range);
+  }
+
+  fillSlots();
+  while (tasks.size > 0) {
+    await Promise.race(tasks);
+    if (!turn.isOver()) fillSlots();
+  }
+  return ranges;
+}
+
+/** Where order proves nothing, a listing that has gone back is known by its meeting the end of a page again. */
+function repeatDetector(): (page: Page) => boolean {
+  const pageEnds = new Set<string>();
+  const identify = ({ key, versionId }: Entry): string => `${versionId} ${key}`;
+  return ({ entries }) => {
+    const repeats = entries.some((entry) => pageEnds.has(identify(entry)));
+    const last = entries.at(-1);
+    if (last) pageEnds.add(identify(last));
+    return repeats;
+  };
+}
