@@ -11,7 +11,8 @@ const SECRET_KEY = 'seaweed-tests-secret';
 export async function startSeaweedfs(dir: string): Promise<RunningProcess & { env: S3Env }> {
   const ports = new Map<string, number>();
   for (const part of ['master', 'volume', 'filer', 's3']) {
-    for (const flag of [`-${part}.port`, `-${part}.port.grpc`]) ports.set(flag, await choosePort('SeaweedFS'));
+    for (const flag of [`-${part}.port`, `-${part}.port.grpc`])
+      ports.set(flag, await choosePort('SeaweedFS'));
   }
   const credentials = [{ accessKey: ACCESS_KEY, secretKey: SECRET_KEY }];
   const identities = [{ name: 'tests', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];

@@ -27,7 +27,7 @@ export function s3Source(settings: S3SourceSettings): Source {
     listBuckets: () => listBuckets(settings),
 
     async inspect(job) {
-      const options = { fetchOwner: false, retries: INSPECT_RETRIES };
+      const options = { fetchOwner: false, retries: INSPECT_RETRIES, slots: 1 };
       await withListing(settings, job, options, (list) => list({ maxKeys: 1 }));
       return { fields: LISTED_FIELDS };
     },
@@ -72,7 +72,8 @@ async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promi
   const fetchOwner = fields.some(({ name }) => name === 'ObjectOwner');
   let writing = Promise.resolve();
   try {
-    const options = { fetchOwner, retries: READ_RETRIES, signal };
+    // There are about as many ranges as the store took requests at once in the turn before.
+    const options = { fetchOwner, retries: READ_RETRIES, slots: open.length, signal };
     const ranges = await withListing(settings, job, options, (list, pacer, stopped) =>
       listTurn(open, {
         list,
@@ -98,18 +99,18 @@ async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promi
 
 /** Runs `work` with a client of its own, and then stops whatever requests it has left in flight. */
 async function withListing<T>(
-  { endpoint, profile, requestsPerSecond }: S3SourceSettings,
+  { endpoint, profile, requestsPerSecond, pageSize }: S3SourceSettings,
   job: Job,
-  options: Pick<ListOptions, 'fetchOwner' | 'retries'> & { signal?: AbortSignal },
+  options: Pick<ListOptions, 'fetchOwner' | 'retries'> & { slots: number; signal?: AbortSignal },
   work: (list: ListPage, pacer: Pacer, stopped: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const done = new AbortController();
   const signal = options.signal ? AbortSignal.any([options.signal, done.signal]) : done.signal;
   setMaxListeners(0, signal);
   const client = createS3Client({ endpoint, profile, maxAttempts: 1, maxSockets: job.concurrency });
-  const pacer = new Pacer({ concurrency: job.concurrency, requestsPerSecond, signal });
+  const pacer = new Pacer({ concurrency: job.concurrency, slots: options.slots, requestsPerSecond, signal });
   try {
-    return await work(pageLister({ ...options, client, scope: job, pacer, signal }), pacer, signal);
+    return await work(pageLister({ ...options, client, scope: job, pageSize, pacer, signal }), pacer, signal);
   } finally {
     done.abort();
     client.destroy();

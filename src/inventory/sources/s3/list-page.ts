@@ -13,6 +13,7 @@ export interface ListOptions {
   client: S3Client;
   scope: Scope;
   fetchOwner: boolean;
+  pageSize?: number;
   pacer: Pacer;
   retries: number;
   signal: AbortSignal;
@@ -59,8 +60,11 @@ async function fetchListing(options: ListOptions, request: PageRequest): Promise
   return Buffer.concat(chunks).toString();
 }
 
-function commandFor({ scope, fetchOwner }: ListOptions, request: PageRequest): ListObjectsV2Command {
-  const { bookmark, startAfter, maxKeys } = request;
+function commandFor(
+  { scope, fetchOwner, pageSize }: ListOptions,
+  request: PageRequest,
+): ListObjectsV2Command {
+  const { bookmark, startAfter, maxKeys = pageSize } = request;
   // Without encoding, a key with a control character would break the XML.
   const input = {
     Bucket: scope.bucket,

@@ -1,21 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 export interface PacerOptions {
+  /** The most requests in flight. */
   concurrency: number;
+  /** How many to begin with. */
+  slots: number;
   requestsPerSecond?: number;
   signal: AbortSignal;
 }
 
 /**
- * Keeps requests to the rate limit, and finds how many the store will take at once as TCP does: starting
- * from one, doubling until the first refusal, then halving at each refusal and growing slowly in between.
+ * Keeps requests to the rate limit, and finds how many the store will take at once as TCP does:
+ * doubling until the first refusal, then halving at each refusal and growing slowly in between.
  */
 export class Pacer {
-  private window = 1;
+  private window: number;
   private halvedAt: number | undefined;
   private nextStart = 0;
 
-  constructor(private readonly options: PacerOptions) {}
+  constructor(private readonly options: PacerOptions) {
+    this.window = Math.min(options.slots, options.concurrency);
+  }
 
   get slots(): number {
     return Math.floor(this.window);

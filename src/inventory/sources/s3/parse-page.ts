@@ -96,7 +96,9 @@ function decodeKey(encoded: string): string {
 function interleave(entries: Entry[]): Entry[] {
   const versions = entries.filter((entry) => !entry.isDeleteMarker);
   const markers = entries.filter((entry) => entry.isDeleteMarker);
-  const changes = entries.filter((entry, i) => i > 0 && entry.isDeleteMarker !== entries[i - 1]?.isDeleteMarker);
+  const changes = entries.filter(
+    (entry, i) => i > 0 && entry.isDeleteMarker !== entries[i - 1]?.isDeleteMarker,
+  );
   if (changes.length !== 1) return entries;
   const merged: Entry[] = [];
   while (versions[0] && markers[0]) {

@@ -48,7 +48,9 @@ export function lastKeyOf(range: Range): string {
 /** A page without what the store has listed again from before it, as SeaweedFS does in a versioned bucket. */
 export function withoutRepeats(range: Range, page: Page): Page {
   const last = range.cursor?.last;
-  const repeat = page.entries.findIndex(({ key, versionId }) => key === last?.key && versionId === last.versionId);
+  const repeat = page.entries.findIndex(
+    ({ key, versionId }) => key === last?.key && versionId === last.versionId,
+  );
   return repeat < 0 ? page : { ...page, entries: page.entries.slice(repeat + 1) };
 }
 
@@ -72,7 +74,8 @@ export function advance(range: Range, page: Page, serial: boolean): Entry[] {
     range.finished = true;
     return entries.filter(({ key }) => compareKeys(key, end) < 0);
   }
-  if (next) range.cursor = { bookmark: next, last: last && { key: last.key, versionId: last.versionId }, serial };
+  if (next)
+    range.cursor = { bookmark: next, last: last && { key: last.key, versionId: last.versionId }, serial };
   else range.finished = true;
   return entries;
 }

@@ -9,7 +9,12 @@ import { DisorderError } from './ranges.js';
  * the key has been deleted or the store lists it somewhere else. After a deletion, paging up to the key's
  * place and starting at that place find the same next key, unless that one is changing too.
  */
-export async function checkSeam(list: ListPage, request: PageRequest, page: Page, end: string): Promise<void> {
+export async function checkSeam(
+  list: ListPage,
+  request: PageRequest,
+  page: Page,
+  end: string,
+): Promise<void> {
   if (page.entries.some(({ key }) => key === end)) return;
   const startingThere = () => firstKeyFrom(list, { startAfter: end, maxKeys: 2 }, end, 'after');
   const before = await startingThere();

@@ -43,7 +43,8 @@ export function splitPoint(alphabet: Alphabet, outlook: Outlook): string | undef
   const jump = page * max(MIN_JUMP_PAGES, 1n << BigInt(bits));
   const codes = numberToKey(positions, here + (jump < room / 2n ? jump : room / 2n));
   const point = String.fromCodePoint(...codes).replace(UNSAFE, '');
-  const inside = compareKeys(outlook.last, point) < 0 && (ceiling === null || compareKeys(point, ceiling) < 0);
+  const inside =
+    compareKeys(outlook.last, point) < 0 && (ceiling === null || compareKeys(point, ceiling) < 0);
   return inside && Buffer.byteLength(point) <= MAX_KEY_BYTES ? point : undefined;
 }
 
