@@ -51,7 +51,7 @@ export function s3Source(settings: S3SourceSettings): Source {
 }
 
 async function listBuckets({ endpoint, profile }: S3SourceSettings): Promise<string[]> {
-  const client = createS3Client({ endpoint, profile });
+  const client = await createS3Client({ endpoint, profile });
   try {
     const names: string[] = [];
     for await (const { Buckets = [] } of paginateListBuckets({ client }, {})) {
@@ -107,7 +107,7 @@ async function withListing<T>(
   const done = new AbortController();
   const signal = options.signal ? AbortSignal.any([options.signal, done.signal]) : done.signal;
   setMaxListeners(0, signal);
-  const client = createS3Client({ endpoint, profile, maxAttempts: 1, maxSockets: job.concurrency });
+  const client = await createS3Client({ endpoint, profile, maxAttempts: 1, maxSockets: job.concurrency });
   const pacer = new Pacer({ concurrency: job.concurrency, slots: options.slots, requestsPerSecond, signal });
   try {
     return await work(pageLister({ ...options, client, scope: job, pageSize, pacer, signal }), pacer, signal);
