@@ -29,6 +29,7 @@ export function s3Job(overrides: Partial<Job> = {}): Job {
 export async function readBucket(source: Source, job: Job, names: FieldName[] = []) {
   const fields = fieldsNamed(['Key', ...names]);
   const signal = new AbortController().signal;
+  const facts = { fields: names };
   const result = { rows: [] as Row[], turns: 0, restarts: 0 };
   let covered: Region[] = [];
   let remainder: Remainder = { regions: [WHOLE_BUCKET], reason: 'unread' };
@@ -42,7 +43,7 @@ export async function readBucket(source: Source, job: Job, names: FieldName[] = 
       await new Promise(setImmediate);
       writing = false;
     };
-    const read = await source.read({ job, group, fields, startedAt: Date.now(), write, signal });
+    const read = await source.read({ job, group, fields, facts, write, signal });
     expect(writing).toBe(false);
     result.turns++;
     remainder = read.remainder;

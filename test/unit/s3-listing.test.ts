@@ -29,7 +29,7 @@ async function open(options: Partial<StandInOptions>, settings: Partial<S3Source
 
 function turnRequest(write: () => Promise<void>, signal = new AbortController().signal) {
   const group = { shard: 0, regions: [WHOLE_BUCKET], rows: 0 };
-  return { job: s3Job(), group, fields: fieldsNamed(['Key']), startedAt: 0, write, signal };
+  return { job: s3Job(), group, fields: fieldsNamed(['Key']), facts: { fields: [] }, write, signal };
 }
 
 test('lists in parallel, within its concurrency', async () => {

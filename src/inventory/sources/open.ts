@@ -24,5 +24,6 @@ export function defaultConcurrency(settings: SourceSettings): number | undefined
 
 /** Loads only the driver that the source needs. */
 export async function openSource(settings: SourceSettings): Promise<Source> {
+  if (isS3Source(settings)) return (await import('./s3/index.js')).s3Source(settings);
   return (await import('./postgres/index.js')).postgresSource(settings);
 }
