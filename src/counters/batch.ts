@@ -44,7 +44,7 @@ export function* encodeBodies(
     [body, length, total] = [{ columns: [], events: [] }, 0, 0];
     return encoded;
   };
-  for (const [slice, action, users, counts] of tally.columns) {
+  for (const [slice, action, users, counts] of tally.columns()) {
     for (let from = 0, to = 0; from < users.length; from = to) {
       length += action.length + 24;
       do {

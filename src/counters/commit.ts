@@ -53,6 +53,7 @@ export async function commitStaged(transaction: Transaction, sliceSeconds: numbe
   await lock(transaction, 'counts');
   const named = 'staged JOIN users u ON u.name = user_name JOIN actions a ON a.name = action_name';
   await transaction.query(`
+    SET LOCAL enable_mergejoin = off; -- With stale statistics it would sort by name, which is slow.
     DELETE FROM staged WHERE ${isForgottenSql('user_name', 'to_timestamp(epoch_ms / 1000.0)')};
     ANALYZE staged (user_name, action_name);
     ${addNamesSql('users', 'user_name')};

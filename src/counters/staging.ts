@@ -23,7 +23,7 @@ export async function stage(transaction: Transaction, counts: Counts): Promise<v
 
 function* copyChunks({ tally, events }: Counts): Generator<string> {
   let chunk = '';
-  for (const [slice, action, users, counts] of tally.columns) {
+  for (const [slice, action, users, counts] of tally.columns()) {
     const [before, after] = [`${slice}\t`, `\t${field(action)}\t\\N\n`];
     for (let index = 0; index < users.length; index++) {
       chunk += `${before}${counts[index]}\tf\t${field(users[index] as string)}${after}`;

@@ -1,7 +1,9 @@
 // The transport here is a stand-in, to inject slow, lost and refused sends.
+
+import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createProducer } from '../../src/client/producer.js';
-import { emptyCounts } from '../../src/counters/batch.js';
+import { decodeBody, emptyCounts, encodeBodies } from '../../src/counters/batch.js';
 import { addBatches } from '../../src/counters/commit.js';
 import { checkEvent } from '../../src/counters/event.js';
 import { PermanentError } from '../../src/errors.js';
@@ -28,7 +30,7 @@ async function start(options = {}) {
     );
     const counts = emptyCounts();
     addBatches(counts, [...distinct.values()], 86_400 * 36_500, () => true);
-    const totals = counts.tally.columns.flatMap(([, , users, sums]) =>
+    const totals = [...counts.tally.columns()].flatMap(([, , users, sums]) =>
       users.map((user, n) => [user, sums[n]]),
     );
     return { totals: Object.fromEntries(totals), events: counts.events };
@@ -155,4 +157,28 @@ test('lists sent at once share a signal, and one with a key counts once across p
 
   const large = Array.from({ length: 2000 }, (_, n) => checkEvent(`${n}`.padEnd(1000), 'a', {}, Date.now()));
   await expect(producer.send(large)).rejects.toThrow(/more than 1 MiB/);
+});
+
+test('a tally and its batches keep every sum', () => {
+  const count = fc.oneof(fc.integer({ min: 1, max: 9 }), fc.constant(Number.MAX_SAFE_INTEGER));
+  const cell = fc.tuple(fc.nat(2), fc.nat(6000).map(String), fc.constantFrom('a', 'b'), count);
+  const cells = [
+    ...fc.sample(cell, { seed: 1, numRuns: 20_000 }),
+    ...Array.from({ length: 9000 }, (_, n) => [0, `${n}`, 'a', 1]),
+  ];
+  const sums = (rows) => {
+    const totals = new Map();
+    for (const [slice, user, action, count] of rows) {
+      const key = `${slice} ${user} ${action}`;
+      totals.set(key, (totals.get(key) ?? 0n) + BigInt(count));
+    }
+    return Object.fromEntries(totals);
+  };
+  const counts = emptyCounts();
+  for (const row of cells) counts.tally.add(...row);
+  const columns = [...encodeBodies(counts)].flatMap((batch) => decodeBody(batch).columns);
+  const rows = columns.flatMap(([slice, action, users, numbers]) =>
+    users.map((user, n) => [slice, user, action, numbers[n]]),
+  );
+  expect(sums(rows)).toEqual(sums(cells));
 });

@@ -66,12 +66,12 @@ function columnsInScope({ tally, events }: Counts, scope: Scope, sliceSeconds: n
   for (const { time, user, action, count } of events)
     tally.add(sliceOf(time, sliceSeconds), user, action, count);
   const kept = new Tally();
-  for (const [slice, action, users, counts] of tally.columns) {
+  for (const [slice, action, users, counts] of tally.columns()) {
     users.forEach((user, index) => {
       if (includes(scope, slice, user, action)) kept.add(slice, user, action, counts[index] as number);
     });
   }
-  return kept.columns;
+  return [...kept.columns()];
 }
 
 /** The parts of the scope that lie in UTC days with any counts, so that empty years cost nothing. */
