@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { messageOf } from '../src/errors.js';
 import { startPostgres, startTemporal, startTogether, stopTogether } from '../src/local/index.js';
 import { isolateProcess } from '../test/support/environment.js';
+import { demoCounters } from './counters.js';
 import { DEMO_REPORTS, demoInventory } from './inventory.js';
 
 const dir = await mkdtemp(join(tmpdir(), 'stocktake-demo-'));
@@ -16,6 +17,7 @@ try {
   try {
     isolateProcess({ STOCKTAKE_DATA_DIR: dir, TEMPORAL_ADDRESS: temporal.address });
     await demoInventory(postgres.url);
+    await demoCounters(postgres.url);
   } finally {
     await stopTogether([postgres, temporal]);
   }
