@@ -11,7 +11,9 @@ const EVENTS_A_BURST = 25_000;
 const ACTIONS = ['view', 'search', 'download', 'upload', 'share', 'delete'];
 
 export async function demoCounters(server: string): Promise<void> {
-  console.log(`\nStarting memcached and a worker, with slices of ${SLICE_SECONDS} seconds instead of ten minutes...`);
+  console.log(
+    `\nStarting memcached and a worker, with slices of ${SLICE_SECONDS} seconds instead of ten minutes...`,
+  );
   const memcached = await startMemcached();
   Object.assign(process.env, {
     STOCKTAKE_DATABASE_URL: await ensureDatabase(server, 'reports'),
