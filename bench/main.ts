@@ -6,6 +6,8 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   inventory: () => import('./inventory.js'),
   counters: () => import('./counters.js'),
   'counters-queries': () => import('./counters-queries.js'),
+  parquet: () => import('./parquet.js'),
+  reports: () => import('./reports.js'),
 };
 
 function parseScale(text: string): number {

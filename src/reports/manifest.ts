@@ -33,7 +33,7 @@ const manifestSchema = z.object({
   ),
 });
 
-const detailsSchema = z.object({
+const detailsSchema = z.looseObject({
   version: z.literal(1),
   scope: z.object({ source: z.string(), bucket: z.string(), prefix: z.string(), versions: z.enum(VERSIONS) }),
   objects: z.number(),

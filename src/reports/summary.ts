@@ -109,19 +109,20 @@ export function summarize(report: Report, options: SummaryOptions = {}): Promise
 async function countCells(workspace: Workspace, report: Report, options: SummaryOptions): Promise<void> {
   const { prefix = '', depth = 1 } = options;
   const column = (name: string): string => columnOrNull(report, name);
-  const age = `${report.time.getTime()} - epoch_ms(${column('last_modified_date')}::TIMESTAMPTZ)`;
+  const takenAgo = (ms: number): string =>
+    `'${new Date(report.time.getTime() - ms).toISOString()}'::TIMESTAMPTZ`;
   await select(
     workspace,
     'Reading the report',
     `CREATE TABLE cells AS
      SELECT ${prefixOfKey(prefix, depth)} AS prefix,
        ${column('storage_class')}::VARCHAR AS storage_class,
-       ${bandNumber('age', AGES)} AS age_band,
-       ${bandNumber(column('size'), SIZES)} AS size_band,
+       ${bandNumber(column('last_modified_date'), AGES, (limit) => `> ${takenAgo(limit)}`)} AS age_band,
+       ${bandNumber(column('size'), SIZES, (limit) => `< ${limit}`)} AS size_band,
        ${column('is_latest')} IS NOT FALSE AS latest,
        ${column('is_delete_marker')} IS TRUE AS marker,
        count(*) AS objects, sum(${column('size')}) AS bytes
-     FROM (SELECT *, ${age} AS age FROM inventory) ${prefix && `WHERE starts_with(key, ${quotedString(prefix)})`}
+     FROM inventory ${prefix && `WHERE starts_with(key, ${quotedString(prefix)})`}
      GROUP BY ALL`,
   );
 }
@@ -132,10 +133,10 @@ function prefixOfKey(prefix: string, depth: number): string {
   return `regexp_extract(key, '^' || regexp_escape(${quotedString(prefix)}) || '(?:[^/]*/){0,${depth}}')`;
 }
 
-function bandNumber(value: string, bands: Bands): string {
+function bandNumber(value: string, bands: Bands, within: (limit: number) => string): string {
   const cases = bands.map(
     ([limit], index) =>
-      `WHEN ${value} ${limit === Infinity ? 'IS NOT NULL' : `< ${limit}`} THEN ${index + 1}`,
+      `WHEN ${value} ${limit === Infinity ? 'IS NOT NULL' : within(limit)} THEN ${index + 1}`,
   );
   return `CASE ${cases.join(' ')} END::TINYINT`;
 }

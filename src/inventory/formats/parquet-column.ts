@@ -5,6 +5,7 @@
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import type { Field, FieldName } from '../fields.js';
 import { timestampAt } from '../rows.js';
+import { Dictionary } from './parquet-dictionary.js';
 
 /** One column's values in one row group. */
 export interface ColumnContent {
@@ -14,6 +15,22 @@ export interface ColumnContent {
   nullRows: number[];
 }
 
+export interface Column {
+  /** Takes the next field of every row. */
+  gather(batch: Batch): void;
+  /** Hands over what was gathered, which stays valid until the next `gather`. */
+  take(): ColumnContent;
+}
+
+interface Batch {
+  bytes: Buffer;
+  view: DataView;
+  /** For each row, where its next field is. */
+  cursors: number[];
+  /** The number of its first row in the row group. */
+  firstRow: number;
+}
+
 /** Strings that differ from row to row. All others have few values, and get a dictionary. */
 const VARIED: FieldName[] = ['Key', 'VersionId', 'ETag'];
 
@@ -21,129 +38,101 @@ export function isRequired(field: Field): boolean {
   return field.name === 'Bucket' || field.name === 'Key';
 }
 
-/** Deals a batch's values to their columns. `row` rows are there already; returns how many are now. */
-export function gatherRows(columns: Column[], batch: Buffer, row: number): number {
-  const view = new DataView(batch.buffer, batch.byteOffset, batch.length);
-  for (let at = 0; at < batch.length; row++) {
-    const count = view.getInt16(at);
+/** Deals a batch's values to their columns, and returns how many rows it had. */
+export function gatherRows(columns: Column[], bytes: Buffer, firstRow: number): number {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const cursors: number[] = [];
+  for (let at = 0; at < bytes.length; ) {
+    let fields = view.getInt16(at);
     at += 2;
-    for (let index = 0; index < count; index++) {
-      const length = Math.max(0, view.getInt32(at));
-      at += 4;
-      if (index < columns.length) (columns[index] as Column).add(row, batch, view, at, length);
-      at += length;
-    }
+    cursors.push(at);
+    while (fields-- > 0) at += 4 + Math.max(0, view.getInt32(at));
   }
-  return row;
+  for (const column of columns) column.gather({ bytes, view, cursors, firstRow });
+  return cursors.length;
 }
 
 /** A column with the same string in every row. */
 export function constantColumn(value: string, rows: number): ColumnContent {
-  const plain = new ByteWriter();
-  appendString(plain, Buffer.from(value));
-  return { plain: plain.getBytes(), dictionary: { size: 1, indexes: new Uint32Array(rows) }, nullRows: [] };
+  const dictionary = new Dictionary(false);
+  const bytes = Buffer.from(value);
+  dictionary.indexOf(bytes, 0, bytes.length);
+  return { plain: dictionary.plain(), dictionary: { size: 1, indexes: new Uint32Array(rows) }, nullRows: [] };
 }
 
-/** Gathers one column. It is one class for all types so that V8 can inline `add` into the loop over rows. */
-export class Column {
-  private readonly kind: Field['type'] | 'dictionary';
-  private readonly required: boolean;
-  private readonly base64: boolean;
-  private readonly plain = new ByteWriter();
-  /** A dictionary index, or a boolean, for each value. */
-  private readonly codes = new ByteWriter();
-  private readonly entries = new Map<number, { value: Buffer; index: number }>();
-  private nullRows: number[] = [];
+export function createColumn(field: Field): Column {
+  const kind = field.type === 'string' && !VARIED.includes(field.name) ? 'dictionary' : field.type;
+  const required = isRequired(field);
+  const newDictionary = (): Dictionary => new Dictionary(field.name === 'ObjectAccessControlList');
+  /** The PLAIN values, or a dictionary index or a boolean for each. */
+  const values = new ByteWriter();
+  let dictionary = newDictionary();
+  let nullRows: number[] = [];
 
-  constructor(field: Field) {
-    this.kind = field.type === 'string' && !VARIED.includes(field.name) ? 'dictionary' : field.type;
-    this.required = isRequired(field);
-    this.base64 = field.name === 'ObjectAccessControlList';
+  // The hot loop. A column at a time keeps its branches predictable and its state in registers.
+  function gather({ bytes, view, cursors, firstRow }: Batch): void {
+    // No value grows on the way, so one check makes room for all.
+    values.ensure(bytes.length);
+    const out = values.view;
+    let end = values.index;
+    for (let row = 0; row < cursors.length; row++) {
+      const at = (cursors[row] as number) + 4;
+      const length = Math.max(0, view.getInt32(at - 4));
+      cursors[row] = at + length;
+      // An empty value counts as missing, as it does in CSV.
+      if (length === 0 && !required) {
+        nullRows.push(firstRow + row);
+      } else if (kind === 'string') {
+        end = putString(out, end, view, at, length);
+      } else if (kind === 'dictionary') {
+        out.setUint32(end, dictionary.indexOf(bytes, at, length), true);
+        end += 4;
+      } else if (kind === 'int64') {
+        end = putInt64(out, end, view.getInt32(at), view.getInt32(at + 4));
+      } else if (kind === 'boolean') {
+        out.setUint8(end++, view.getUint8(at));
+      } else {
+        const time = timestampAt(bytes, at);
+        if (Number.isNaN(time)) nullRows.push(firstRow + row);
+        else end = putInt64(out, end, Math.floor(time / 2 ** 32), time | 0);
+      }
+    }
+    values.index = end;
   }
 
-  /** An empty value counts as missing, as it does in CSV. */
-  add(row: number, batch: Buffer, view: DataView, at: number, length: number): void {
-    if (length === 0 && !this.required) {
-      this.nullRows.push(row);
-    } else if (this.kind === 'string') {
-      copyString(this.plain, view, at, length);
-    } else if (this.kind === 'dictionary') {
-      this.codes.appendUint32(this.indexOf(batch, at, length));
-    } else if (this.kind === 'int64') {
-      appendInt64(this.plain, view.getInt32(at), view.getInt32(at + 4));
-    } else if (this.kind === 'boolean') {
-      this.codes.appendUint8(view.getUint8(at));
-    } else {
-      const time = timestampAt(batch, at);
-      if (Number.isNaN(time)) this.nullRows.push(row);
-      else appendInt64(this.plain, Math.floor(time / 2 ** 32), time | 0);
+  function take(): ColumnContent {
+    const bytes = values.getBytes();
+    const content: ColumnContent = { plain: kind === 'boolean' ? packBits(bytes) : bytes, nullRows };
+    if (dictionary.size > 0) {
+      content.plain = dictionary.plain();
+      content.dictionary = {
+        size: dictionary.size,
+        indexes: new Uint32Array(bytes.buffer, 0, bytes.length / 4),
+      };
     }
-  }
-
-  /** Hands over what was gathered, which stays valid until the next `add`. */
-  take(): ColumnContent {
-    const codes = this.codes.getBytes();
-    const content: ColumnContent = {
-      plain: this.kind === 'boolean' ? packBits(codes) : this.plain.getBytes(),
-      nullRows: this.nullRows,
-    };
-    if (this.entries.size > 0) {
-      const indexes = new Uint32Array(codes.buffer, 0, codes.length / 4);
-      content.dictionary = { size: this.entries.size, indexes };
-    }
-    for (const writer of [this.plain, this.codes]) writer.index = writer.offset = 0;
-    this.entries.clear();
-    this.nullRows = [];
+    values.index = 0;
+    dictionary = newDictionary();
+    nullRows = [];
     return content;
   }
 
-  /** Finds a value in the dictionary by its FNV-1a hash, trying the next slot on a clash, or enters it. */
-  private indexOf(batch: Buffer, at: number, length: number): number {
-    let hash = 0x811c9dc5 | 0;
-    for (let byte = at; byte < at + length; byte++)
-      hash = Math.imul(hash ^ (batch[byte] as number), 0x1000193);
-    for (let slot = hash >> 2; ; slot++) {
-      const entry = this.entries.get(slot);
-      if (!entry) return this.enter(slot, Buffer.from(batch.subarray(at, at + length)));
-      if (entry.value.length === length && matchesAt(entry.value, batch, at)) return entry.index;
-    }
-  }
-
-  private enter(slot: number, value: Buffer): number {
-    const index = this.entries.size;
-    this.entries.set(slot, { value, index });
-    appendString(this.plain, this.base64 ? Buffer.from(value.toString('base64')) : value);
-    return index;
-  }
+  return { gather, take };
 }
 
-function matchesAt(value: Buffer, batch: Buffer, at: number): boolean {
-  for (let byte = 0; byte < value.length; byte++) if (value[byte] !== batch[at + byte]) return false;
-  return true;
-}
-
-function appendString(writer: ByteWriter, value: Buffer): void {
-  writer.appendUint32(value.length);
-  writer.appendBytes(value);
-}
-
-function appendInt64(writer: ByteWriter, high: number, low: number): void {
-  writer.ensure(8);
-  writer.view.setInt32(writer.index, low, true);
-  writer.view.setInt32(writer.index + 4, high, true);
-  writer.offset = writer.index += 8;
+function putInt64(out: DataView, end: number, high: number, low: number): number {
+  out.setInt32(end, low, true);
+  out.setInt32(end + 4, high, true);
+  return end + 8;
 }
 
 /** Copies four bytes at a time: for strings this short, that beats a call to native code. */
-function copyString(writer: ByteWriter, from: DataView, at: number, length: number): void {
-  writer.ensure(4 + length);
-  const { view, index } = writer;
-  view.setInt32(index, length, true);
-  const start = index + 4;
+function putString(out: DataView, end: number, from: DataView, at: number, length: number): number {
+  out.setInt32(end, length, true);
+  const start = end + 4;
   let done = 0;
-  for (; done + 4 <= length; done += 4) view.setInt32(start + done, from.getInt32(at + done, true), true);
-  for (; done < length; done++) view.setUint8(start + done, from.getUint8(at + done));
-  writer.offset = writer.index = start + length;
+  for (; done + 4 <= length; done += 4) out.setInt32(start + done, from.getInt32(at + done, true), true);
+  for (; done < length; done++) out.setUint8(start + done, from.getUint8(at + done));
+  return start + length;
 }
 
 function packBits(booleans: Uint8Array): Uint8Array {

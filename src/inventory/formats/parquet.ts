@@ -3,7 +3,7 @@ import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import type { Field, FieldType } from '../fields.js';
 import type { Format } from './format.js';
 import { type ChunkMetadata, encodeChunk, type FileMetadata, type SchemaElement } from './parquet-chunk.js';
-import { Column, constantColumn, gatherRows, isRequired } from './parquet-column.js';
+import { type Column, constantColumn, createColumn, gatherRows, isRequired } from './parquet-column.js';
 
 const MAGIC = Buffer.from('PAR1');
 const SCHEMA_NAME = 's3.inventory';
@@ -42,14 +42,17 @@ async function* encode(
   bucket: string,
   fields: Field[],
   batches: AsyncIterable<Buffer>,
+  fileBytes = Infinity,
 ): AsyncIterable<Buffer> {
   const elements = fields.map(schemaElement);
   const rowGroups: FileMetadata['row_groups'] = [];
   let offset = MAGIC.length;
   yield MAGIC;
 
-  const columns = fields.slice(1).map((field) => new Column(field));
-  for await (const rows of fillRowGroups(columns, batches)) {
+  const columns = fields.slice(1).map(createColumn);
+  // A file can end only with a row group, so a small file needs small ones.
+  const rowGroupBytes = Math.min(ROW_GROUP_BYTES, fileBytes / 4);
+  for await (const rows of fillRowGroups(columns, batches, rowGroupBytes)) {
     const contents = [constantColumn(bucket, rows), ...columns.map((column) => column.take())];
     const chunks = await Promise.all(
       contents.map((content, index) => encodeChunk(elements[index] as SchemaElement, content, rows)),
@@ -71,13 +74,17 @@ async function* encode(
 }
 
 /** Yields a count of rows each time that `columns` hold a row group. */
-async function* fillRowGroups(columns: Column[], batches: AsyncIterable<Buffer>): AsyncIterable<number> {
+async function* fillRowGroups(
+  columns: Column[],
+  batches: AsyncIterable<Buffer>,
+  limit: number,
+): AsyncIterable<number> {
   let rows = 0;
   let bytes = 0;
   for await (const batch of batches) {
-    rows = gatherRows(columns, batch, rows);
+    rows += gatherRows(columns, batch, rows);
     bytes += batch.length;
-    if (bytes < ROW_GROUP_BYTES) continue;
+    if (bytes < limit) continue;
     yield rows;
     rows = bytes = 0;
   }

@@ -73,6 +73,7 @@ test('no key can steer the terminal', async () => {
   const twice = writeReport([rows, rows], { shape: 'parquet' });
   for (const args of [
     ['summary', dir],
+    ['duplicates', dir, '--json'],
     ['duplicates', dir],
     ['diff', dir, fewer.dir],
     ['verify', twice.dir],
