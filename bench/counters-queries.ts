@@ -11,7 +11,7 @@ const START = Date.parse('2024-03-01');
 const DAYS = 30;
 const RUNS = 5;
 /** Skewed over 10,000 users and 20 actions, this many events a slice make a little over 10 million rows. */
-const EVENTS_A_SLICE = 2600;
+const EVENTS_A_SLICE = 2650;
 
 // It begins and ends within an hour, as "the last 30 days" does, so no rollup covers it alone.
 const MONTH = { since: '2024-03-01T00:20Z', until: '2024-03-30T23:40Z' };

@@ -32,9 +32,16 @@ async function isBehind(transaction: Transaction): Promise<boolean> {
 }
 
 async function migrate(transaction: Transaction): Promise<void> {
-  const { rows } = await transaction.query(`SELECT current_setting('server_version_num')::int AS version`);
+  const { rows } = await transaction.query(
+    `SELECT current_setting('server_version_num')::int AS version, current_setting('server_encoding') AS encoding`,
+  );
   if (rows[0].version < OLDEST_POSTGRES * 10_000)
     throw new PermanentError(`The reporting database needs PostgreSQL ${OLDEST_POSTGRES} or later.`);
+  // In any other, one name that it cannot spell would fail every commit.
+  if (!['UTF8', 'SQL_ASCII'].includes(rows[0].encoding))
+    throw new PermanentError(
+      `The reporting database is in ${rows[0].encoding}. Create it with ENCODING 'UTF8'.`,
+    );
   await lock(transaction, 'migrations');
   if (await isBehind(transaction)) await migratorOf(transaction).migrate();
 }

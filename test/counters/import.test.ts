@@ -36,7 +36,10 @@ test('the same rows count the same in every form', async () => {
     ],
     [gzipSync(`${HEADER}02/Jan/2024:03:04:05 +0000,Zoë,"a,b",2\n`), { name: 'log.csv.gz' }],
     [`${HEADER}02/01/2024 12:04,Zoë,"a,b",2\n`, { timeFormat: 'dd/MM/yyyy HH:mm', tz: 'Asia/Tokyo' }],
-    [Buffer.from(`${HEADER}2024-01-02 03:04:05 UTC,Zoë,"a,b",2\n`, 'latin1'), { encoding: 'windows-1252' }],
+    [
+      Buffer.from(`${HEADER}2024-01-02 03:04:05 UTC,Zoë,"a,b",2E+00\n`, 'latin1'),
+      { encoding: 'windows-1252' },
+    ],
   ];
   for (const [content, options] of forms) await load(store, content, options);
   expect(await queryCounts(store, { by: ['user', 'action'], every: 'slice' })).toEqual([
@@ -88,7 +91,7 @@ test('a bad row is reported with its line, and nothing of any file is imported',
   const files = [writeTempFile('good.csv', good), writeTempFile('bad.jsonl', '\n{"time":')];
   expect(await stocktake(['counters', 'import', ...files], { env: store.env })).toMatchObject({
     exitCode: 1,
-    stderr: expect.stringMatching(/bad.jsonl: line 2: This is not JSON.*\nNothing was imported/),
+    stderr: expect.stringMatching(/Nothing was imported.*bad.jsonl: line 2: This is not JSON/),
   });
   expect(await queryCounts(store)).toEqual([{ count: 0, users: 0 }]);
   expect(await load(store, good)).toMatchObject([{ rows: 1 }]);

@@ -37,15 +37,20 @@ function readTime(value: unknown, { tz, timeFormat }: ReadOptions): unknown {
     ? DateTime.fromFormat(value, timeFormat, { zone: tz, locale: 'en-US' }).toMillis()
     : value.length >= 'yyyymmdd'.length && parseTimestamp(value, tz);
   if (time) return new Date(time);
-  const quoted = JSON.stringify(value.slice(0, 40));
   throw new UsageError(
     timeFormat
-      ? `The time ${quoted} does not match --time-format.`
-      : `The time ${quoted} is not Unix time or ISO 8601. For another form give --time-format, like "dd/MM/yyyy HH:mm".`,
+      ? `The time ${quote(value)} does not match --time-format.`
+      : `The time ${quote(value)} is not Unix time or ISO 8601. For another form give --time-format, like "dd/MM/yyyy HH:mm".`,
   );
 }
 
-/** Not 1,000 or 1.000, which are one or a thousand depending on the country. */
 function readCount(value: unknown): unknown {
-  return typeof value === 'string' && /^\+?\d+([.,]00?)?$/.test(value) ? Number.parseInt(value, 10) : value;
+  if (typeof value !== 'string') return value;
+  // Not 1,000 or 1.000, which are one or a thousand depending on the country.
+  if (/^\+?\d+([.,]00?|(\.\d+)?e\+?\d+)?$/i.test(value)) return Number(value.replace(',', '.'));
+  throw new UsageError(`The count ${quote(value)} is not a whole number in plain digits, like 1200.`);
+}
+
+function quote(text: string): string {
+  return JSON.stringify(text.slice(0, 40));
 }

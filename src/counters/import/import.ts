@@ -68,7 +68,7 @@ export async function importFiles(
     const results: ImportedFile[] = [];
     for (const file of files) {
       const result = await stageFile(run, file).catch((error) => {
-        throw new PermanentError(`${file.path}: ${messageOf(error)}\nNothing was imported.`);
+        throw new PermanentError(`Nothing was imported. ${file.path}: ${messageOf(error)}`);
       });
       results.push(result);
     }
