@@ -1,25 +1,30 @@
-import { defaultPayloadConverter, type WorkflowHandle } from '@temporalio/client';
+import {
+  defaultPayloadConverter,
+  type WorkflowExecutionDescription,
+  type WorkflowHandle,
+} from '@temporalio/client';
 import { type JobProgress, PROGRESS_QUERY } from '../workflows/inventory-protocol.js';
+import type { Retry } from './inventory-types.js';
 
 export interface JobStatus extends JobProgress {
-  /** The steps that have failed and are being tried again. */
-  retries: { step: string; attempt: number; reason: string }[];
+  retries: Retry[];
 }
 
-/** A job's own account of itself, with the rows and retries of its running activities added. */
+/** A running job's own account of itself, with the rows and retries of its activities added. */
 export async function jobStatus(handle: WorkflowHandle): Promise<JobStatus> {
   // In this order, a group that ends between the two calls is missed for a moment, not counted twice.
   const progress = await handle.query<JobProgress>(PROGRESS_QUERY);
-  const pending = (await handle.describe()).raw.pendingActivities ?? [];
+  return withWorkInFlight(progress, await handle.describe());
+}
+
+export function withWorkInFlight(
+  progress: JobProgress,
+  { raw, closeTime }: WorkflowExecutionDescription,
+): JobStatus {
   const status: JobStatus = { ...progress, retries: [] };
-  for (const {
-    activityType,
-    attempt,
-    lastFailure,
-    heartbeatDetails,
-    lastHeartbeatTime,
-    lastStartedTime,
-  } of pending) {
+  for (const activity of (!closeTime && raw.pendingActivities) || []) {
+    const { activityType, attempt, lastFailure, heartbeatDetails, lastHeartbeatTime, lastStartedTime } =
+      activity;
     const payload = heartbeatDetails?.payloads?.[0];
     // Heartbeat details outlive the attempt that sent them.
     const beating = lastStartedTime && Number(lastHeartbeatTime?.seconds) >= Number(lastStartedTime.seconds);

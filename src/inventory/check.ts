@@ -31,10 +31,13 @@ export async function checkJob(job: Job, source: Source, runId: string = randomU
   return { facts, fields, folders };
 }
 
-function chooseFields({ fields, versions }: Job, available: FieldName[]): FieldName[] {
+function chooseFields({ fields, skipMissingFields, versions }: Job, available: FieldName[]): FieldName[] {
   const optional = available.filter((name) => !VERSION_FIELDS.includes(name));
   const presets = { all: optional, default: optional.filter((name) => DEFAULT_FIELDS.includes(name)) };
-  const asked = typeof fields === 'string' ? presets[fields] : fields;
+  const asked =
+    typeof fields === 'string'
+      ? presets[fields]
+      : fields.filter((name) => !skipMissingFields || available.includes(name));
   // As at AWS, the choice of versions alone decides whether the version fields appear.
   const wanted = [
     ...(versions === 'all' ? VERSION_FIELDS : []),

@@ -25,6 +25,8 @@ export interface Job extends Scope {
   format: FormatName;
   /** The optional fields: these, all that the source has, or those of the usual four that it has. */
   fields: FieldName[] | 'all' | 'default';
+  /** Leaves out those of the named fields that the source lacks, instead of failing. */
+  skipMissingFields?: boolean;
   strategy: Strategy;
   /** With the `group` strategy, the length of a run of chunks. */
   chunksPerGroup: number;

@@ -1,12 +1,32 @@
-// What clients need to know of the inventory workflow. It imports no workflow code, so they stay light.
-import type { Job } from '../inventory/job.js';
+// What clients need to know of the inventory workflows. It imports no workflow code, so they stay light.
+import type { Configuration } from '../inventory/configuration.js';
+import type { Job, JobResult } from '../inventory/job.js';
+import type { JobState, JobSummary } from '../inventory/job-summary.js';
 
 export const INVENTORY_WORKFLOW = 'inventory';
+export const SCHEDULED_WORKFLOW = 'scheduledInventory';
 export const PROGRESS_QUERY = 'progress';
 export const PAUSE_SIGNAL = 'pause';
 export const RESUME_SIGNAL = 'resume';
 /** Takes rows a second, or null for no limit. */
 export const THROTTLE_SIGNAL = 'throttle';
+export const BUCKET_ATTRIBUTE = 'StocktakeBucket';
+export const STATE_ATTRIBUTE = 'StocktakeState';
+
+/** The task queue of each inventory role. The short steps run beside the workflows, never behind a copy. */
+export const ROLE_QUEUES = {
+  workflow: 'stocktake-inventory',
+  copy: 'stocktake-copy',
+  transfer: 'stocktake-transfer',
+} as const;
+
+export type InventoryRole = keyof typeof ROLE_QUEUES;
+
+/** What a schedule holds. */
+export interface ScheduledInput {
+  bucket: string;
+  configuration: Configuration;
+}
 
 export interface InventoryInput {
   job: Job;
@@ -18,10 +38,14 @@ export interface InventoryInput {
   waitSeconds: number;
   /** The time that names the report, in epoch milliseconds, if not the workflow's start. */
   scheduledAt?: number;
+  /** The job fails if it has no manifest this long after its start. */
+  deadlineHours?: number;
+  /** Whether its progress is kept in its memo, and in search attributes too. A private server needs neither. */
+  listing?: 'memo' | 'searchable';
+  /** Whether its worker has a reporting database, and a webhook. */
+  recordsUsage?: boolean;
+  callsWebhook?: boolean;
 }
-
-export type JobState =
-  'Plan' | 'Copy' | 'Transfer' | 'Manifest' | 'Done' | 'Failed' | 'FailedOnQuota' | 'Cancelled';
 
 export interface JobProgress {
   state: JobState;
@@ -29,12 +53,72 @@ export interface JobProgress {
   rowsPerSecond?: number;
   /** Epoch milliseconds. */
   startedAt: number;
+  endedAt?: number;
   /** These count the groups that have been read, and no work in flight. */
   objects: number;
   groups: number;
   files: number;
   /** The planner's guess at the final number of objects; 0 if the source cannot tell. */
   estimatedObjects: number;
+  /** When copying last began, resumed or changed its limit. The rate is measured from there. */
+  paceFrom?: { time: number; objects: number };
   /** What the job is waiting for, other than the retry of an activity. */
   waitingFor?: string;
+  owner?: string;
+  result?: JobResult;
+  error?: string;
+}
+
+/** What Temporal can tell of a job without asking a worker. */
+export interface JobMemo {
+  job: Job;
+  progress?: JobProgress;
+}
+
+export function newProgress({ rowsPerSecond }: Job, startedAt: number): JobProgress {
+  const counts = { objects: 0, groups: 0, files: 0, estimatedObjects: 0 };
+  return { state: 'Plan', paused: false, rowsPerSecond, startedAt, ...counts };
+}
+
+export function summarizeJob(workflowId: string, job: Job, progress: JobProgress): JobSummary {
+  const { owner, state, paused, objects, files, result, error, startedAt, endedAt } = progress;
+  return {
+    job: workflowId,
+    bucket: job.bucket,
+    id: job.id,
+    owner,
+    destination: job.destination.url,
+    state,
+    paused: paused && !endedAt,
+    objects: result?.objects ?? objects,
+    files: result?.files ?? files,
+    objectBytes: result?.objectBytes,
+    reportBytes: result?.reportBytes,
+    manifest: result?.manifest,
+    error,
+    startedAt: new Date(startedAt).toISOString(),
+    endedAt: endedAt ? new Date(endedAt).toISOString() : undefined,
+  };
+}
+
+/** How every job is started, so that it can be listed and reads well in the Temporal UI. */
+export function jobStartOptions(input: InventoryInput): {
+  taskQueue: string;
+  args: [InventoryInput];
+  memo: { job: Job };
+  staticSummary: string;
+} {
+  const { job, queues } = input;
+  return { taskQueue: queues.steps, args: [input], memo: { job }, staticSummary: describeJob(job) };
+}
+
+/** One line of Markdown, within Temporal's 400 bytes. Names go in code spans, where they stay text. */
+export function describeJob({ bucket, destination }: Job): string {
+  const code = (text: string): string => {
+    const plain = text.replace(/[`\p{Cc}]/gu, '?');
+    const characters = [...plain];
+    const room = /^[ -~]*$/.test(plain) ? 160 : 40;
+    return `\`${characters.slice(0, room).join('')}${characters.length > room ? '…' : ''}\``;
+  };
+  return `Inventory of ${code(bucket)} to ${code(destination.url)}`;
 }

@@ -16,12 +16,12 @@ import {
 } from '@temporalio/workflow';
 import type { CopyResult } from '../inventory/copy.js';
 import type { JobResult } from '../inventory/job.js';
+import type { JobState } from '../inventory/job-summary.js';
 import type { Round, RoundOutcome } from '../inventory/plan.js';
 import type { Run, RunName } from '../inventory/run.js';
 import {
   type InventoryInput,
   type JobProgress,
-  type JobState,
   PAUSE_SIGNAL,
   PROGRESS_QUERY,
   RESUME_SIGNAL,

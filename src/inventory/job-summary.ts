@@ -1,0 +1,45 @@
+export const RUNNING_STATES = ['Plan', 'Copy', 'Transfer', 'Manifest'] as const;
+export const ENDED_STATES = ['Done', 'Failed', 'FailedOnQuota', 'Cancelled', 'Terminated'] as const;
+
+export type JobState = (typeof RUNNING_STATES | typeof ENDED_STATES)[number];
+
+/** One run of a job, as lists, usage records and webhooks give it. Times are ISO 8601, in UTC. */
+export interface JobSummary {
+  /** The workflow id, which all runs of the job share. */
+  job: string;
+  bucket: string;
+  /** The configuration id. */
+  id: string;
+  /** The bucket's owner, if the source knows it. */
+  owner?: string;
+  destination: string;
+  state: JobState;
+  paused: boolean;
+  /** In the report, or else read so far. */
+  objects: number;
+  files: number;
+  /** These three are known once the job is Done; `objectBytes` only if the source has sizes. */
+  objectBytes?: number;
+  reportBytes?: number;
+  manifest?: string;
+  /** Why it failed. */
+  error?: string;
+  startedAt: string;
+  endedAt?: string;
+}
+
+export interface UsageQuery {
+  bucket?: string;
+  owner?: string;
+  /** Jobs that ended from this time, and before `until`: a Date, or text such as `2027-01-01` or `30d`. */
+  since?: Date | string;
+  until?: Date | string;
+  /** Only the latest so many. By default, all. */
+  limit?: number;
+}
+
+/** What the reporting database keeps of a run that has ended. */
+export interface UsageRecord extends Omit<JobSummary, 'state' | 'paused' | 'endedAt'> {
+  outcome: JobState;
+  endedAt: string;
+}
