@@ -4,6 +4,7 @@ import { type Bench, withBench } from './support/index.js';
 /** Each is a file here that exports `run(bench)`. */
 const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {
   inventory: () => import('./inventory.js'),
+  supabase: () => import('./supabase.js'),
   counters: () => import('./counters.js'),
   'counters-queries': () => import('./counters-queries.js'),
   parquet: () => import('./parquet.js'),

@@ -14,6 +14,7 @@ const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModul
   ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],
   ['worker', 'run the workers', () => import('./worker.js')],
   ['dev', 'run local services and a worker until Ctrl-C', () => import('./dev.js')],
+  ['doctor', 'check each configured service and source', () => import('./doctor.js')],
   ['setup', 'find or install the programs behind the local services', () => import('./setup.js')],
   ['report', 'Verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
 ];

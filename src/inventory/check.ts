@@ -55,7 +55,7 @@ function chooseFields({ fields, skipMissingFields, versions }: Job, available: F
   return fieldsNamed(['Bucket', 'Key', ...wanted]).map(({ name }) => name);
 }
 
-async function checkWritable(destination: Storage, key: string): Promise<void> {
+export async function checkWritable(destination: Storage, key: string): Promise<void> {
   await destination.put(key, Buffer.alloc(0));
   await destination.remove([key]);
 }

@@ -44,7 +44,8 @@ export function rowBatches(batchBytes: number, sizeColumn: number): Transform {
   });
 }
 
-function wholeRows(bytes: Buffer, sizeColumn: number): RowBatch {
+/** As many whole rows as `bytes` begins with. */
+export function wholeRows(bytes: Buffer, sizeColumn: number): RowBatch {
   let end = 0;
   let rows = 0;
   let objectBytes = 0;

@@ -19,7 +19,7 @@ export interface ChosenSource {
 }
 
 /** Turns `--source` and the flags that go with it into a source's settings. */
-export async function chooseSource(flags: RunFlags, settings: Settings): Promise<ChosenSource> {
+export async function chooseSource(flags: Partial<RunFlags>, settings: Settings): Promise<ChosenSource> {
   const text = flags.source ?? settings.source;
   if (!text)
     throw new UsageError('Give --source: a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.');
@@ -73,7 +73,7 @@ export async function placeOf(location: Location): Promise<string> {
 }
 
 export async function chooseBuckets(
-  flags: RunFlags,
+  flags: Partial<RunFlags>,
   chosen: ChosenSource,
   source: Source,
 ): Promise<string[]> {

@@ -56,7 +56,13 @@ const s3Schema = z.strictObject({
     .describe('How long a job lists before it saves its place.'),
 });
 
-export const sourceSettingsSchema = z.union([postgresSchema, s3Schema]);
+export const sourceSettingsSchema = z.union([postgresSchema, s3Schema], {
+  // Say what is wrong with the kind of source that the URL shows was meant.
+  error({ input, errors }) {
+    const isS3 = String((input as { url?: unknown } | null)?.url).startsWith('s3://');
+    return errors[isS3 ? 1 : 0]?.map(({ path, message }) => [...path, message].join(': ')).join('; ');
+  },
+});
 
 export type PostgresSourceSettings = z.output<typeof postgresSchema>;
 export type S3SourceSettings = z.output<typeof s3Schema>;

@@ -66,6 +66,8 @@ export interface Source {
   /** Cuts what remains into groups that hold it exactly once. */
   plan(job: Job, remainders: Remainder[]): Promise<Group[]>;
   read(request: ReadRequest): Promise<ReadResult>;
+  /** What would make a job slower than it need be, each with its fix. */
+  advise?(job: Job): Promise<string[]>;
 }
 
 /** The source itself answers, but none of the bucket's shards does. That is worth waiting for. */

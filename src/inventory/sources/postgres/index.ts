@@ -1,6 +1,7 @@
 import type { Job } from '../../job.js';
 import type { Group, Remainder, Source } from '../source.js';
 import type { PostgresSourceSettings } from '../source-settings.js';
+import { adviseOn } from './advise.js';
 import { readChunkMap } from './chunks.js';
 import { rowsPerGroup } from './group-size.js';
 import { askShards, inspectStore } from './inspect.js';
@@ -18,6 +19,7 @@ export function postgresSource(settings: PostgresSourceSettings): Source {
     listBuckets: () => listBuckets(settings),
     inspect: async (job) => inspectStore(await openStore(settings, job.bucket), job),
     plan: async (job, remainders) => plan(await openStore(settings, job.bucket), job, remainders),
+    advise: async (job) => adviseOn(await openStore(settings, job.bucket), job),
     read: async (request) => readGroup(await openStore(settings, request.job.bucket), request),
   };
 }

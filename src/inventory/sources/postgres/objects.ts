@@ -122,6 +122,7 @@ export interface PlanNode {
   Alias?: string;
   Output?: string[];
   Filter?: string;
+  'Index Cond'?: string;
   Plans?: PlanNode[];
 }
 

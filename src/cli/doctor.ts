@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import { PermanentError } from '../errors.js';
+import { examples, jsonOption } from './options.js';
+import { printable, printJson } from './terminal.js';
+
+export interface DoctorFlags {
+  source?: string;
+  bucket?: string;
+  json?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .option('--source <source>', 'check this source instead of those in the settings')
+    .option('--bucket <name>', 'the bucket to try (default: the first)')
+    .addOption(jsonOption())
+    .addHelpText(
+      'after',
+      examples('stocktake doctor', 'stocktake doctor --source postgres://reader@db.example.com/app'),
+    )
+    .action(async (flags: DoctorFlags) => {
+      const findings = await (await import('./doctor-checks.js')).runChecks(flags);
+      if (flags.json) printJson(findings);
+      for (const { name, status, message, advice = [], rows = [] } of flags.json ? [] : findings) {
+        const details = [...advice, ...rows].map((line) => `${' '.repeat(8)}${line}`);
+        console.log([`${status.padEnd(8)}${name}: ${message}`, ...details].map(printable).join('\n'));
+      }
+      const failed = findings.filter(({ status }) => status === 'failed').map(({ name }) => name);
+      if (failed.length > 0) throw new PermanentError(`These checks failed: ${failed.join(', ')}.`);
+    });
+}
