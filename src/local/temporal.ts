@@ -50,6 +50,8 @@ export async function startTemporal(options: TemporalOptions): Promise<LocalTemp
       '--disable-config-file',
       ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
     ],
+    // Collecting garbage less often saves processor time for a few megabytes.
+    env: { GOGC: '400' },
     logFile: join(options.dir, 'temporal.log'),
     // All that it has acknowledged is in SQLite, and an orderly stop takes seconds.
     stopSignal: 'SIGKILL',

@@ -6,7 +6,7 @@ import { startProgress } from '../progress.js';
 import { formatCount } from '../terminal.js';
 
 /** Each look costs Temporal a little, so a log gets fewer than a terminal. */
-const LOOK_INTERVAL_MS = process.stderr.isTTY ? 500 : 2500;
+const LOOK_INTERVAL_MS = process.stderr.isTTY ? 500 : 4500;
 
 /** Shows a job's progress until it has a result. */
 export async function showProgress(

@@ -1,20 +1,24 @@
-// The hot loop of a CSV report. It rewrites bytes into bytes and makes no object or string for a row, which
-// keeps formatting far cheaper than compression, and off the production database.
+// The hot loop of a CSV report. It rewrites bytes into bytes, four at a time where it can, and makes no object
+// or string for a row. That keeps formatting far cheaper than compression, and off the production database.
 import type { Field } from '../fields.js';
-import { int32At, timestampAt } from '../rows.js';
+import { timestampAt } from '../rows.js';
 
-/** Writes the value at `from` in `input` to `out` at `at`, and returns where it ends there. */
-type WriteValue = (input: Buffer, from: number, length: number, out: Buffer, at: number) => number;
+// A switch on these lets the compiler inline each writer, which a table of functions would not.
+const KINDS = { key: 0, string: 1, base64: 2, boolean: 3, int64: 4, timestamp: 5 } as const;
 
-const [QUOTE, COMMA, NEWLINE, PERCENT, ZERO, EQUALS] = [0x22, 0x2c, 0x0a, 0x25, 0x30, 0x3d];
+const QUOTE = 0x22;
 const HEX = Buffer.from('0123456789ABCDEF');
-const BASE64 = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
-const TRUE = Buffer.from('true');
-const FALSE = Buffer.from('false');
+const BASE64 = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=');
 const STAYS_IN_KEY = Uint8Array.from(
-  { length: 128 },
+  { length: 256 },
   (_, byte) => +/[\w/:.*-]/.test(String.fromCharCode(byte)),
 );
+const DIGIT_PAIRS = Uint16Array.from(
+  { length: 100 },
+  (_, n) => 0x3030 + (Math.floor(n / 10) << 8) + (n % 10),
+);
+const TRUE = paddedView('true');
+const FALSE = paddedView('false');
 const DAY_MS = 86_400_000;
 
 /** Shared by all encoders, each of which copies its output before it returns. */
@@ -22,133 +26,170 @@ let scratch = Buffer.alloc(0);
 
 /** Returns a function from whole rows, as Format.encode takes them, to CSV lines. */
 export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) => Buffer {
-  const lineStart = Buffer.from(`"${bucket.replaceAll('"', '""')}"`);
-  const writers = fields.slice(1).map(writerFor);
+  const lineStart = `"${bucket.replaceAll('"', '""')}`;
+  const [startBytes, startLength] = [paddedView(lineStart), Buffer.byteLength(lineStart)];
+  const kinds = Uint8Array.from(fields.slice(1), kindOf);
   // No field more than triples, and a row takes at least six bytes.
-  const mostGrowth = 3 + Math.ceil(lineStart.length / 6);
+  const mostGrowth = 4 + Math.ceil(startLength / 6);
 
-  return (input) => {
-    if (scratch.length < input.length * mostGrowth)
-      scratch = Buffer.allocUnsafe(input.length * mostGrowth * 2);
-    const out = scratch;
+  return (rows) => {
+    if (scratch.length < rows.length * mostGrowth)
+      scratch = Buffer.allocUnsafeSlow(rows.length * mostGrowth * 2);
+    const input = viewOf(rows);
+    const out = viewOf(scratch);
     let at = 0;
-    for (let from = 0; from < input.length; ) {
-      const count = input[from + 1] as number;
+    for (let from = 0; from < rows.length; ) {
+      const count = input.getUint16(from);
       from += 2;
-      at = writeBytes(lineStart, out, at);
+      at = writeWords(startBytes, startLength, out, at);
       for (let column = 0; column < count; column++) {
-        const length = int32At(input, from);
+        const length = input.getInt32(from);
         from += 4;
-        if (column < writers.length) {
-          out[at++] = COMMA;
-          out[at++] = QUOTE;
-          if (length > 0) at = (writers[column] as WriteValue)(input, from, length, out, at);
-          out[at++] = QUOTE;
+        if (column < kinds.length) {
+          out.setUint32(at, 0x222c2200); // ","
+          at += 3;
+          if (length > 0) {
+            switch (kinds[column]) {
+              case KINDS.key:
+                at = writeKey(input, from, from + length, out, at);
+                break;
+              case KINDS.string:
+                at = writeString(input, from, from + length, out, at);
+                break;
+              case KINDS.base64:
+                at = writeBase64(input, from, from + length, out, at);
+                break;
+              case KINDS.boolean:
+                at = input.getUint8(from) ? writeWords(TRUE, 4, out, at) : writeWords(FALSE, 5, out, at);
+                break;
+              case KINDS.int64:
+                at = writeInt64(input, from, out, at);
+                break;
+              default:
+                at = writeTimestamp(timestampAt(rows, from), out, at);
+            }
+          }
         }
         if (length > 0) from += length;
       }
-      out[at++] = NEWLINE;
+      out.setUint16(at, 0x220a); // "\n
+      at += 2;
     }
-    return Buffer.from(out.subarray(0, at));
+    return Buffer.from(scratch.subarray(0, at));
   };
 }
 
-function writerFor({ name, type }: Field): WriteValue {
-  if (name === 'Key') return writeKey;
-  if (name === 'ObjectAccessControlList') return writeBase64;
-  return { string: writeString, boolean: writeBoolean, int64: writeInt64, timestamp: writeTimestamp }[type];
+function kindOf({ name, type }: Field): number {
+  return KINDS[name === 'Key' ? 'key' : name === 'ObjectAccessControlList' ? 'base64' : type];
 }
 
-function writeBytes(bytes: Buffer, out: Buffer, at: number): number {
-  for (let index = 0; index < bytes.length; index++) out[at++] = bytes[index] as number;
-  return at;
+function viewOf(bytes: Buffer): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-const writeKey: WriteValue = (input, from, length, out, at) => {
-  for (const end = from + length; from < end; from++) {
-    const byte = input[from] as number;
-    if (byte < 128 && STAYS_IN_KEY[byte] === 1) {
-      out[at++] = byte;
-    } else {
-      out[at++] = PERCENT;
-      out[at++] = HEX[byte >> 4] as number;
-      out[at++] = HEX[byte & 15] as number;
+function paddedView(text: string): DataView {
+  return viewOf(Buffer.from(`${text}   `));
+}
+
+// Each writer returns where its value ends in `out`. It may write a little past that, for the next to overwrite.
+
+function writeWords(padded: DataView, length: number, out: DataView, at: number): number {
+  for (let index = 0; index < length; index += 4)
+    out.setInt32(at + index, padded.getInt32(index, true), true);
+  return at + length;
+}
+
+function writeKey(input: DataView, from: number, end: number, out: DataView, at: number): number {
+  const stays = STAYS_IN_KEY;
+  while (from < end) {
+    for (; from + 4 <= end; from += 4, at += 4) {
+      const word = input.getInt32(from, true);
+      const low = (stays[word & 255] as number) & (stays[(word >> 8) & 255] as number);
+      if ((low & (stays[(word >> 16) & 255] as number) & (stays[word >>> 24] as number)) === 0) break;
+      out.setInt32(at, word, true);
+    }
+    for (const stop = Math.min(end, from + 4); from < stop; from++) {
+      const byte = input.getUint8(from);
+      if (stays[byte] === 1) {
+        out.setUint8(at++, byte);
+      } else {
+        out.setInt32(at, 0x25 | ((HEX[byte >> 4] as number) << 8) | ((HEX[byte & 15] as number) << 16), true); // %
+        at += 3;
+      }
     }
   }
   return at;
-};
+}
 
-const writeString: WriteValue = (input, from, length, out, at) => {
-  for (const end = from + length; from < end; from++) {
-    const byte = input[from] as number;
-    out[at++] = byte;
-    if (byte === QUOTE) out[at++] = QUOTE;
+function writeString(input: DataView, from: number, end: number, out: DataView, at: number): number {
+  for (; from + 4 <= end; from += 4, at += 4) {
+    const word = input.getInt32(from, true);
+    // A quote becomes a zero byte, which alone borrows into its own top bit.
+    const marked = word ^ 0x22222222;
+    if (((marked - 0x01010101) & ~marked & 0x80808080) !== 0) break;
+    out.setInt32(at, word, true);
+  }
+  for (; from < end; from++) {
+    const byte = input.getUint8(from);
+    out.setUint8(at++, byte);
+    if (byte === QUOTE) out.setUint8(at++, QUOTE);
   }
   return at;
-};
+}
 
-const writeBase64: WriteValue = (input, from, length, out, at) => {
-  for (const end = from + length; from < end; from += 3) {
+function writeBase64(input: DataView, from: number, end: number, out: DataView, at: number): number {
+  const digits = BASE64;
+  for (; from < end; from += 3, at += 4) {
     const left = end - from;
     const bits =
-      ((input[from] as number) << 16) |
-      (left > 1 ? (input[from + 1] as number) << 8 : 0) |
-      (left > 2 ? (input[from + 2] as number) : 0);
-    out[at++] = BASE64[bits >> 18] as number;
-    out[at++] = BASE64[(bits >> 12) & 63] as number;
-    out[at++] = left > 1 ? (BASE64[(bits >> 6) & 63] as number) : EQUALS;
-    out[at++] = left > 2 ? (BASE64[bits & 63] as number) : EQUALS;
+      (input.getUint8(from) << 16) |
+      (left > 2 ? input.getUint16(from + 1) : left > 1 ? input.getUint8(from + 1) << 8 : 0);
+    const first = ((digits[bits >> 18] as number) << 8) | (digits[(bits >> 12) & 63] as number);
+    const second =
+      ((digits[left > 1 ? (bits >> 6) & 63 : 64] as number) << 8) |
+      (digits[left > 2 ? bits & 63 : 64] as number);
+    out.setInt32(at, (first << 16) | second);
   }
   return at;
-};
-
-const writeBoolean: WriteValue = (input, from, _length, out, at) =>
-  writeBytes(input[from] ? TRUE : FALSE, out, at);
-
-const writeInt64: WriteValue = (input, from, _length, out, at) => {
-  const value = int32At(input, from) * 2 ** 32 + (int32At(input, from + 4) >>> 0);
-  if (value < 0 || value >= 1e15) return at + out.write(input.readBigInt64BE(from).toString(), at, 'latin1');
-  let width = 1;
-  for (let power = 10; power <= value; power *= 10) width++;
-  if (width <= 9) return writeDigits(value, width, out, at);
-  const billions = Math.floor(value / 1e9);
-  return writeDigits(value - billions * 1e9, 9, out, writeDigits(billions, width - 9, out, at));
-};
-
-/** Takes values below 2^31, so that the divisions stay in integer arithmetic. */
-function writeDigits(value: number, width: number, out: Buffer, at: number): number {
-  let rest = value | 0;
-  for (let index = at + width - 1; index >= at; index--) {
-    const tens = (rest / 10) | 0;
-    out[index] = ZERO + rest - tens * 10;
-    rest = tens;
-  }
-  return at + width;
 }
 
-/** `YYYY-MM-DDT` by day number. A bucket's objects span few days, so the calendar is seldom consulted. */
-const dates = new Map<number, Buffer>();
-
-function dateOf(day: number): Buffer {
-  let date = dates.get(day);
-  if (!date) {
-    if (dates.size > 50_000) dates.clear();
-    date = Buffer.from(new Date(day * DAY_MS).toISOString().slice(0, 11));
-    dates.set(day, date);
+function writeInt64(input: DataView, from: number, out: DataView, at: number): number {
+  let value = input.getInt32(from + 4);
+  if (input.getInt32(from) !== 0 || value < 0) {
+    // Sizes of 2 GiB and more are few enough to afford a string.
+    for (const digit of input.getBigInt64(from).toString()) out.setUint8(at++, digit.charCodeAt(0));
+    return at;
   }
-  return date;
+  let end = at + 1;
+  for (let rest = value; rest >= 10; rest = (rest / 10) | 0) end++;
+  for (let index = end - 1; index >= at; index--, value = (value / 10) | 0)
+    out.setUint8(index, 0x30 + (value % 10));
+  return end;
 }
 
-const writeTimestamp: WriteValue = (input, from, _length, out, at) => {
-  const time = timestampAt(input, from);
+/** `YYYY-MM-DDT` for recently seen days, 16 bytes a slot with the day's number last. It spans 44 years. */
+const DATE_SLOTS = 2 ** 14;
+const dateBytes = Buffer.alloc(DATE_SLOTS * 16, 0x7f);
+const dates = viewOf(dateBytes);
+
+function writeTimestamp(time: number, out: DataView, at: number): number {
   if (Number.isNaN(time)) return at;
   const day = Math.floor(time / DAY_MS) | 0;
+  const slot = (day & (DATE_SLOTS - 1)) * 16;
+  if (dates.getInt32(slot + 12, true) !== day) {
+    dateBytes.write(new Date(time).toISOString(), slot, 11, 'latin1');
+    dates.setInt32(slot + 12, day, true);
+  }
+  for (let index = 0; index < 12; index += 4)
+    out.setInt32(at + index, dates.getInt32(slot + index, true), true);
+
+  const pairs = DIGIT_PAIRS;
   const milliseconds = (time - day * DAY_MS) | 0;
   const seconds = (milliseconds / 1000) | 0;
-  at = writeBytes(dateOf(day), out, at);
-  out[writeDigits((seconds / 3600) | 0, 2, out, at)] = 0x3a; // :
-  out[writeDigits(((seconds / 60) | 0) % 60, 2, out, at + 3)] = 0x3a; // :
-  out[writeDigits(seconds % 60, 2, out, at + 6)] = 0x2e; // .
-  out[writeDigits(milliseconds % 1000, 3, out, at + 9)] = 0x5a; // Z
-  return at + 13;
-};
+  out.setInt32(at + 11, ((pairs[(seconds / 3600) | 0] as number) << 16) | 0x3a00); // HH:
+  out.setInt32(at + 14, ((pairs[((seconds / 60) | 0) % 60] as number) << 16) | 0x3a00); // MM:
+  out.setInt32(at + 17, ((pairs[seconds % 60] as number) << 16) | 0x2e00); // SS.
+  const hundredths = pairs[((milliseconds / 10) | 0) % 100] as number;
+  out.setInt32(at + 20, (hundredths << 16) | ((0x30 + (milliseconds % 10)) << 8) | 0x5a); // mmmZ
+  return at + 24;
+}
