@@ -24,8 +24,8 @@ export interface Counts {
   events: CheckedEvent[];
 }
 
-/** A body is cut at about this many characters. */
-export const BATCH_LENGTH = 128 * 1024;
+/** A body is cut at about this many characters, which take a few milliseconds to encode. */
+const BATCH_LENGTH = 64 * 1024;
 
 export function emptyCounts(): Counts {
   return { tally: new Tally(), events: [] };
