@@ -4,7 +4,7 @@ import { link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat, unlink }
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { PermanentError, QuotaError } from '../errors.js';
-import { damagedFileError, writeBody } from './files.js';
+import { damagedFileError, holdsFile, writeBody } from './files.js';
 import { checkKey } from './location.js';
 import type { Storage, StoredFile } from './storage.js';
 
@@ -43,9 +43,7 @@ export class DirectoryStorage implements Storage {
     signal?: AbortSignal,
   ): Promise<boolean> {
     const source = from.locate(fromKey);
-    const size = await from.size(fromKey);
-    if (size === undefined) return false;
-    if (size !== file.size) throw damagedFileError(source);
+    if (!(await holdsFile(from, fromKey, file))) return false;
     const write = async (draft: string): Promise<void> => {
       if (from instanceof DirectoryStorage && (await linkDraft(source, draft))) return;
       const body = await from.open(fromKey);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { FileHandle } from 'node:fs/promises';
 import { PermanentError } from '../errors.js';
-import type { StoredFile } from './storage.js';
+import type { Storage, StoredFile } from './storage.js';
 
 /** Writes a body to an open file, and measures it on the way. */
 export async function writeBody(
@@ -18,6 +18,13 @@ export async function writeBody(
     await handle.writeFile(chunk);
   }
   return { size, md5: hash.digest('hex') };
+}
+
+/** False if there is no such file. Throws if there is one of another size. */
+export async function holdsFile(storage: Storage, key: string, file: StoredFile): Promise<boolean> {
+  const size = await storage.size(key);
+  if (size !== undefined && size !== file.size) throw damagedFileError(storage.locate(key));
+  return size !== undefined;
 }
 
 export function damagedFileError(path: string): PermanentError {

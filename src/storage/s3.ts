@@ -13,7 +13,7 @@ import {
   S3ServiceException,
 } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
-import { damagedFileError } from './files.js';
+import { holdsFile } from './files.js';
 import { checkKey, splitS3Url } from './location.js';
 import { createS3Client } from './s3-client.js';
 import { translateS3Error } from './s3-errors.js';
@@ -74,9 +74,7 @@ class S3Storage implements Storage {
     signal?: AbortSignal,
   ): Promise<boolean> {
     const source = from.locate(fromKey);
-    const size = await from.size(fromKey);
-    if (size === undefined) return false;
-    if (size !== file.size) throw damagedFileError(source);
+    if (!(await holdsFile(from, fromKey, file))) return false;
 
     if (from instanceof S3Storage && from.client === this.client) {
       const CopySource = `${from.bucket}/${from.prefix}${fromKey}`
