@@ -20,7 +20,7 @@ const FILES_AT_ONCE = 4;
 export async function gatherDataFiles(report: Report, directory: string, watcher: Watcher): Promise<void> {
   const { storage, files } = report;
   const total = files.reduce((sum, { size }) => sum + size, 0);
-  const text = `Checking ${prettyBytes(total)} in ${files.length} files`;
+  const text = `Checking ${prettyBytes(total)} of data files`;
   let done = 0;
 
   async function problemWith(file: DataFile): Promise<string | undefined> {

@@ -1,9 +1,11 @@
 import {
+  DuckDBDecimalValue,
   DuckDBTimestampTZValue,
   type DuckDBValueConverter,
   type Json,
   JsonDuckDBValueConverter,
 } from '@duckdb/node-api';
+import { UsageError } from '../errors.js';
 import type { Report } from './report.js';
 import { loadReport } from './view.js';
 import { type WorkspaceOptions, watch, withWorkspace } from './workspace.js';
@@ -18,6 +20,7 @@ export function queryReport(
   sink: RowSink,
   options: WorkspaceOptions = {},
 ): Promise<void> {
+  if (!/\w/.test(sql)) throw new UsageError('The query is empty. Try "SELECT * FROM inventory LIMIT 10".');
   return withWorkspace(options, async (workspace) => {
     await loadReport(workspace, 'inventory', report);
     await watch(workspace, 'Running the query', async () => {
@@ -29,14 +32,17 @@ export function queryReport(
         await sink(columns, rows);
         empty = false;
       }
+      options.signal?.throwIfAborted();
       if (empty) await sink(columns, []);
     });
   });
 }
 
-/** Integers are numbers unless that would round them, and times are spelt as in a report. */
+/** Integers and decimals are numbers unless that would round them, and times are spelt as in a report. */
 const toJson: DuckDBValueConverter<Json> = (value, type, converter) => {
   if (typeof value === 'bigint' && Number.isSafeInteger(Number(value))) return Number(value);
+  if (value instanceof DuckDBDecimalValue && value.value.toString().length <= 15)
+    return Number(value.toString());
   if (value instanceof DuckDBTimestampTZValue && value.isFinite) {
     return new Date(Number(value.micros / 1000n)).toISOString();
   }

@@ -104,7 +104,7 @@ function translate({ origins }: Workspace, message: string): PermanentError {
     );
   }
   const [path, file] = [...origins].find(([path]) => message.includes(path)) ?? [];
-  if (!path || !file) return new PermanentError(message);
+  if (!path || !file) return new PermanentError(message.replace('Failed to extract statements: ', ''));
   // DuckDB goes on to quote the data, and to suggest options that are not the user's to set.
   const reason = /^(Error when converting|Expected Number of Columns).*/m.exec(message)?.[0] ?? '';
   const problem = `cannot be read: ${firstLine.replaceAll(path, file)} ${reason}`.trim();

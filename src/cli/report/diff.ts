@@ -7,6 +7,7 @@ import { examples } from '../options.js';
 import { formatCount, printable, printJson, printTable } from '../terminal.js';
 import {
   addReadingOptions,
+  counted,
   formatBytes,
   MANIFEST_HELP,
   open,
@@ -98,7 +99,7 @@ function print(diff: Diff): void {
   if (!diff.list) return;
   const { path, keys, skipped } = diff.list;
   const leftOut = skipped > 0 ? `, and left out ${formatCount(skipped)}` : '';
-  console.log(`\nWrote ${formatCount(keys)} keys to ${printable(path)}${leftOut}.`);
+  console.log(`\nWrote ${counted(keys, 'key')} to ${printable(path)}${leftOut}.`);
 }
 
 function fieldList(text: string): FieldName[] {

@@ -4,6 +4,7 @@ import { examples, positiveInteger } from '../options.js';
 import { formatCount, printable, printJson } from '../terminal.js';
 import {
   addReadingOptions,
+  counted,
   formatBytes,
   MANIFEST_HELP,
   open,
@@ -32,7 +33,7 @@ export function define(command: Command): void {
 
 function print({ sets, extraCopies, wastedBytes, largest }: Duplicates): void {
   console.log(
-    `${formatBytes(wastedBytes)} wasted by ${formatCount(extraCopies)} extra copies of ${formatCount(sets)} objects`,
+    `${formatBytes(wastedBytes)} wasted by ${counted(extraCopies, 'duplicate')} of ${counted(sets, 'object')}`,
   );
   for (const { eTag, size, copies, wastedBytes, keys } of largest) {
     console.log(
@@ -41,6 +42,5 @@ function print({ sets, extraCopies, wastedBytes, largest }: Duplicates): void {
     for (const key of keys) console.log(`  ${printable(key)}`);
     if (copies > keys.length) console.log(`  ... and ${formatCount(copies - keys.length)} more (see --keys)`);
   }
-  if (sets > largest.length)
-    console.log(`\n... and ${formatCount(sets - largest.length)} more sets (see --top)`);
+  if (sets > largest.length) console.log(`\n... and ${formatCount(sets - largest.length)} more (see --top)`);
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Pruned } from '../../reports/prune.js';
 import { examples, jsonOption, positiveInteger } from '../options.js';
 import { formatCount, printable, printJson } from '../terminal.js';
-import { formatBytes, locate, watched } from './reading.js';
+import { counted, formatBytes, locate, watched } from './reading.js';
 
 export function define(command: Command): void {
   command
@@ -27,6 +27,6 @@ function print({ dryRun, kept, removed, files, bytes, skipped }: Pruned): void {
   for (const { file, problem } of skipped)
     console.log(printable(`Left a damaged report alone. ${file}: ${problem}`));
   console.log(
-    `${verb} ${formatCount(removed.length)} reports and ${formatCount(files)} data files (${formatBytes(bytes)}), keeping ${formatCount(kept.length)}.`,
+    `${verb} ${counted(removed.length, 'report')} and ${counted(files, 'data file')} (${formatBytes(bytes)}), keeping ${formatCount(kept.length)}.`,
   );
 }

@@ -6,6 +6,7 @@ import type { Watcher } from '../../reports/workspace.js';
 import type { Location } from '../../storage/storage.js';
 import { interruptSignal } from '../interrupt.js';
 import { jsonOption, positiveInteger } from '../options.js';
+import { formatCount } from '../terminal.js';
 
 export const MANIFEST_HELP =
   "a manifest.json, or a configuration's folder for its newest report; s3:// or a path";
@@ -63,6 +64,10 @@ export async function watched<T>(
   } finally {
     endProgress();
   }
+}
+
+export function counted(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function formatBytes(bytes: number | null): string {

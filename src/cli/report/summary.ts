@@ -1,9 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Group, Summary, Totals } from '../../reports/summary.js';
 import { examples, positiveInteger } from '../options.js';
-import { formatCount, printable, printJson, printTable } from '../terminal.js';
+import { printable, printJson, printTable } from '../terminal.js';
 import {
   addReadingOptions,
+  counted,
   formatBytes,
   MANIFEST_HELP,
   open,
@@ -53,7 +54,7 @@ export function define(command: Command): void {
 function print(summary: Summary): void {
   const { bucket, time, objects, bytes, byPrefix, otherPrefixes, versions } = summary;
   const size = bytes === null ? '' : `, ${formatBytes(bytes)}`;
-  console.log(`${printable(bucket)} at ${time.toISOString()}: ${formatCount(objects)} objects${size}`);
+  console.log(`${printable(bucket)} at ${time.toISOString()}: ${counted(objects, 'object')}${size}`);
 
   const prefixes = byPrefix.map((group) => ({ ...group, name: group.name || '(top level)' }));
   if (otherPrefixes.objects > 0) prefixes.push({ ...otherPrefixes, name: '(others)' });

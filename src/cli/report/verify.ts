@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import parseDuration from 'parse-duration';
 import type { Verdict } from '../../reports/verify.js';
 import { examples } from '../options.js';
-import { formatCount, printable, printJson } from '../terminal.js';
-import { addReadingOptions, locate, MANIFEST_HELP, type ReadingFlags, watched } from './reading.js';
+import { printable, printJson } from '../terminal.js';
+import { addReadingOptions, counted, locate, MANIFEST_HELP, type ReadingFlags, watched } from './reading.js';
 
 export function define(command: Command): void {
   command
@@ -29,7 +29,7 @@ export function define(command: Command): void {
 
 function print({ ok, manifest, files = 0, objects = 0, problems }: Verdict): void {
   if (ok)
-    console.log(printable(`OK ${manifest}: ${formatCount(objects)} objects in ${formatCount(files)} files`));
+    console.log(printable(`OK ${manifest}: ${counted(objects, 'object')} in ${counted(files, 'file')}`));
   for (const { file, problem } of problems) console.log(printable(`FAILED ${file}: ${problem}`));
 }
 

@@ -29,9 +29,9 @@ test('each command prints its result as JSON', async () => {
     changed: 1,
   });
   expect(readFileSync(list, 'utf8')).toBe('b\nd\n');
-  expect(await json('query', dir, 'SELECT count(*) AS n, 9007199254740993 AS big FROM inventory')).toEqual([
-    { n: 4, big: '9007199254740993' },
-  ]);
+  expect(
+    await json('query', dir, 'SELECT count(*) AS n, 9007199254740993 AS big, 1.5 AS d FROM inventory'),
+  ).toEqual([{ n: 4, big: '9007199254740993', d: 1.5 }]);
   expect(await json('query', dir, 'FROM inventory LIMIT 0')).toEqual([]);
   expect(await json('prune', dir, '--keep', '1')).toMatchObject({ removed: [old.folder], files: 1 });
 });
