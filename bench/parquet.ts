@@ -41,7 +41,7 @@ export async function run(bench: Bench): Promise<void> {
     duckdbCommand(`SET preserve_insertion_order = false;
       COPY (FROM read_csv('${text}', auto_detect = false, columns = ${COLUMN_TYPES})) TO '${converted}'`),
   );
-  assert.deepEqual(await digest(join(dirname(ours.manifest), '../data/*')), await digest(converted));
+  assert.deepEqual(await digest(join(dirname(ours.manifest), '../data/*.parquet')), await digest(converted));
 
   const duckdbSeconds = copy.seconds + convert.seconds;
   const [againstGzip, againstDuckdb] = [gzip.seconds / ours.seconds, duckdbSeconds / ours.seconds];
