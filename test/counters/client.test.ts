@@ -35,6 +35,7 @@ beforeAll(async () => {
     STOCKTAKE_DATABASE_URL: await createDatabase(),
     STOCKTAKE_MEMCACHED: memcachedAddress(),
     STOCKTAKE_SLICE_SECONDS: `${SLICE_SECONDS}`,
+    STOCKTAKE_RETENTION_DAYS: `${Math.round((Date.now() - Date.parse('1990')) / 86_400_000)}`,
   };
   Object.assign(process.env, env);
   // Two at once, on an empty database and namespace.
@@ -164,20 +165,29 @@ test.concurrent('odd names are counted apart, and late events reach their own sl
   await client.close();
 });
 
+test.concurrent('the schedules apply the retention setting', async () => {
+  const client = createClient();
+  for (const time of ['1989-01-01', '2001-01-01']) client.log('ann', 'ancient', { time });
+  await client.close();
+  await eventually(async () => expect(await storedCount("action = 'ancient'")).toBe(1));
+});
+
 test.concurrent('the NASA log, replayed, gives its known totals', async ({ skip }) => {
   skip(NASA_ABSENT, `${NASA_LOG} is absent`);
   const client = createClient();
   for (const [time, user, action] of readNasaLog()) client.log(user, action, { time });
   await client.flush();
-  await eventually(async () => expect(await storedCount("time < '1996-01-01'")).toBe(NASA_TOTALS.count));
-  expect(await client.counts({ until: '1996' })).toEqual([
+  await eventually(async () =>
+    expect(await storedCount("time BETWEEN '1995-01-01' AND '1996-01-01'")).toBe(NASA_TOTALS.count),
+  );
+  expect(await client.counts({ since: '1995', until: '1996' })).toEqual([
     { count: NASA_TOTALS.count, users: NASA_TOTALS.users },
   ]);
-  const actions = await client.counts({ until: '1996', by: 'action' });
+  const actions = await client.counts({ since: '1995', until: '1996', by: 'action' });
   expect([actions.length, actions[0]]).toMatchObject([NASA_TOTALS.actions, NASA_TOP]);
   const { rows } = await pool.query(
     `SELECT count(DISTINCT (stocktake.period_start(600, time), user_name, action))::int
-     FROM stocktake.counts WHERE time < '1996-01-01'`,
+     FROM stocktake.counts WHERE time BETWEEN '1995-01-01' AND '1996-01-01'`,
   );
   expect(rows[0].count).toBe(NASA_TOTALS.rows);
   await client.close();
