@@ -49,7 +49,7 @@ export async function run(bench: Bench): Promise<void> {
   });
   const worker = await startProcess({
     name: 'The worker',
-    command: [...STOCKTAKE, 'worker'],
+    command: [...STOCKTAKE, 'worker', '--role', 'counters'],
     env: process.env,
     isReady: (output) => output.includes('The worker is ready'),
   });

@@ -22,7 +22,7 @@ export async function demoCounters(server: string): Promise<void> {
   });
   const worker = await startProcess({
     name: 'The worker',
-    command: [process.execPath, MAIN, 'worker'],
+    command: [process.execPath, MAIN, 'worker', '--role', 'counters'],
     env: process.env,
     stopSignal: 'SIGKILL',
     isReady: (output) => output.includes('The worker is ready'),

@@ -6,6 +6,11 @@ import { z } from 'zod';
 import { messageOf, UsageError } from './errors.js';
 import { sourceSettingsSchema } from './inventory/sources/source-settings.js';
 
+function concurrency(role: string, usual: number): z.ZodDefault<z.ZodCoercedNumber> {
+  const description = `How many activities of the ${role} role a worker runs at once.`;
+  return z.coerce.number().int().min(1).max(1000).default(usual).describe(description);
+}
+
 /** Every setting. `sliceSeconds` in stocktake.yaml is STOCKTAKE_SLICE_SECONDS in the environment, and so on. */
 export const settingsSchema = z.strictObject({
   dataDir: z
@@ -25,6 +30,46 @@ export const settingsSchema = z.strictObject({
     .describe('About how long a job waits for a server that is down or a chunk that is moving.'),
   source: z.string().optional().describe('The source of a job that names none.'),
   sources: z.record(z.string(), sourceSettingsSchema).default({}).describe('Inventory sources, by name.'),
+  deadlineHours: z.coerce
+    .number()
+    .positive()
+    .max(8760)
+    .default(48)
+    .describe('A scheduled job fails if it has no report after this long.'),
+  webhookUrl: z
+    .url({ protocol: /^https?$/, error: 'Expected an http:// or https:// URL' })
+    .optional()
+    .describe('Is sent a POST for each job that fails.'),
+
+  workflowConcurrency: concurrency('workflow', 16),
+  copyConcurrency: concurrency('copy', 16),
+  transferConcurrency: concurrency('transfer', 8),
+  // Commits take turns in the database, so more would only hold connections and memory.
+  countersConcurrency: concurrency('counters', 4),
+  drainSeconds: z.coerce
+    .number()
+    .min(0)
+    .max(86_400)
+    .default(20)
+    .describe("How long a worker's activities have to finish after SIGTERM."),
+  sweepSeconds: z.coerce
+    .number()
+    .min(1)
+    .max(86_400)
+    .default(300)
+    .describe('How often a worker looks for what terminated jobs have left.'),
+  workerPort: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(65_535)
+    .optional()
+    .describe("For a worker's /healthz and /metrics."),
+  workerHost: z.string().default('127.0.0.1').describe('The address for that port.'),
+  logLevel: z
+    .enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
+    .optional()
+    .describe('By default `info` for a worker, and `fatal` for `inventory run`.'),
 
   databaseUrl: z.string().optional().describe('The postgres:// URL of the reporting database.'),
   memcached: z.string().optional().describe('The memcached servers of the ring: host:port,...'),

@@ -1,12 +1,14 @@
 import { clearRun } from '../inventory/clear.js';
 import { type CopyRequest, type CopyResult, copyGroup } from '../inventory/copy.js';
 import type { Job } from '../inventory/job.js';
+import type { JobSummary } from '../inventory/job-summary.js';
 import { type JobRequest, planJob, planRound, type Round, type RoundOutcome } from '../inventory/plan.js';
 import { publishReport, type WrittenManifest, writeManifest } from '../inventory/publish.js';
 import type { Run, RunName } from '../inventory/run.js';
 import type { Source } from '../inventory/sources/source.js';
 import { type TransferRequest, transferGroup } from '../inventory/transfer.js';
 import type { Storage } from '../storage/storage.js';
+import type { InventoryInput, ScheduledInput } from '../workflows/inventory-protocol.js';
 import { runActivity } from './activity.js';
 
 export interface InventoryDependencies {
@@ -39,4 +41,30 @@ export function inventoryActivities({ staging, sourceOf }: InventoryDependencies
     publishReport: (run, md5) => runActivity(() => publishReport(run, md5)),
     clearRun: (name, keepFiles) => runActivity(() => clearRun(staging, name, keepFiles)),
   };
+}
+
+export interface OutcomeDependencies {
+  recordUsage(runs: JobSummary[]): Promise<void>;
+  callWebhook(summary: JobSummary): Promise<void>;
+}
+
+export interface OutcomeActivities {
+  recordUsage(summary: JobSummary): Promise<void>;
+  callWebhook(summary: JobSummary): Promise<void>;
+}
+
+export function outcomeActivities({ recordUsage, callWebhook }: OutcomeDependencies): OutcomeActivities {
+  return {
+    recordUsage: (summary) => runActivity(() => recordUsage([summary])),
+    callWebhook: (summary) => runActivity(() => callWebhook(summary)),
+  };
+}
+
+export interface ScheduleActivities {
+  /** Turns a configuration into a job, by the settings of the worker. */
+  prepareJob(scheduled: ScheduledInput): Promise<{ workflowId: string; input: InventoryInput }>;
+}
+
+export function scheduleActivities(prepareJob: ScheduleActivities['prepareJob']): ScheduleActivities {
+  return { prepareJob: (scheduled) => runActivity(() => prepareJob(scheduled)) };
 }

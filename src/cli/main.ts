@@ -11,6 +11,7 @@ interface CommandModule {
 /** Only the command that is asked for is loaded, and it loads heavy libraries only once it runs. */
 const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
   ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
+  ['jobs', 'watch and steer inventory jobs', () => import('./jobs/index.js')],
   ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],
   ['worker', 'run the workers', () => import('./worker.js')],
   ['dev', 'run local services and a worker until Ctrl-C', () => import('./dev.js')],

@@ -1,40 +1,58 @@
-import { once } from 'node:events';
-import type { Command } from 'commander';
-import { UsageError } from '../errors.js';
+import { type Command, InvalidArgumentError } from 'commander';
+import type { Settings } from '../settings.js';
+import { ROLE_NAMES, ROLES, type Role } from '../workers/roles.js';
 import { interruptSignal } from './interrupt.js';
-import { examples } from './options.js';
+import { examples, positiveInteger } from './options.js';
+import { portNumber } from './port.js';
+
+interface Flags extends Pick<Partial<Settings>, `${Role}Concurrency`> {
+  role?: Role[];
+  port?: number;
+  host?: string;
+}
 
 export function define(command: Command): void {
+  command.option('--role <roles...>', `any of ${ROLE_NAMES.join(', ')} (default: all)`, addRoles);
+  for (const role of ROLE_NAMES) {
+    command.option(
+      `--${role}-concurrency <n>`,
+      'how many activities of that role run at once',
+      positiveInteger,
+    );
+  }
   command
+    .option('--port <port>', 'serve /healthz and /metrics on this port', portNumber)
+    .option('--host <address>', 'the address for --port (default: 127.0.0.1)')
+    .addHelpText(
+      'after',
+      `\nRoles:\n${ROLE_NAMES.map((role) => `  ${role.padEnd(10)}${ROLES[role]}`).join('\n')}`,
+    )
     .addHelpText(
       'after',
       examples(
-        'STOCKTAKE_DATABASE_URL=postgres://localhost/reports STOCKTAKE_MEMCACHED=localhost:11211 stocktake worker',
+        'STOCKTAKE_SOURCE=postgres://reader@db.example.com/meta stocktake worker --port 9464',
+        'STOCKTAKE_STAGING=s3://staging stocktake worker --role copy,transfer --copy-concurrency 8',
       ),
     )
     .action(run);
 }
 
-async function run(): Promise<void> {
-  const interrupted = once(interruptSignal(), 'abort');
+function addRoles(text: string, earlier: Role[] = []): Role[] {
+  const roles = text.split(',').flatMap((name) => (name === 'all' ? ROLE_NAMES : (name.trim() as Role)));
+  if (roles.every((role) => ROLE_NAMES.includes(role))) return [...new Set([...earlier, ...roles])];
+  throw new InvalidArgumentError(`The roles are ${ROLE_NAMES.join(', ')}.`);
+}
+
+async function run({ role: roles = ROLE_NAMES, port, host, ...concurrency }: Flags): Promise<void> {
+  const signal = interruptSignal();
   const { loadTemporalConfig } = await import('../client/temporal.js');
   const { createLogger } = await import('../log.js');
   const { loadSettings } = await import('../settings.js');
-  const { prepareCounters } = await import('../workers/counters.js');
-  const { installRuntime, runWorkers } = await import('../workers/worker.js');
+  const settings = loadSettings({ ...concurrency, workerPort: port, workerHost: host });
+  const { runService } = await import('../workers/service.js');
+  const { installRuntime } = await import('../workers/worker.js');
 
-  const log = createLogger('info');
-  const temporal = loadTemporalConfig();
-  const counters = await prepareCounters(loadSettings(), temporal, log);
-  if (counters.queues.length === 0)
-    throw new UsageError('There is nothing to run. Set STOCKTAKE_DATABASE_URL.');
+  const log = createLogger(settings.logLevel ?? 'info');
   installRuntime(log);
-  try {
-    await runWorkers(temporal, counters.queues, () => {
-      log.info('The worker is ready.');
-      return interrupted;
-    });
-  } finally {
-    await counters.close();
-  }
+  await runService({ roles, settings, temporal: loadTemporalConfig(), log, signal });
 }

@@ -1,4 +1,5 @@
 import { deliverBeforeExit } from './exit.js';
+import type { Inventory } from './inventory-types.js';
 import { createReporter } from './problems.js';
 import { createProducer } from './producer.js';
 import type { Counter, CounterOptions } from './producer-types.js';
@@ -9,6 +10,9 @@ import { createTemporalTransport } from './temporal-transport.js';
 export type { EventOptions, Name } from '../counters/event.js';
 export type { Watchlist, WatchlistChange } from '../counters/policy.js';
 export type { CountRow, CountsQuery, EventsQuery, Forgotten, WatchedEvent } from '../counters/query/types.js';
+export type { Configuration } from '../inventory/configuration.js';
+export type { JobState, JobSummary, UsageQuery, UsageRecord } from '../inventory/job-summary.js';
+export type { ConfigurationStatus, JobDetails, JobsQuery } from './inventory-types.js';
 export { CounterError } from './problems.js';
 export type { CounterStats, TimeLimit } from './producer-types.js';
 
@@ -17,7 +21,10 @@ export interface ClientOptions extends CounterOptions, ReportingOptions {
   temporal?: TemporalConfig['connectionOptions'] & { namespace?: string };
 }
 
-export interface StocktakeClient<Action extends string = string> extends Counter<Action>, Reporting<Action> {}
+export interface StocktakeClient<Action extends string = string>
+  extends Counter<Action>,
+    Reporting<Action>,
+    Inventory {}
 
 /** Returns at once, and connects in the background. `Action` may be a union of the app's action names. */
 export function createClient<Action extends string = string>(
@@ -43,6 +50,14 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
     return opening;
   }
 
+  let loading: Promise<Inventory & { close(): Promise<void> }> | undefined;
+  function inventory(): Promise<Inventory> {
+    loading ??= import('./inventory.js').then(({ openInventory }) =>
+      openInventory(options.databaseUrl, temporal),
+    );
+    return loading;
+  }
+
   return {
     log: producer.log,
     flush: producer.flush,
@@ -55,14 +70,31 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
       remove: async (change) => (await reporting()).watchlist.remove(change),
       list: async () => (await reporting()).watchlist.list(),
     },
+    jobs: {
+      list: async (query) => (await inventory()).jobs.list(query),
+      show: async (job) => (await inventory()).jobs.show(job),
+      pause: async (job) => (await inventory()).jobs.pause(job),
+      resume: async (job) => (await inventory()).jobs.resume(job),
+      throttle: async (job, limit) => (await inventory()).jobs.throttle(job, limit),
+      cancel: async (job) => (await inventory()).jobs.cancel(job),
+      usage: async (query) => (await inventory()).jobs.usage(query),
+    },
+    configurations: {
+      put: async (bucket, configuration) => (await inventory()).configurations.put(bucket, configuration),
+      get: async (bucket, id) => (await inventory()).configurations.get(bucket, id),
+      list: async (bucket) => (await inventory()).configurations.list(bucket),
+      delete: async (bucket, id) => (await inventory()).configurations.delete(bucket, id),
+      trigger: async (bucket, id) => (await inventory()).configurations.trigger(bucket, id),
+    },
     async close(limit) {
       try {
         await producer.close(limit);
       } finally {
         forgetExit();
-        const opened = opening;
+        const opened = [opening, loading].map((part) => part?.then(({ close }) => close()));
         opening = undefined;
-        await Promise.allSettled([transport.close(), opened?.then(({ close }) => close())]);
+        loading = undefined;
+        await Promise.allSettled([transport.close(), ...opened]);
       }
     },
   };

@@ -66,6 +66,9 @@ export interface Inventory {
     list(bucket?: string): Promise<ConfigurationStatus[]>;
     delete(bucket: string, id: string): Promise<void>;
     /** Runs it now, even if disabled. `started` is false if a run is in progress. */
-    trigger(bucket: string, id: string): Promise<{ job: string; started: boolean }>;
+    trigger(
+      bucket: string,
+      id: string,
+    ): Promise<{ job: string; started: boolean; missingRoles: InventoryRole[] }>;
   };
 }

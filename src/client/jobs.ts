@@ -1,5 +1,6 @@
 import {
   type Client,
+  type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
   type WorkflowHandle,
   WorkflowNotFoundError,
@@ -22,6 +23,8 @@ import { withWorkInFlight } from './job-status.js';
 
 /** How long `showJob` waits for a worker before it settles for what Temporal knows. */
 const QUERY_WAIT_MS = 4000;
+/** An activity that no worker has taken for this long is worth a mention. */
+const QUEUED_SECONDS = 5;
 
 const STATE_FILTERS = ['Running', 'Paused', ...RUNNING_STATES, ...ENDED_STATES] as const;
 const CLOSED_AS: Record<string, JobState> = {
@@ -92,7 +95,8 @@ export async function showJob(client: Client, job: string): Promise<JobDetails> 
     secondsLeft:
       rate && estimatedObjects > objects ? Math.ceil((estimatedObjects - objects) / rate) : undefined,
     rowsPerSecond: status.rowsPerSecond,
-    waitingFor: running && !answer ? 'a worker with the workflow role' : waitingFor,
+    waitingFor:
+      running && !answer ? 'a worker with the workflow role' : (waitingFor ?? waitingForWorker(description)),
     retries,
   };
 }
@@ -128,7 +132,7 @@ async function steer(
   await send(client.workflow.getHandle(job));
 }
 
-async function describeRun(client: Client, job: string): ReturnType<WorkflowHandle['describe']> {
+async function describeRun(client: Client, job: string): Promise<WorkflowExecutionDescription> {
   try {
     const description = await client.workflow.getHandle(job).describe();
     if (isJob(description)) return description;
@@ -136,6 +140,14 @@ async function describeRun(client: Client, job: string): ReturnType<WorkflowHand
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   }
   throw new NoSuchJobError(`There is no job "${job}". "stocktake jobs list" shows those that Temporal has.`);
+}
+
+function waitingForWorker({ raw }: WorkflowExecutionDescription): string | undefined {
+  const queued = raw.pendingActivities?.find(
+    ({ lastStartedTime, lastFailure, scheduledTime }) =>
+      !lastStartedTime && !lastFailure && Date.now() / 1000 - Number(scheduledTime?.seconds) > QUEUED_SECONDS,
+  );
+  return queued && `a free worker to run ${queued.activityType?.name}`;
 }
 
 function parseState(text: string): (typeof STATE_FILTERS)[number] {

@@ -18,6 +18,10 @@ export function recordRun(staging: Storage, run: Run): Promise<void> {
   return putJson(staging, runFolder(run) + RUN_FILE, run);
 }
 
+export function recordedRun(staging: Storage, name: RunName): Promise<Run | undefined> {
+  return getJson<Run>(staging, runFolder(name) + RUN_FILE);
+}
+
 /** The runs of a job that have anything in staging. */
 export async function listRuns(staging: Storage, jobKey: string): Promise<RunName[]> {
   return (await staging.listFolders(`${jobKey}/`)).map((runId) => ({ jobKey, runId }));
@@ -28,7 +32,7 @@ export async function clearRun(staging: Storage, name: RunName, keepFiles = fals
   const runKey = runFolder(name) + RUN_FILE;
   // Staged files go first: then no transfer that is still running can deliver another.
   await staging.remove((await staging.list(runFolder(name))).filter((key) => key !== runKey));
-  const run = await getJson<Run>(staging, runKey);
+  const run = await recordedRun(staging, name);
   try {
     if (run) await clearDestination(run, keepFiles);
   } catch (error) {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { PermanentError } from '../errors.js';
+import { isS3 } from '../storage/location.js';
 import type { Storage } from '../storage/storage.js';
 import { fieldsNamed } from './fields.js';
 import { loadFormat } from './formats/index.js';
@@ -15,8 +16,8 @@ import {
 } from './manifest.js';
 import { allReceipts, type RoundOutcome } from './plan.js';
 import { tilesWholeBucket } from './regions.js';
-import { openDestination, type Run } from './run.js';
-import { getReceipts, putJson } from './staging.js';
+import { dataPrefix, openDestination, type Run } from './run.js';
+import { getReceipts, putJson, type StagedFile } from './staging.js';
 
 export interface WrittenManifest {
   result: JobResult;
@@ -37,6 +38,7 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
   if ((await destination.size(folder + CHECKSUM_FILE)) !== undefined) throw overtaken(destination, folder);
 
   const files = receipts.flatMap((receipt) => receipt.files);
+  if (!isS3(job.destination)) await checkDelivered(destination, base, outcome.run, files);
   const format = await loadFormat(job.format);
   const details: ReportDetails = {
     version: 1,
@@ -89,6 +91,22 @@ export async function publishReport(run: Run, md5: string): Promise<void> {
   const { files }: Manifest = JSON.parse(bytes.toString());
   const lines = files.map(({ key }) => `${destination.bucketUrl}/${key}`);
   await destination.put(base + symlinkKey(name), Buffer.from(lines.join('\n')));
+}
+
+/** Workers on two machines may each have a directory of that name. */
+async function checkDelivered(
+  destination: Storage,
+  base: string,
+  { runId }: Run,
+  files: StagedFile[],
+): Promise<void> {
+  const present = new Set(await destination.list(base + dataPrefix(runId)));
+  const absent = files.find(({ key }) => !present.has(base + key));
+  if (!absent) return;
+  throw new PermanentError(
+    `${destination.locate(base + absent.key)} was delivered but is not there. ` +
+      'Workers on several machines need a destination that all of them share, such as S3.',
+  );
 }
 
 function overtaken(destination: Storage, folder: string): PermanentError {

@@ -42,8 +42,6 @@ export async function prepareCounters(
       taskQueue: COUNTERS_QUEUE,
       workflows: true,
       activities: createCounterActivities(store.pool, ring, settings.retentionDays),
-      // Commits take turns in the database, so more would only hold connections and memory.
-      maxConcurrentActivityTaskExecutions: 4,
       // How long a producer's intake waits for a worker that has died before another takes over.
       stickyQueueScheduleToStartTimeout: '3s',
     };

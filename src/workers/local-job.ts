@@ -8,7 +8,7 @@ import {
 import { PermanentError } from '../errors.js';
 import { jobId } from '../inventory/build-job.js';
 import type { Job, JobResult } from '../inventory/job.js';
-import { INVENTORY_WORKFLOW, type InventoryInput } from '../workflows/inventory-protocol.js';
+import { INVENTORY_WORKFLOW, type InventoryInput, jobStartOptions } from '../workflows/inventory-protocol.js';
 
 /** What to do about an unfinished run of the same job. `auto` resumes it unless it is old. */
 export type Rerun = 'auto' | 'resume' | 'restart';
@@ -31,6 +31,7 @@ export async function startOrResume(
   const running = earlier?.status.name === 'RUNNING';
   if (running) {
     const memo = earlier.memo as { job: Job; startedAt: string };
+    memo.startedAt ??= earlier.startTime.toISOString();
     const old = Date.now() - Date.parse(memo.startedAt) > RESUMABLE_HOURS * 3_600_000;
     if (rerun !== 'restart' && earlier.taskQueue !== queues.steps) {
       throw new PermanentError(
@@ -47,12 +48,10 @@ export async function startOrResume(
     say(`Starting afresh. The unfinished job began at ${memo.startedAt}${why}.`);
   }
   return client.workflow.start(INVENTORY_WORKFLOW, {
+    ...jobStartOptions(input),
     workflowId: handle.workflowId,
     workflowIdConflictPolicy: running ? 'TERMINATE_EXISTING' : 'FAIL',
-    taskQueue: queues.steps,
-    args: [input],
     memo: { job, startedAt: new Date().toISOString() },
-    staticSummary: `Inventory of ${job.bucket} to ${job.destination.url}`,
   });
 }
 

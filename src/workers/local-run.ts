@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { WorkflowHandle } from '@temporalio/client';
-import { inventoryActivities } from '../activities/inventory.js';
+import { inventoryActivities, outcomeActivities } from '../activities/inventory.js';
 import { connectTemporal } from '../client/temporal.js';
-import { PermanentError } from '../errors.js';
+import { messageOf, PermanentError } from '../errors.js';
 import { jobId } from '../inventory/build-job.js';
 import type { Job, JobResult } from '../inventory/job.js';
 import type { Source } from '../inventory/sources/source.js';
@@ -15,6 +15,8 @@ import { parseLocation } from '../storage/location.js';
 import { openStorage } from '../storage/open.js';
 import { type Rerun, resultOf, startOrResume } from './local-job.js';
 import { temporalForRun } from './local-temporal.js';
+import { openOutcomes } from './outcomes.js';
+import { hasSearchAttributes } from './search-attributes.js';
 import { installRuntime, runWorkers } from './worker.js';
 
 export interface LocalRun {
@@ -52,27 +54,35 @@ export async function runLocally({
     throw new Error('Stopped. The same command resumes the job.');
   };
 
-  installRuntime(createLogger(process.env.STOCKTAKE_LOG_LEVEL ?? 'fatal'));
+  installRuntime(createLogger(settings.logLevel ?? 'fatal'));
   const temporal = await temporalForRun(join(settings.dataDir, 'runs', name));
+  const outcomes = openOutcomes(settings);
+  const recordUsage: typeof outcomes.recordUsage = (runs) =>
+    outcomes.recordUsage(runs).catch((error) => say(`The job's usage is not recorded: ${messageOf(error)}`));
   let finished = false;
   try {
     const client = await connectTemporal(temporal.config);
+    const searchable = temporal.shared && hasSearchAttributes(client);
     const worker = {
       taskQueue: queue,
       workflows: true,
-      activities: inventoryActivities({ staging, sourceOf: async () => source }),
+      activities: {
+        ...inventoryActivities({ staging, sourceOf: async () => source }),
+        ...outcomeActivities({ ...outcomes, recordUsage }),
+      },
       maxConcurrentActivityTaskExecutions: 2 * jobs[0].concurrency + 2,
       maxHeartbeatThrottleInterval: 1000,
       // After a kill, the workflow's next task should not wait long for the worker that had it cached.
       stickyQueueScheduleToStartTimeout: 1000,
     };
     const runAll = async (): Promise<void> => {
+      const listing = (await searchable) ? 'searchable' : temporal.shared ? 'memo' : undefined;
       for (const job of jobs) {
         const { heartbeatSeconds, waitSeconds } = settings;
         const queues = { copy: queue, transfer: queue, steps: queue };
         const handle = await startOrResume(
           client,
-          { job, queues, heartbeatSeconds, waitSeconds },
+          { job, queues, heartbeatSeconds, waitSeconds, listing, ...outcomes.input },
           rerun,
           say,
         );
@@ -86,7 +96,7 @@ export async function runLocally({
     };
     await runWorkers(temporal.config, [worker], runAll).finally(() => client.connection.close());
   } finally {
-    await temporal.release(finished);
+    await Promise.all([temporal.release(finished), outcomes.close()]);
   }
 }
 

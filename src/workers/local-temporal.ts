@@ -7,6 +7,8 @@ import { startTemporal } from '../local/temporal.js';
 
 export interface RunTemporal {
   config: TemporalConfig;
+  /** Whether others can see its jobs. */
+  shared: boolean;
   /** With `finished`, nothing is left to resume, and a private server's database is removed. */
   release(finished: boolean): Promise<void>;
 }
@@ -20,7 +22,8 @@ const LOCK_STALE_MS = 4000;
  */
 export async function temporalForRun(dir: string): Promise<RunTemporal> {
   const config = loadTemporalConfig();
-  if (config.connectionOptions.address && !existsSync(dir)) return { config, release: async () => {} };
+  if (config.connectionOptions.address && !existsSync(dir))
+    return { config, shared: true, release: async () => {} };
 
   await mkdir(dir, { recursive: true, mode: 0o700 });
   const unlock = await lock(dir, {
@@ -39,6 +42,7 @@ export async function temporalForRun(dir: string): Promise<RunTemporal> {
   const server = await startTemporal({ dir });
   return {
     config: { connectionOptions: { address: server.address } },
+    shared: false,
     async release(finished) {
       await server.stop();
       if (finished) await rm(dir, { recursive: true, force: true });

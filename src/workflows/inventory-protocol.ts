@@ -112,13 +112,15 @@ export function jobStartOptions(input: InventoryInput): {
   return { taskQueue: queues.steps, args: [input], memo: { job }, staticSummary: describeJob(job) };
 }
 
-/** One line of Markdown, within Temporal's 400 bytes. Names go in code spans, where they stay text. */
+/** One line of Markdown, within Temporal's 400 bytes. */
 export function describeJob({ bucket, destination }: Job): string {
-  const code = (text: string): string => {
-    const plain = text.replace(/[`\p{Cc}]/gu, '?');
-    const characters = [...plain];
-    const room = /^[ -~]*$/.test(plain) ? 160 : 40;
-    return `\`${characters.slice(0, room).join('')}${characters.length > room ? '…' : ''}\``;
-  };
-  return `Inventory of ${code(bucket)} to ${code(destination.url)}`;
+  return `Inventory of ${codeSpan(bucket, 160)} to ${codeSpan(destination.url, 160)}`;
+}
+
+/** Markdown in which users' text stays text, cut to at most about `bytes`. */
+export function codeSpan(text: string, bytes: number): string {
+  const plain = text.replace(/[`\p{Cc}]/gu, "'");
+  const characters = [...plain];
+  const room = /^[ -~]*$/.test(plain) ? bytes : bytes / 4;
+  return `\`${characters.slice(0, room).join('')}${characters.length > room ? '…' : ''}\``;
 }

@@ -1,16 +1,20 @@
-import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
+import { CancellationScope, condition } from '@temporalio/workflow';
 import type { CopyResult } from '../inventory/copy.js';
 import type { Round } from '../inventory/plan.js';
 import type { Run } from '../inventory/run.js';
+import type { Update } from './inventory-progress.js';
 import type { JobProgress } from './inventory-protocol.js';
 import type { Steps } from './inventory-steps.js';
+
+/** The groups of a job with fewer objects than this go ahead of those of larger jobs. */
+const SMALL_JOB_OBJECTS = 1_000_000;
 
 export interface RoundContext {
   steps: Steps;
   run: Run;
   round: Round;
   progress: JobProgress;
-  onChange(): void;
+  update: Update;
 }
 
 /**
@@ -22,13 +26,14 @@ export async function copyRound({
   run,
   round,
   progress,
-  onChange,
+  update,
 }: RoundContext): Promise<CopyResult[]> {
   const waiting = round.shards.map((shard, index) => ({ shard, index }));
   const readers = new Map<number, number>();
   const perShard = run.facts.readersPerShard ?? Infinity;
   const laneCount = Math.min(run.job.concurrency, waiting.length, new Set(round.shards).size * perShard);
   const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / laneCount;
+  const small = Math.max(progress.objects, progress.estimatedObjects) < SMALL_JOB_OBJECTS;
   const results: CopyResult[] = [];
   const copies = new Set<CancellationScope>();
   const interrupted = (): boolean => progress.paused || progress.rowsPerSecond !== run.job.rowsPerSecond;
@@ -48,10 +53,11 @@ export async function copyRound({
     readers.set(shard, readersOn(shard) + 1);
     try {
       return await scope.run(() =>
-        steps('copy', `Copy ${label(index)} from shard ${shard}`).copyGroup(request),
+        steps('copy', `Copy ${label(index)} from shard ${shard}`, small).copyGroup(request),
       );
     } catch (error) {
-      if (isCancellation(error) && !CancellationScope.current().consideredCancelled) return undefined;
+      // An attempt that fails once it has been told to stop is not retried, and is no failure of the job.
+      if (scope.consideredCancelled && !CancellationScope.current().consideredCancelled) return undefined;
       throw error;
     } finally {
       copies.delete(scope);
@@ -66,14 +72,15 @@ export async function copyRound({
       const result = await copy(group.shard, group.index);
       if (!result) continue;
       results.push(result);
-      progress.objects += result.objects;
-      progress.files += result.files;
-      if (result.advanced) progress.groups++;
-      if (results.length === round.shards.length) progress.state = 'Transfer';
-      onChange();
+      update({
+        objects: progress.objects + result.objects,
+        files: progress.files + result.files,
+        groups: progress.groups + Number(result.advanced),
+        state: isComplete(round, results) ? 'Transfer' : 'Copy',
+      });
       if (result.files === 0) continue;
       await transfer;
-      const activities = steps('transfer', `Transfer ${label(group.index)}`);
+      const activities = steps('transfer', `Transfer ${label(group.index)}`, small);
       transfer = track(activities.transferGroup({ run, receipt: result.receipt }));
     }
     await transfer;
@@ -108,4 +115,9 @@ export async function copyRound({
   });
   if (failure) throw failure.error;
   return results;
+}
+
+/** Whether these results leave nothing of the bucket to read. */
+export function isComplete(round: Round, results: CopyResult[]): boolean {
+  return !round.more && results.length === round.shards.length && !results.some(({ left }) => left);
 }

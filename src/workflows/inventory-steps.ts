@@ -1,15 +1,23 @@
 import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
-import type { InventoryActivities } from '../activities/inventory.js';
+import type { InventoryActivities, OutcomeActivities } from '../activities/inventory.js';
 import type { InventoryInput } from './inventory-protocol.js';
 
 const LONGEST_RETRY_SECONDS = 10;
+/** Temporal hands out tasks of priority 1 first, and 3 is its default. */
+const URGENT_PRIORITY = 2;
 
-/** Gives the activities on one of the job's queues, under a label for the Temporal UI. */
-export type Steps = (queue: keyof InventoryInput['queues'], summary: string) => InventoryActivities;
+type Activities = InventoryActivities & OutcomeActivities;
+
+/**
+ * Gives the activities on one of the job's queues, under a label for the Temporal UI. Urgent ones go ahead of
+ * others that wait for a worker.
+ */
+export type Steps = (queue: keyof InventoryInput['queues'], summary: string, urgent?: boolean) => Activities;
 
 export function inventorySteps({ queues, heartbeatSeconds, waitSeconds }: InventoryInput): Steps {
-  return (queue, summary) =>
-    proxyActivities<InventoryActivities>({
+  return (queue, summary, urgent) =>
+    proxyActivities<Activities>({
+      priority: urgent ? { priorityKey: URGENT_PRIORITY } : undefined,
       taskQueue: queues[queue],
       summary,
       // Activities bound their own work; the heartbeat is what finds a dead worker.

@@ -1,14 +1,8 @@
 import {
-  ApplicationFailure,
   CancellationScope,
-  ContinueAsNew,
+  CancelledFailure,
   condition,
   continueAsNew,
-  defineQuery,
-  defineSignal,
-  isCancellation,
-  setCurrentDetails,
-  setHandler,
   sleep,
   TemporalFailure,
   uuid4,
@@ -16,23 +10,18 @@ import {
 } from '@temporalio/workflow';
 import type { CopyResult } from '../inventory/copy.js';
 import type { JobResult } from '../inventory/job.js';
-import type { JobState } from '../inventory/job-summary.js';
 import type { Round, RoundOutcome } from '../inventory/plan.js';
 import type { Run, RunName } from '../inventory/run.js';
-import {
-  type InventoryInput,
-  type JobProgress,
-  PAUSE_SIGNAL,
-  PROGRESS_QUERY,
-  RESUME_SIGNAL,
-  THROTTLE_SIGNAL,
-} from './inventory-protocol.js';
-import { copyRound } from './inventory-round.js';
+import { inPlainWords, plainFailure, reportOutcome } from './inventory-outcome.js';
+import { trackProgress } from './inventory-progress.js';
+import { type InventoryInput, type JobProgress, newProgress, summarizeJob } from './inventory-protocol.js';
+import { copyRound, isComplete } from './inventory-round.js';
 import { inventorySteps } from './inventory-steps.js';
 
-/** Past this many events, the next round begins a new history. A round adds up to about 3,600. */
+/** Past this many events, the next round begins a new history. A round adds up to about 4,000. */
 const HISTORY_EVENTS = 2000;
 const LONGEST_BACK_OFF_SECONDS = 15;
+const BUSY_SHARD_SECONDS = 3;
 const MOST_FRUITLESS_CUTS = 4;
 const NEVER_HELD =
   'the chunk map puts them there, but the shard lacks them or marks them as moving. Finish or undo the move.';
@@ -57,31 +46,31 @@ interface Carried {
 export async function inventory(input: InventoryInput, carried: Carried = begin(input)): Promise<JobResult> {
   const { name, progress } = carried;
   const steps = inventorySteps(input);
-  const show = handleMessages(progress);
-  const enter = (state: JobState): void => {
-    progress.state = state;
-    show();
-  };
+  const update = trackProgress(input, progress);
   let published = false;
 
   try {
-    const outcome = await copyBucket();
-    enter('Manifest');
-    const { result, md5 } = await steps('steps', 'Write the manifest').writeManifest(outcome);
+    const { run, result, md5 } = await beforeDeadline(input, progress.startedAt, async () => {
+      const outcome = await copyBucket();
+      update({ state: 'Manifest' });
+      return { ...outcome, ...(await steps('steps', 'Write the manifest').writeManifest(outcome)) };
+    });
     // The point of no return: from here a reader may see the checksum, so no data file is ever removed.
     published = true;
     await CancellationScope.nonCancellable(() =>
-      steps('steps', 'Write the checksum').publishReport(outcome.run, md5),
+      steps('steps', 'Write the checksum').publishReport(run, md5),
     );
-    await clear();
-    enter('Done');
+    await end({ state: 'Done', result });
     return result;
   } catch (error) {
-    if (error instanceof ContinueAsNew || !(error instanceof TemporalFailure)) throw error;
+    if (!(error instanceof TemporalFailure)) throw error;
+    if (CancellationScope.current().consideredCancelled) {
+      await end({ state: 'Cancelled' });
+      throw new CancelledFailure('The job was cancelled.');
+    }
     const failure = inPlainWords(error);
-    enter(isCancellation(error) ? 'Cancelled' : failure.type === 'QuotaError' ? 'FailedOnQuota' : 'Failed');
-    await clear();
-    throw isCancellation(error) ? error : failure;
+    await end({ state: failure.type === 'QuotaError' ? 'FailedOnQuota' : 'Failed', error: failure.message });
+    throw failure;
   }
 
   /** Reads round after round until the groups have covered everything. */
@@ -89,19 +78,20 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
     let { run, round } = carried.plan ?? (await plan('unread'));
     for (;;) {
       await condition(() => !progress.paused);
-      progress.estimatedObjects = round.rows && progress.objects + round.rows;
-      enter('Copy');
-      const results = await copyRound({ steps, run, round, progress, onChange: show });
+      update({
+        state: 'Copy',
+        owner: run.facts.owner,
+        estimatedObjects: round.rows && progress.objects + round.rows,
+        paceFrom: progress.paceFrom ?? { time: Date.now(), objects: progress.objects },
+      });
+      const results = await copyRound({ steps, run, round, progress, update });
       if (results.some(({ left }) => left?.reason === 'disordered')) {
         ({ run, round } = await startOver());
         continue;
       }
       const receipts = results.map(({ receipt }) => receipt);
-      const unfinished =
-        round.more || results.length < round.shards.length || results.some(({ left }) => left);
-      if (!unfinished) return { run, round, receipts };
+      if (isComplete(round, results)) return { run, round, receipts };
 
-      enter('Copy');
       await backOff(results);
       await condition(() => !progress.paused);
       run = { ...run, job: { ...run.job, rowsPerSecond: progress.rowsPerSecond } };
@@ -113,7 +103,7 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
   }
 
   function plan(reason: 'unread' | 'disordered'): Promise<{ run: Run; round: Round }> {
-    enter('Plan');
+    update({ state: 'Plan', objects: 0, groups: 0, files: 0, paceFrom: undefined });
     const job = { ...input.job, rowsPerSecond: progress.rowsPerSecond };
     const startedAt = input.scheduledAt ?? progress.startedAt;
     return steps('steps', 'Check and plan the job').planJob({ ...name, job, startedAt, reason });
@@ -122,7 +112,6 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
   /** A store that lists out of order makes all earlier reads void. Planning clears up after them. */
   function startOver(): Promise<{ run: Run; round: Round }> {
     name.runId = uuid4();
-    Object.assign(progress, { objects: 0, groups: 0, files: 0 });
     return plan('disordered');
   }
 
@@ -130,12 +119,16 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
   async function backOff(results: CopyResult[]): Promise<void> {
     const stuck = results.find(({ left }) => left && left.reason !== 'unread')?.left;
     if (!stuck || results.some(({ advanced }) => advanced)) carried.stalledSeconds = 0;
-    if (!stuck) return;
+    if (!stuck) {
+      // Waiting here, and not in an activity, leaves the workers to jobs on other shards.
+      const turnedAway = results.length > 0 && !results.some(({ advanced }) => advanced);
+      if (turnedAway)
+        await waitFor('a shard to admit another reader', BUSY_SHARD_SECONDS * (0.1 + Math.random()));
+      return;
+    }
     const overran = stuck.reason === 'overran';
     if (carried.stalledSeconds >= input.waitSeconds) {
-      throw ApplicationFailure.nonRetryable(
-        `Gave up on ${stuck.example}: ${overran ? NEVER_FITS : NEVER_HELD}`,
-      );
+      throw plainFailure(`Gave up on ${stuck.example}: ${overran ? NEVER_FITS : NEVER_HELD}`);
     }
     if (overran) {
       carried.stalledSeconds += input.waitSeconds / MOST_FRUITLESS_CUTS;
@@ -143,68 +136,47 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
     }
     const seconds = Math.min(LONGEST_BACK_OFF_SECONDS, Math.max(0.25, carried.stalledSeconds));
     carried.stalledSeconds += seconds;
-    progress.waitingFor = `a chunk to settle (${stuck.example})`;
-    show();
-    await sleep(seconds * 1000, { summary: 'Wait for chunks to settle' });
-    progress.waitingFor = undefined;
+    await waitFor(`a chunk to settle (${stuck.example})`, seconds);
   }
 
-  /** If this fails, the job's outcome stands, and the next run clears up. */
-  async function clear(): Promise<void> {
-    await CancellationScope.nonCancellable(() => steps('steps', 'Clear up').clearRun(name, published)).catch(
-      () => {},
-    );
+  async function waitFor(what: string, seconds: number): Promise<void> {
+    update({ waitingFor: what });
+    await sleep(Math.ceil(seconds * 1000), { summary: `Wait for ${what}` });
+    update({ waitingFor: undefined });
+  }
+
+  /** If clearing up fails, the job's outcome stands, and the next run or the workers' sweep clears up. */
+  async function end(outcome: Pick<JobProgress, 'state' | 'result' | 'error'>): Promise<void> {
+    await CancellationScope.nonCancellable(async () => {
+      update({ ...outcome, endedAt: Date.now(), waitingFor: undefined });
+      await Promise.allSettled([
+        steps('steps', 'Clear up').clearRun(name, published),
+        reportOutcome(input, summarizeJob(workflowInfo().workflowId, input.job, progress)),
+      ]);
+    });
   }
 }
 
 function begin({ job }: InventoryInput): Carried {
   const jobKey = workflowInfo().workflowId.split('/').at(-1) as string;
-  const counts = { objects: 0, groups: 0, files: 0, estimatedObjects: 0 };
-  return {
-    name: { jobKey, runId: uuid4() },
-    progress: {
-      state: 'Plan',
-      paused: false,
-      rowsPerSecond: job.rowsPerSecond,
-      startedAt: Date.now(),
-      ...counts,
-    },
-    stalledSeconds: 0,
-  };
+  return { name: { jobKey, runId: uuid4() }, progress: newProgress(job, Date.now()), stalledSeconds: 0 };
 }
 
-/** Lets clients see and steer the job. Returns a function that shows its progress in the Temporal UI. */
-function handleMessages(progress: JobProgress): () => void {
-  const show = (): void => {
-    const waiting = progress.paused
-      ? ', paused'
-      : progress.waitingFor
-        ? `, waiting for ${progress.waitingFor}`
-        : '';
-    const { state, objects, files, groups } = progress;
-    setCurrentDetails(`**${state}**${waiting}: ${objects} objects in ${files} files from ${groups} groups`);
-  };
-  const change = (changes: Partial<JobProgress>): void => {
-    Object.assign(progress, changes);
-    show();
-  };
-  setHandler(defineQuery<JobProgress>(PROGRESS_QUERY), () => progress);
-  setHandler(defineSignal(PAUSE_SIGNAL), () => change({ paused: true }));
-  setHandler(defineSignal(RESUME_SIGNAL), () => change({ paused: false }));
-  setHandler(defineSignal<[number | null]>(THROTTLE_SIGNAL), (limit) =>
-    change({ rowsPerSecond: limit || undefined }),
-  );
-  return show;
-}
-
-/** The failure at the bottom of Temporal's wrappers, which is the one that names the cause. */
-function inPlainWords(error: Error): ApplicationFailure {
-  if (error.cause instanceof Error) return inPlainWords(error.cause);
-  const lasting = error instanceof ApplicationFailure && error.nonRetryable;
-  const message = lasting
-    ? error.message
-    : `Gave up after many attempts. The last failed with: ${error.message}`;
-  const failure = ApplicationFailure.nonRetryable(message, lasting ? error.type : 'Error');
-  failure.stack = '';
-  return failure;
+/** A timer of our own, because Temporal's timeout would give the job no chance to clear up or to say why. */
+async function beforeDeadline<T>(
+  { deadlineHours }: InventoryInput,
+  startedAt: number,
+  work: () => Promise<T>,
+): Promise<T> {
+  if (!deadlineHours) return work();
+  const timeout = Math.max(1, Math.ceil(startedAt + deadlineHours * 3_600_000 - Date.now()));
+  const scope = new CancellationScope({ cancellable: true, timeout });
+  try {
+    return await scope.run(work);
+  } catch (error) {
+    if (!scope.consideredCancelled || !(error instanceof TemporalFailure)) throw error;
+    throw plainFailure(
+      `The job passed its deadline of ${deadlineHours} hours. Give it more workers or a higher limit, or raise DeadlineHours.`,
+    );
+  }
 }

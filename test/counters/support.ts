@@ -53,7 +53,7 @@ export function writeTempFile(name: string, content: string | Buffer) {
 export function startWorker(env: Record<string, string>) {
   return startProcess({
     name: 'The worker',
-    command: [process.execPath, join(PROJECT, 'dist/cli/main.js'), 'worker'],
+    command: [process.execPath, join(PROJECT, 'dist/cli/main.js'), 'worker', '--role', 'counters'],
     env: { ...isolatedEnv(), ...env },
     cwd: tempDir(),
     isReady: (output) => output.includes('The worker is ready'),

@@ -23,9 +23,9 @@ export interface JobFlags
   fileSize?: number;
 }
 
-/** The flags that say what a report holds and how it is read. */
-export function addJobOptions(command: Command): Command {
-  const { id, format, versions, strategy, chunksPerGroup, concurrency, fileBytes } = JOB_DEFAULTS;
+/** The flags that say what a report holds and how fast it is read. A configuration has these too. */
+export function addContentOptions(command: Command): Command {
+  const { id, format, versions, concurrency } = JOB_DEFAULTS;
   return command
     .option('--id <id>', `the configuration id, which names the report's folder (default: ${id})`)
     .addOption(choice('--format <format>', `the format of the data files (default: ${format})`, FORMATS))
@@ -36,12 +36,18 @@ export function addJobOptions(command: Command): Command {
     )
     .addOption(choice('--versions <which>', `which versions to list (default: ${versions})`, VERSIONS))
     .option('--prefix <prefix>', 'list only keys that begin with this')
+    .option('--concurrency <n>', `readers at once (default: ${concurrency}; more for S3)`, positiveInteger)
+    .option('--rows-per-second <n>', 'a limit for the whole job', positiveInteger);
+}
+
+/** Those, and the flags that say how the work is cut. */
+export function addJobOptions(command: Command): Command {
+  const { strategy, chunksPerGroup, fileBytes } = JOB_DEFAULTS;
+  return addContentOptions(command)
     .addOption(
       choice('--strategy <strategy>', `how to cut a sharded store (default: ${strategy})`, STRATEGIES),
     )
     .option('--chunks-per-group <n>', `for the group strategy (default: ${chunksPerGroup})`, positiveInteger)
-    .option('--concurrency <n>', `readers at once (default: ${concurrency}; more for S3)`, positiveInteger)
-    .option('--rows-per-second <n>', 'a limit for the whole job', positiveInteger)
     .option(
       '--file-size <MiB>',
       `cut data files at about this size (default: ${fileBytes / 2 ** 20})`,
@@ -68,7 +74,7 @@ export function jobOptionsOf(flags: JobFlags): Partial<Job> {
 }
 
 /** An option with fixed choices, taken in any letter case. */
-function choice(flags: string, description: string, choices: readonly string[]): Option {
+export function choice(flags: string, description: string, choices: readonly string[]): Option {
   return new Option(flags, description).choices(choices).argParser((text) => {
     if (choices.includes(text.toLowerCase())) return text.toLowerCase();
     throw new InvalidArgumentError(`The choices are ${choices.join(', ')}.`);

@@ -3,6 +3,7 @@ import { messageOf, PermanentError, UsageError } from '../../errors.js';
 import { buildJob } from '../../inventory/build-job.js';
 import { checkJob } from '../../inventory/check.js';
 import type { Job, JobResult } from '../../inventory/job.js';
+import { chooseSource, placeOf } from '../../inventory/sources/choose.js';
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
 import { ShardsDownError } from '../../inventory/sources/source.js';
 import { loadSettings } from '../../settings.js';
@@ -11,7 +12,7 @@ import { interruptSignal } from '../interrupt.js';
 import { formatCount, printable, printJson } from '../terminal.js';
 import { jobOptionsOf } from './job-options.js';
 import type { RunFlags } from './run.js';
-import { chooseBuckets, chooseSource, placeOf } from './run-source.js';
+import { chooseBuckets } from './run-buckets.js';
 
 interface RunResult extends JobResult {
   job: string;
@@ -33,6 +34,7 @@ export async function runInventory(flags: RunFlags): Promise<void> {
       destination,
       prefix: flags.prefix ?? chosen.prefix,
       concurrency: flags.concurrency ?? defaultConcurrency(chosen.settings),
+      rowsPerSecond: flags.rowsPerSecond ?? chosen.settings.rowsPerSecond,
     }),
   ) as [Job, ...Job[]];
   say(`From ${chosen.place} to ${await placeOf(destination)}`);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 
 const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'Expected a postgres:// URL');
 const select = (description: string) => z.string().optional().describe(description);
+const rowsPerSecond = z.int().min(1).optional().describe('The limit of each job that sets none of its own.');
 
 const postgresSchema = z
   .strictObject({
@@ -24,6 +25,7 @@ const postgresSchema = z
       .min(1)
       .optional()
       .describe('The most readers on one shard at once, over all jobs and workers. Default: 4.'),
+    rowsPerSecond,
     transactionSeconds: z
       .number()
       .min(0.1)
@@ -47,6 +49,7 @@ const s3Schema = z.strictObject({
   endpoint: z.url().optional().describe('The store, if not AWS_ENDPOINT_URL.'),
   profile: z.string().optional().describe('The AWS profile with its credentials.'),
   requestsPerSecond: z.number().positive().optional().describe("A limit on each job's list requests."),
+  rowsPerSecond,
   pageSize: z.int().min(1).max(1000).optional().describe('The most keys to ask for in one list request.'),
   turnSeconds: z
     .number()

@@ -13,6 +13,8 @@ import { GRACE_SECONDS, inSnapshot } from './transaction.js';
 
 /** After this long without a reader slot, the group makes way for work on other shards. */
 const SLOT_WAIT_MS = 10_000;
+/** A reader that finds another already waiting asks again after these pauses, each time on a new connection. */
+const TURNSTILE_PAUSES_MS = [50, 100, 200, 400, 800, 1600, 1600, 0];
 const COPY_HEADER_BYTES = 19;
 
 /** Reads, in one snapshot, as much of a group as its shard holds in that snapshot. */
@@ -24,7 +26,7 @@ export async function readGroup(store: Store, request: ReadRequest): Promise<Rea
 
   const budgetMs = store.transactionSeconds * 1000;
   const slotDeadline = Date.now() + SLOT_WAIT_MS;
-  while (Date.now() < slotDeadline) {
+  for (const pauseMs of TURNSTILE_PAUSES_MS) {
     // The server's statement_timeout does not fire while it waits for us to read, so we keep time as well.
     const late = new AbortController();
     const timer = setTimeout(
@@ -51,7 +53,8 @@ export async function readGroup(store: Store, request: ReadRequest): Promise<Rea
     } finally {
       clearTimeout(timer);
     }
-    await sleep(20 + Math.random() * 400, undefined, { signal });
+    if (Date.now() >= slotDeadline) break;
+    await sleep(pauseMs * (0.5 + Math.random()), undefined, { signal });
   }
   return { covered: [], remainder: { regions: group.regions, reason: 'unread' } };
 }

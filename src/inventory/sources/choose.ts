@@ -1,11 +1,17 @@
 import { UsageError } from '../../errors.js';
-import { findSource, isS3Source } from '../../inventory/sources/open.js';
-import type { Source } from '../../inventory/sources/source.js';
-import type { SourceSettings } from '../../inventory/sources/source-settings.js';
 import type { Settings } from '../../settings.js';
 import { isS3 } from '../../storage/location.js';
 import type { Location } from '../../storage/storage.js';
-import type { RunFlags } from './run.js';
+import { findSource, isS3Source } from './open.js';
+import type { SourceSettings } from './source-settings.js';
+
+export interface SourceFlags {
+  source?: string;
+  sourceEndpoint?: string;
+  sourceProfile?: string;
+  requestsPerSecond?: number;
+  concurrency?: number;
+}
 
 export interface ChosenSource {
   /** How jobs and reports name it. It holds no credentials. */
@@ -19,7 +25,7 @@ export interface ChosenSource {
 }
 
 /** Turns `--source` and the flags that go with it into a source's settings. */
-export async function chooseSource(flags: Partial<RunFlags>, settings: Settings): Promise<ChosenSource> {
+export async function chooseSource(flags: SourceFlags, settings: Settings): Promise<ChosenSource> {
   const text = flags.source ?? settings.source;
   if (!text)
     throw new UsageError('Give --source: a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.');
@@ -27,7 +33,7 @@ export async function chooseSource(flags: Partial<RunFlags>, settings: Settings)
   if (!isUrl && !/^[\w.-]+$/.test(text)) {
     // Not repeated in the message: a mistyped URL may hold a password.
     throw new UsageError(
-      '--source must be a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.',
+      `${flags.source ? '--source' : 'STOCKTAKE_SOURCE'} must be a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.`,
     );
   }
   const base: SourceSettings = isUrl ? { url: text } : findSource(settings.sources, text);
@@ -56,7 +62,7 @@ export async function chooseSource(flags: Partial<RunFlags>, settings: Settings)
       '--source-endpoint, --source-profile and --requests-per-second are for S3 sources only.',
     );
   }
-  const place = (await import('../../inventory/sources/postgres/server.js')).publicUrl(base.url);
+  const place = (await import('./postgres/server.js')).publicUrl(base.url);
   if (!isUrl) return { name: text, place, settings: base };
   // With no settings to limit the readers, one who asks for more should get them.
   return { name: place, place, settings: { ...base, readersPerShard: flags.concurrency } };
@@ -70,26 +76,4 @@ export async function placeOf(location: Location): Promise<string> {
   const host =
     endpoint && `${endpoint.protocol}//${endpoint.hostname}${endpoint.port ? `:${endpoint.port}` : ''}`;
   return `${location.url} at ${host ?? 'AWS'}`;
-}
-
-export async function chooseBuckets(
-  flags: Partial<RunFlags>,
-  chosen: ChosenSource,
-  source: Source,
-): Promise<string[]> {
-  if (chosen.bucket && (flags.allBuckets || (flags.bucket ?? chosen.bucket) !== chosen.bucket)) {
-    throw new UsageError(
-      `The source is the bucket "${chosen.bucket}". For others, give the source as s3:// alone.`,
-    );
-  }
-  const named = flags.bucket ?? chosen.bucket;
-  if (named !== undefined) return [named];
-  const buckets = await source.listBuckets();
-  // A table without a bucket column is one bucket, which takes the source's name.
-  if (buckets.length === 0 && 'objects' in chosen.settings) return [chosen.name];
-  if (buckets.length === 0) throw new UsageError('The source has no buckets.');
-  if (flags.allBuckets || buckets.length === 1) return buckets;
-  throw new UsageError(
-    `Give --bucket or --all-buckets. The source's buckets include ${buckets.slice(0, 10).join(', ')}.`,
-  );
 }

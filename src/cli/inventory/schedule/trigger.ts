@@ -1,0 +1,55 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import type { Inventory, JobDetails } from '../../../client/inventory-types.js';
+import { PermanentError } from '../../../errors.js';
+import { startProgress } from '../../progress.js';
+import { formatCount, printable, printJson } from '../../terminal.js';
+import { withInventory } from '../../with-inventory.js';
+import { addName, type Named, warnOfMissingRoles } from './named.js';
+
+const LOOK_INTERVAL_MS = 1000;
+
+export function define(command: Command): void {
+  addName(command)
+    .option('--wait', 'wait for the report, and fail if the job does')
+    .action((flags: Named & { wait?: boolean }) => withInventory((inventory) => trigger(inventory, flags)));
+}
+
+async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }): Promise<void> {
+  const { bucket, id, wait, json } = flags;
+  const earlier = wait ? (await inventory.configurations.get(bucket, id)).lastRun : undefined;
+  const { job, started, missingRoles } = await inventory.configurations.trigger(bucket, id);
+  warnOfMissingRoles(missingRoles);
+  const notice = printable(started ? `Triggered ${job}.` : `${job} is already running, so no other starts.`);
+  if (!wait) return json ? printJson({ job, started }) : console.log(notice);
+
+  console.error(notice);
+  const ended = await waitForEnd(inventory, flags, earlier?.endedAt);
+  if (ended.state !== 'Done') throw new PermanentError(ended.error ?? `The job ended as ${ended.state}.`);
+  if (json) printJson(ended);
+  else console.log(`${formatCount(ended.objects)} objects\n${printable(ended.manifest ?? '')}`);
+}
+
+/** All runs share the job's id, so the one before is told apart by when it ended. */
+async function waitForEnd(
+  inventory: Inventory,
+  { bucket, id }: Named,
+  earlierEnd?: string,
+): Promise<JobDetails> {
+  const progress = startProgress(`${bucket}: waiting for a worker`);
+  try {
+    for (; ; await sleep(LOOK_INTERVAL_MS)) {
+      const { job, lastRun } = await inventory.configurations.get(bucket, id);
+      if (!lastRun || (earlierEnd && lastRun.endedAt === earlierEnd)) continue;
+      const details = await inventory.jobs.show(job);
+      if (!details.running) return details;
+      const { state, objects, estimatedObjects, retries } = details;
+      const text = retries[0]
+        ? `waiting to try again: ${retries[0].reason}`
+        : `${state}, ${formatCount(objects)} objects`;
+      progress.update(`${bucket}: ${text}`, estimatedObjects && objects / estimatedObjects);
+    }
+  } finally {
+    progress.stop();
+  }
+}

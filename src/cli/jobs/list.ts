@@ -1,0 +1,36 @@
+import type { Command } from 'commander';
+import type { JobsQuery } from '../../client/inventory-types.js';
+import { examples, jsonOption, positiveInteger } from '../options.js';
+import { formatCount, printJson, printTable } from '../terminal.js';
+import { formatTime, withInventory } from '../with-inventory.js';
+
+export function define(command: Command): void {
+  command
+    .option('--bucket <name>', 'only jobs of this bucket')
+    .option('--id <id>', 'only jobs of this configuration id')
+    .option('--state <state>', 'only jobs in this state, such as Running, Paused, Done or Failed')
+    .option('--limit <n>', 'how many jobs', positiveInteger, 100)
+    .addOption(jsonOption())
+    .addHelpText('after', examples('stocktake jobs list --bucket photos --state failed'))
+    .action(run);
+}
+
+async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<void> {
+  const jobs = await withInventory((inventory) => inventory.jobs.list(query));
+  if (json) printJson(jobs);
+  else if (jobs.length === 0) console.error('No job matches.');
+  else {
+    printTable(
+      ['job', 'state', 'objects', 'started', 'ended'],
+      jobs.map(({ job, state, paused, objects, startedAt, endedAt }) => [
+        job,
+        paused ? 'Paused' : state,
+        objects,
+        formatTime(startedAt),
+        formatTime(endedAt),
+      ]),
+    );
+  }
+  if (jobs.length === query.limit)
+    console.error(`These are the first ${formatCount(jobs.length)}. There may be more: raise --limit.`);
+}

@@ -1,0 +1,46 @@
+import type { Command } from 'commander';
+import type { JobDetails } from '../../client/inventory-types.js';
+import { examples } from '../options.js';
+import { formatCount, printable, printJson } from '../terminal.js';
+import { formatTime, withInventory } from '../with-inventory.js';
+import { addJobChoice, chooseJob, type JobChoice } from './choose-job.js';
+
+export function define(command: Command): void {
+  addJobChoice(command).addHelpText('after', examples('stocktake jobs show --bucket photos')).action(run);
+}
+
+async function run(job: string | undefined, choice: JobChoice): Promise<void> {
+  const details = await withInventory(async (inventory) =>
+    inventory.jobs.show(await chooseJob(inventory, job, choice)),
+  );
+  if (choice.json) printJson(details);
+  else await printDetails(details);
+}
+
+async function printDetails(job: JobDetails): Promise<void> {
+  const { Duration } = await import('luxon');
+  const { estimatedObjects, objectsPerSecond, rowsPerSecond, secondsLeft } = job;
+  const estimate = estimatedObjects ? ` of about ${formatCount(estimatedObjects)}` : '';
+  const lines: [label: string, value: string | 0 | undefined][] = [
+    ['Job', job.job],
+    ['State', job.paused ? `${job.state}, paused` : job.state],
+    ['Destination', job.destination],
+    ['Objects', formatCount(job.objects) + estimate],
+    ['Rate', objectsPerSecond && `${formatCount(objectsPerSecond)} objects a second`],
+    ['Limit', rowsPerSecond && `${formatCount(rowsPerSecond)} rows a second`],
+    [
+      'Time left',
+      secondsLeft && `about ${Duration.fromObject({ seconds: secondsLeft }).toFormat('h:mm:ss')}`,
+    ],
+    ['Waiting for', job.waitingFor],
+    ...job.retries.map(({ step, attempt, reason }): [string, string] => [
+      'Retrying',
+      `${step}, attempt ${attempt}: ${reason}`,
+    ]),
+    ['Started', formatTime(job.startedAt)],
+    ['Ended', formatTime(job.endedAt)],
+    ['Manifest', job.manifest],
+    ['Error', job.error],
+  ];
+  for (const [label, value] of lines) if (value) console.log(label.padEnd(13) + printable(value));
+}

@@ -1,0 +1,39 @@
+import { type Command, Option } from 'commander';
+import type { UsageQuery } from '../../inventory/job-summary.js';
+import { type OutputOptions, printCsv } from '../counters/reporting.js';
+import { examples, jsonOption, positiveInteger } from '../options.js';
+import { printJson, printTable } from '../terminal.js';
+import { withInventory } from '../with-inventory.js';
+
+const COLUMNS = [
+  'endedAt',
+  'bucket',
+  'id',
+  'owner',
+  'outcome',
+  'objects',
+  'objectBytes',
+  'reportBytes',
+] as const;
+
+export function define(command: Command): void {
+  command
+    .option('--bucket <name>', 'only jobs of this bucket')
+    .option('--owner <name>', "only jobs of this owner's buckets")
+    .option('--since <time>', 'jobs that ended from this time: 2027-01-01, 30d or ISO 8601')
+    .option('--until <time>', 'up to this time, and not including it')
+    .option('--limit <n>', 'only the latest so many', positiveInteger)
+    .addOption(jsonOption())
+    .addOption(new Option('--csv', 'print the result as CSV').conflicts('json'))
+    .addHelpText('after', examples('stocktake jobs usage --since 2027-01-01 --until 2027-02-01 --csv'))
+    .action(run);
+}
+
+async function run({ json, csv, ...query }: UsageQuery & OutputOptions): Promise<void> {
+  const records = await withInventory((inventory) => inventory.jobs.usage(query));
+  const rows = records.map((record) => COLUMNS.map((column) => record[column]));
+  if (json) printJson(records);
+  else if (csv) await printCsv([...COLUMNS], rows);
+  else if (records.length > 0) printTable([...COLUMNS], rows);
+  else console.error('No job that matches has ended.');
+}

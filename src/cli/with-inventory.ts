@@ -1,0 +1,11 @@
+import type { Inventory } from '../client/inventory-types.js';
+
+export async function withInventory<T>(work: (inventory: Inventory) => Promise<T>): Promise<T> {
+  const inventory = (await import('../client/inventory.js')).openInventory();
+  return work(inventory).finally(inventory.close);
+}
+
+/** An ISO 8601 time, to the second. */
+export function formatTime(time: string | undefined): string | undefined {
+  return time?.replace(/\.\d+Z$/, 'Z');
+}

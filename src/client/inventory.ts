@@ -1,0 +1,68 @@
+// Loaded only when a client is first asked about inventory, so that an app which only counts stays light.
+import type { Client } from '@temporalio/client';
+import { parseConfiguration } from '../inventory/configuration.js';
+import type { UsageQuery, UsageRecord } from '../inventory/job-summary.js';
+import {
+  deleteConfiguration,
+  getConfiguration,
+  listConfigurations,
+  putConfiguration,
+  triggerConfiguration,
+} from './configurations.js';
+import type { Inventory } from './inventory-types.js';
+import { cancelJob, listJobs, pauseJob, resumeJob, showJob, throttleJob } from './jobs.js';
+import { missingRoles } from './pollers.js';
+import { connectTemporal, type TemporalConfig } from './temporal.js';
+
+/** Connects on first use. Usage needs only the reporting database, and all the rest only Temporal. */
+export function openInventory(
+  databaseUrl?: string,
+  temporal?: TemporalConfig,
+): Inventory & { close(): Promise<void> } {
+  let connecting: Promise<Client> | undefined;
+  function client(): Promise<Client> {
+    connecting ??= connectTemporal(temporal).catch((error) => {
+      connecting = undefined;
+      throw error;
+    });
+    return connecting;
+  }
+
+  return {
+    jobs: {
+      list: async (query) => listJobs(await client(), query),
+      show: async (job) => showJob(await client(), job),
+      pause: async (job) => pauseJob(await client(), job),
+      resume: async (job) => resumeJob(await client(), job),
+      throttle: async (job, rowsPerSecond) => throttleJob(await client(), job, rowsPerSecond),
+      cancel: async (job) => cancelJob(await client(), job),
+      usage: (query) => readUsage(databaseUrl, query),
+    },
+    configurations: {
+      async put(bucket, configuration) {
+        const { Id } = parseConfiguration(bucket, configuration);
+        await putConfiguration(await client(), bucket, configuration);
+        const status = await getConfiguration(await client(), bucket, Id);
+        return { ...status, missingRoles: await missingRoles(await client()) };
+      },
+      get: async (bucket, id) => getConfiguration(await client(), bucket, id),
+      list: async (bucket) => listConfigurations(await client(), { bucket }),
+      delete: async (bucket, id) => deleteConfiguration(await client(), bucket, id),
+      async trigger(bucket, id) {
+        const triggered = await triggerConfiguration(await client(), bucket, id);
+        return { ...triggered, missingRoles: await missingRoles(await client()) };
+      },
+    },
+    close: async () => (await connecting?.catch(() => undefined))?.connection.close(),
+  };
+}
+
+async function readUsage(databaseUrl: string | undefined, query?: UsageQuery): Promise<UsageRecord[]> {
+  const [{ openDatabase }, { queryUsage }, { loadSettings }] = await Promise.all([
+    import('../database/database.js'),
+    import('../inventory/usage.js'),
+    import('../settings.js'),
+  ]);
+  const pool = await openDatabase(loadSettings({ databaseUrl }).databaseUrl);
+  return queryUsage(pool, query).finally(() => pool.end());
+}

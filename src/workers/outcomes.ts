@@ -1,0 +1,42 @@
+import type { OutcomeDependencies } from '../activities/inventory.js';
+import type { Pool } from '../database/pool.js';
+import { callWebhook } from '../inventory/webhook.js';
+import type { Settings } from '../settings.js';
+import type { InventoryInput } from '../workflows/inventory-protocol.js';
+
+/** Where ended jobs are made known: the reporting database and the webhook, each only if it is set. */
+export interface Outcomes extends OutcomeDependencies {
+  /** What a job must be told, so that it schedules no step for what is not set. */
+  input: Pick<InventoryInput, 'recordsUsage' | 'callsWebhook'>;
+  database(): Promise<Pool | undefined>;
+  close(): Promise<void>;
+}
+
+/** Loads and opens the database only when it is first needed, and again if that failed. */
+export function openOutcomes({ databaseUrl, webhookUrl }: Settings): Outcomes {
+  let opening: Promise<Pool> | undefined;
+  async function database(): Promise<Pool | undefined> {
+    if (!databaseUrl) return undefined;
+    opening ??= import('../database/database.js')
+      .then(({ openDatabase }) => openDatabase(databaseUrl))
+      .catch((error) => {
+        opening = undefined;
+        throw error;
+      });
+    return opening;
+  }
+  return {
+    input: { recordsUsage: Boolean(databaseUrl), callsWebhook: Boolean(webhookUrl) },
+    database,
+    async recordUsage(runs) {
+      const pool = await database();
+      if (pool) await (await import('../inventory/usage.js')).recordUsage(pool, runs);
+    },
+    async callWebhook(summary) {
+      if (!webhookUrl)
+        throw new Error('This worker has no STOCKTAKE_WEBHOOK_URL. Give all the same settings.');
+      await callWebhook(webhookUrl, summary);
+    },
+    close: async () => (await opening?.catch(() => undefined))?.end(),
+  };
+}
