@@ -9,6 +9,9 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   'counters-queries': () => import('./counters-queries.js'),
   parquet: () => import('./parquet.js'),
   reports: () => import('./reports.js'),
+  'service-scale': () => import('./service-scale.js'),
+  'service-impact': () => import('./service-impact.js'),
+  'service-many': () => import('./service-many.js'),
 };
 
 function parseScale(text: string): number {

@@ -6,12 +6,13 @@ import { messageOf } from '../errors.js';
 import { buildJob } from '../inventory/build-job.js';
 import { checkWritable } from '../inventory/check.js';
 import { sampleLines } from '../inventory/sample.js';
+import { chooseSource } from '../inventory/sources/choose.js';
 import { openSource } from '../inventory/sources/open.js';
 import { loadSettings, type Settings } from '../settings.js';
 import { parseLocation } from '../storage/location.js';
 import { openStorage } from '../storage/open.js';
 import type { DoctorFlags } from './doctor.js';
-import { chooseBuckets, chooseSource } from './inventory/run-source.js';
+import { chooseBuckets } from './inventory/run-buckets.js';
 
 export interface Finding {
   name: string;

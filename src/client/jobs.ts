@@ -89,6 +89,7 @@ export async function showJob(client: Client, job: string): Promise<JobDetails> 
   const rate = paceFrom && seconds > 0 ? Math.max(0, objects - paceFrom.objects) / seconds : undefined;
   return {
     ...summarizeJob(job, memoOf(description).job, status),
+    run: description.runId,
     running,
     estimatedObjects: running && estimatedObjects > 0 ? Math.max(objects, estimatedObjects) : undefined,
     objectsPerSecond: rate && Math.round(rate),
@@ -166,7 +167,7 @@ function memoOf({ memo }: Execution): JobMemo {
 }
 
 function summaryOf(info: Execution): JobSummary {
-  return summarizeJob(info.workflowId, memoOf(info).job, progressOf(info));
+  return { ...summarizeJob(info.workflowId, memoOf(info).job, progressOf(info)), run: info.runId };
 }
 
 /** A job that was ended from outside had no chance to say so in its memo. */

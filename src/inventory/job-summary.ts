@@ -7,6 +7,8 @@ export type JobState = (typeof RUNNING_STATES | typeof ENDED_STATES)[number];
 export interface JobSummary {
   /** The workflow id, which all runs of the job share. */
   job: string;
+  /** Temporal's run id, in lists of jobs. */
+  run?: string;
   bucket: string;
   /** The configuration id. */
   id: string;
@@ -39,7 +41,7 @@ export interface UsageQuery {
 }
 
 /** What the reporting database keeps of a run that has ended. */
-export interface UsageRecord extends Omit<JobSummary, 'state' | 'paused' | 'endedAt'> {
+export interface UsageRecord extends Omit<JobSummary, 'run' | 'state' | 'paused' | 'endedAt'> {
   outcome: JobState;
   endedAt: string;
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { ensureProgram } from './install.js';
@@ -8,6 +9,8 @@ import { keptSecret } from './secrets.js';
 export interface MinioOptions {
   dir: string;
   port?: number;
+  /** Turns on SSE-S3 and SSE-KMS, with one key of this name. */
+  kmsKeyId?: string;
 }
 
 /** The variables that lead the AWS SDK and other S3 tools to a server. */
@@ -38,6 +41,7 @@ export async function startMinio(options: MinioOptions): Promise<LocalMinio> {
     AWS_REGION: 'us-east-1',
     AWS_EC2_METADATA_DISABLED: 'true',
   };
+  const kmsKey = createHash('sha256').update(env.AWS_SECRET_ACCESS_KEY).digest('base64');
   const server = await startProcess({
     name: 'MinIO',
     // A relative path, because MinIO reads patterns such as {1...4} in the one it is given.
@@ -55,6 +59,7 @@ export async function startMinio(options: MinioOptions): Promise<LocalMinio> {
       MINIO_ROOT_PASSWORD: env.AWS_SECRET_ACCESS_KEY,
       MINIO_BROWSER: 'off',
       MINIO_UPDATE: 'off',
+      ...(options.kmsKeyId && { MINIO_KMS_SECRET_KEY: `${options.kmsKeyId}:${kmsKey}` }),
     },
     logFile: join(dir, 'minio.log'),
     isReady: async () => {

@@ -19,7 +19,7 @@ export default async function setup(project: TestProject) {
     startTemporal({ dir: join(root, 'temporal') }),
     startPostgres({ dir: join(root, 'postgres'), settings: { fsync: 'off' } }),
     startMemcached(),
-    startMinio({ dir: join(root, 'minio') }),
+    startMinio({ dir: join(root, 'minio'), kmsKeyId: 'test-key' }),
   ]);
   const [temporal, postgres, memcached, minio] = servers;
   project.provide('servers', {

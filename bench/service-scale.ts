@@ -1,0 +1,140 @@
+// Temporal, the workflow, planning from a real chunk map, transfers and the manifest are real. Reading is a
+// stand-in: it stages tiny files, and claims for them the rows that a bucket of this size would have.
+import { createHash } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Client } from '@temporalio/client';
+import { addBucket, createStore } from '../demo/sharded-store.js';
+import { inventoryActivities } from '../src/activities/inventory.js';
+import { formatCount } from '../src/cli/terminal.js';
+import { connectTemporal } from '../src/client/temporal.js';
+import { buildJob, jobId } from '../src/inventory/build-job.js';
+import type { CopyRequest, CopyResult } from '../src/inventory/copy.js';
+import type { JobResult } from '../src/inventory/job.js';
+import type { Manifest } from '../src/inventory/manifest.js';
+import { getGroups } from '../src/inventory/plan.js';
+import { dataKey } from '../src/inventory/run.js';
+import { postgresSource } from '../src/inventory/sources/postgres/index.js';
+import type { Group } from '../src/inventory/sources/source.js';
+import { attemptKey, putJson, type Receipt } from '../src/inventory/staging.js';
+import { createLogger } from '../src/log.js';
+import { openStorage } from '../src/storage/open.js';
+import type { Storage } from '../src/storage/storage.js';
+import { installRuntime, runWorkers } from '../src/workers/worker.js';
+import { INVENTORY_WORKFLOW, jobStartOptions } from '../src/workflows/inventory-protocol.js';
+import { type Bench, printResults, time } from './support/index.js';
+
+const SHARDS = 4;
+const CHUNKS_PER_GROUP = 1000;
+const FILES_PER_GROUP = 100;
+const ROWS_PER_FILE = 2_000_000;
+const QUEUE = 'scale';
+
+const md5 = (bytes: Buffer | string): string => createHash('md5').update(bytes).digest('hex');
+
+export async function run(bench: Bench): Promise<void> {
+  const runs = Math.ceil(100 * bench.scale);
+  const [chunks, files] = [runs * CHUNKS_PER_GROUP, runs * SHARDS * FILES_PER_GROUP];
+  const [server, postgres] = await Promise.all([bench.temporal(), bench.postgres()]);
+  const store = await createStore([postgres.url], 'huge', SHARDS);
+  await addBucket(store, 'huge', chunks);
+  const staging = await openStorage({ url: bench.tempDir() });
+  const destination = { url: bench.tempDir() };
+  const cutting = { strategy: 'group', chunksPerGroup: CHUNKS_PER_GROUP, concurrency: 16 } as const;
+  const job = buildJob({ source: 'huge', bucket: 'huge', destination, ...cutting });
+  const activities = {
+    ...inventoryActivities({ staging, sourceOf: async () => postgresSource({ url: store.url }) }),
+    copyGroup: (request: CopyRequest) => pretendToCopy(staging, request),
+  };
+
+  const temporal = { connectionOptions: { address: server.address } };
+  const client = await connectTemporal(temporal);
+  const queues = { steps: QUEUE, copy: QUEUE, transfer: QUEUE };
+  const input = { job, queues, heartbeatSeconds: 120, waitSeconds: 60, deadlineHours: 1 };
+  const options = { ...jobStartOptions({ ...input, listing: 'searchable' }), workflowId: jobId(job) };
+  installRuntime(createLogger('warn'));
+  const { seconds, value: result } = await runWorkers(
+    temporal,
+    [{ taskQueue: QUEUE, workflows: true, activities }],
+    () => time<JobResult>(() => client.workflow.execute(INVENTORY_WORKFLOW, options)),
+  );
+  const { histories, events, payload } = await measureHistories(client);
+  await client.connection.close();
+
+  const manifest: Manifest = JSON.parse(readFileSync(result.manifest, 'utf8'));
+  const intact = manifest.files.filter(
+    ({ key, MD5checksum }) => md5(readFileSync(join(destination.url, key))) === MD5checksum,
+  );
+  const distinct = new Set(intact.map(({ MD5checksum }) => MD5checksum)).size;
+  printResults([
+    {
+      measure: `Objects, in ${formatCount(chunks)} chunks and ${runs * SHARDS} groups`,
+      result: formatCount(result.objects),
+      target: formatCount(files * ROWS_PER_FILE),
+      met: result.objects === files * ROWS_PER_FILE,
+    },
+    {
+      measure: 'Distinct, intact files in the manifest',
+      result: formatCount(distinct),
+      target: formatCount(files),
+      met: distinct === files && manifest.files.length === files,
+    },
+    {
+      measure: `Longest of ${histories} histories`,
+      result: `${formatCount(events)} events`,
+      target: 'under 10,000',
+      met: events < 10_000,
+    },
+    {
+      measure: 'Largest payload',
+      result: `${(payload / 1024).toFixed(1)} KiB`,
+      target: 'under 256 KiB',
+      met: payload < 256 * 1024,
+    },
+    {
+      measure: 'Time',
+      result: `${seconds.toFixed(0)} s (emulated servers: ${bench.emulatedSeconds().toFixed(0)} s)`,
+    },
+  ]);
+}
+
+async function pretendToCopy(staging: Storage, { run, round, index }: CopyRequest): Promise<CopyResult> {
+  const { regions } = (await getGroups(staging, round.key))[index] as Group;
+  const attempt = attemptKey(run, `group-${round.number}-${index}`);
+  const files = Array.from({ length: FILES_PER_GROUP }, (_, part) => {
+    const name = `${round.number}/${index}/${part}`;
+    const stagedKey = `${attempt}.${part}`;
+    writeFileSync(staging.locate(stagedKey), name);
+    const key = dataKey(run.runId, name, '.csv.gz');
+    return { stagedKey, key, size: name.length, md5: md5(name), rows: ROWS_PER_FILE };
+  });
+  const receipt: Receipt = {
+    index,
+    files,
+    objectBytes: 0,
+    covered: regions,
+    remainder: { regions: [], reason: 'moved' },
+  };
+  await putJson(staging, `${attempt}.receipt`, receipt);
+  return {
+    receipt: `${attempt}.receipt`,
+    objects: FILES_PER_GROUP * ROWS_PER_FILE,
+    files: files.length,
+    advanced: true,
+  };
+}
+
+async function measureHistories(client: Client): Promise<Record<'histories' | 'events' | 'payload', number>> {
+  const largestBytes = (value: unknown): number => {
+    if (value instanceof Uint8Array) return value.length;
+    return value && typeof value === 'object' ? Math.max(0, ...Object.values(value).map(largestBytes)) : 0;
+  };
+  const most = { histories: 0, events: 0, payload: 0 };
+  for await (const { workflowId, runId } of client.workflow.list()) {
+    const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
+    most.histories++;
+    most.events = Math.max(most.events, events?.length ?? 0);
+    most.payload = Math.max(most.payload, largestBytes(events));
+  }
+  return most;
+}
