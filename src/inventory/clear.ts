@@ -1,6 +1,7 @@
 import { PermanentError } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
 import {
+  CELLS_FILE,
   CHECKSUM_FILE,
   DETAILS_FILE,
   MANIFEST_FILE,
@@ -50,7 +51,7 @@ async function clearDestination(run: Run, keepFiles: boolean): Promise<void> {
   const manifest = whole ? await getJson<Manifest>(destination, folder + MANIFEST_FILE) : undefined;
   const kept = [
     ...(manifest?.files ?? []).map(({ key }) => key.slice(destination.prefix.length)),
-    ...(whole ? [MANIFEST_FILE, CHECKSUM_FILE, DETAILS_FILE].map((file) => folder + file) : []),
+    ...(whole ? [MANIFEST_FILE, CHECKSUM_FILE, DETAILS_FILE, CELLS_FILE].map((file) => folder + file) : []),
     ...(whole ? [base + symlinkKey(name)] : []),
   ];
   const keep = new Set(kept);

@@ -1,14 +1,14 @@
 import { once } from 'node:events';
-import type { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Storage } from '../storage/storage.js';
 import { type Field, fieldsNamed } from './fields.js';
-import { loadFormat } from './formats/index.js';
+import { reuseEarlierFiles } from './incremental/reuse.js';
 import { getGroups, type Round } from './plan.js';
 import { type RowBatch, rowBatches } from './row-batches.js';
-import { dataKey, type Run } from './run.js';
+import type { Run } from './run.js';
 import type { Group, Remainder, Source } from './sources/source.js';
-import { attemptKey, putJson, type Receipt, type StagedFile } from './staging.js';
+import { attemptKey, putJson, type Receipt } from './staging.js';
+import { groupFiles } from './write-files.js';
 
 export interface CopyRequest {
   run: Run;
@@ -41,29 +41,37 @@ const BATCH_BYTES = 256 * 1024;
 export async function copyGroup(
   staging: Storage,
   source: Source,
-  request: CopyRequest,
+  { run, round, index, rowsPerSecond = Infinity }: CopyRequest,
   controls: CopyControls,
 ): Promise<CopyResult> {
-  const { run, round, index, rowsPerSecond } = request;
   const group = (await getGroups(staging, round.key))[index] as Group;
-  const fields = rowFields(run);
-  const batches = rowBatches(
-    Math.min(BATCH_BYTES, run.job.fileBytes / 8, (rowsPerSecond ?? Infinity) * 10),
-    fields.findIndex(({ name }) => name === 'Size'),
-  );
   const attempt = attemptKey(run, `group-${round.number}-${index}`);
   const stop = new AbortController();
   const signal = AbortSignal.any([controls.signal, stop.signal]);
+  const output = await groupFiles(staging, run, { attempt, group: `${round.number}/${index}` }, signal);
+
+  const fields = rowFields(run);
+  // Small files and low rates need small batches to come out near their limit.
+  const batchBytes = Math.min(BATCH_BYTES, run.job.fileBytes / 8, rowsPerSecond * 10);
+  const sizeColumn = fields.findIndex(({ name }) => name === 'Size');
+  const batches = rowBatches(batchBytes, sizeColumn);
+  const reuse = run.job.incremental
+    ? await reuseEarlierFiles(staging, run, output, batchBytes, sizeColumn)
+    : undefined;
+
+  // Whichever of the two sides fails first stops the other, and its error is the one that counts.
   const halt = (error: Error): never => {
     stop.abort(error);
     batches.destroy(error);
     throw signal.reason;
   };
-
-  const writing = writeFiles(staging, attempt, request, batches, { ...controls, signal }).catch(halt);
-  const write = (bytes: Buffer): Promise<void> => writeTo(batches, bytes, signal);
+  const write = async (bytes: Buffer): Promise<void> => {
+    signal.throwIfAborted();
+    if (!batches.write(bytes)) await once(batches, 'drain', { signal });
+  };
+  const writing = (reuse ?? output).write(paced(batches, rowsPerSecond, { ...controls, signal })).catch(halt);
   const reading = source
-    .read({ job: run.job, facts: run.facts, group, fields, write, signal })
+    .read({ job: run.job, facts: run.facts, group, fields, cells: reuse?.cells, write, signal })
     .then((result) => {
       if (result.covered.length > 0) batches.end();
       else batches.destroy(new Error('The rows are not wanted.'));
@@ -76,8 +84,7 @@ export async function copyGroup(
   controls.signal.throwIfAborted();
   if (read.status === 'rejected' || (advanced && written.status === 'rejected')) throw signal.reason;
 
-  const staged = written.status === 'fulfilled' ? written.value : { files: [], objectBytes: 0 };
-  const receipt: Receipt = { index, ...read.value, ...staged };
+  const receipt: Receipt = { index, ...read.value, files: advanced ? output.files : [] };
   await putJson(staging, `${attempt}.receipt`, receipt);
   const { reason, regions } = receipt.remainder;
   return {
@@ -98,51 +105,20 @@ function rowFields({ fields, facts }: Run): Field[] {
   return [...fieldsNamed(fields).slice(1), ...fieldsNamed(addSize ? ['Size'] : [])];
 }
 
-async function writeTo(stream: Writable, bytes: Buffer, signal: AbortSignal): Promise<void> {
-  signal.throwIfAborted();
-  if (!stream.write(bytes)) await once(stream, 'drain', { signal });
-}
-
-async function writeFiles(
-  staging: Storage,
-  attempt: string,
-  { run, round, index, rowsPerSecond }: CopyRequest,
-  input: AsyncIterable<RowBatch>,
+/** Counts rows and holds them to a rate. The source feels that as back-pressure. */
+async function* paced(
+  batches: AsyncIterable<RowBatch>,
+  rowsPerSecond: number,
   { signal, onRows }: CopyControls,
-): Promise<{ files: StagedFile[]; objectBytes: number }> {
-  const batches = input[Symbol.asyncIterator]();
-  let next = await batches.next();
-  const format = await loadFormat(run.job.format);
-  const began = performance.now();
-  const files: StagedFile[] = [];
-  let objects = 0;
-  let objectBytes = 0;
-
-  while (!next.done) {
-    const objectsBefore = objects;
-    let size = 0;
-    async function* batchesOfFile(): AsyncIterable<Buffer> {
-      do {
-        const batch: RowBatch = next.value;
-        yield batch.bytes;
-        objects += batch.rows;
-        objectBytes += batch.objectBytes;
-        onRows(objects);
-        const ahead = rowsPerSecond ? began + (objects / rowsPerSecond) * 1000 - performance.now() : 0;
-        if (ahead > 0) await sleep(ahead, undefined, { signal });
-        next = await batches.next();
-      } while (!next.done && size < run.job.fileBytes);
-    }
-    async function* bytesOfFile(): AsyncIterable<Buffer> {
-      for await (const bytes of format.encode(run.job.bucket, fieldsNamed(run.fields), batchesOfFile())) {
-        size += bytes.length;
-        yield bytes;
-      }
-    }
-    const stagedKey = `${attempt}.${files.length}${format.extension}`;
-    const stored = await staging.put(stagedKey, bytesOfFile(), signal);
-    const key = dataKey(run.runId, `${round.number}/${index}/${files.length}`, format.extension);
-    files.push({ ...stored, stagedKey, key, rows: objects - objectsBefore });
+): AsyncIterable<RowBatch> {
+  let began: number | undefined;
+  let rows = 0;
+  for await (const batch of batches) {
+    began ??= performance.now();
+    yield batch;
+    rows += batch.rows;
+    onRows(rows);
+    const ahead = began + (rows / rowsPerSecond) * 1000 - performance.now();
+    if (ahead > 0) await sleep(ahead, undefined, { signal });
   }
-  return { files, objectBytes };
 }

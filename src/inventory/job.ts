@@ -34,6 +34,8 @@ export interface Job extends Scope {
   concurrency: number;
   /** A data file is cut soon after it reaches this size. */
   fileBytes: number;
+  /** Whether to reuse the last report's files where nothing has changed. */
+  incremental?: boolean;
   /** A limit for the whole job. */
   rowsPerSecond?: number;
 }
@@ -48,4 +50,6 @@ export interface JobResult {
   objectBytes?: number;
   /** Set if the source is a standby: the time up to which it had replayed. */
   asOf?: string;
+  /** In an incremental run, the objects in files that it took from the report before. */
+  reusedObjects?: number;
 }

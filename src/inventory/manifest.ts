@@ -5,6 +5,9 @@ export const CHECKSUM_FILE = 'manifest.checksum';
 /** Our own facts about a report. They cannot go in the manifest: some readers refuse unknown members. */
 export const DETAILS_FILE = 'stocktake.json';
 
+/** What an incremental run leaves for the next. */
+export const CELLS_FILE = 'stocktake-cells.json';
+
 export interface ManifestFile {
   key: string;
   size: number;

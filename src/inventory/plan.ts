@@ -1,6 +1,7 @@
 import type { Storage } from '../storage/storage.js';
 import { checkJob } from './check.js';
 import { clearRun, listRuns, recordRun } from './clear.js';
+import { planCells } from './incremental/cell-index.js';
 import type { Job } from './job.js';
 import { reportFolder } from './manifest.js';
 import { WHOLE_BUCKET } from './regions.js';
@@ -61,7 +62,12 @@ export async function planJob(
   let reportTime = startedAt - (startedAt % MINUTE_MS);
   while (folders.includes(reportFolder(reportTime))) reportTime += MINUTE_MS;
   const run = { ...name, job, reportTime, fields, facts };
-  const groups = await source.plan(job, [{ regions: [WHOLE_BUCKET], reason }]);
+  const { cutIntoCells } = source;
+  const regions =
+    job.incremental && cutIntoCells
+      ? await planCells(staging, { cutIntoCells }, run, folders)
+      : [WHOLE_BUCKET];
+  const groups = await source.plan(job, [{ regions, reason }]);
   await recordRun(staging, run);
   return { run, round: await stageRound(staging, run, 1, groups, []) };
 }

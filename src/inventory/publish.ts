@@ -4,8 +4,10 @@ import { isS3 } from '../storage/location.js';
 import type { Storage } from '../storage/storage.js';
 import { fieldsNamed } from './fields.js';
 import { loadFormat } from './formats/index.js';
+import { finishedIndex } from './incremental/cell-index.js';
 import type { JobResult } from './job.js';
 import {
+  CELLS_FILE,
   CHECKSUM_FILE,
   DETAILS_FILE,
   MANIFEST_FILE,
@@ -39,14 +41,13 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
 
   const files = receipts.flatMap((receipt) => receipt.files);
   if (!isS3(job.destination)) await checkDelivered(destination, base, outcome.run, files);
+  const reused = files.filter(({ origin }) => origin.place === 'destination');
   const format = await loadFormat(job.format);
   const details: ReportDetails = {
     version: 1,
     scope: { source: job.source, bucket: job.bucket, prefix: job.prefix, versions: job.versions },
     objects: sum(files.map(({ rows }) => rows)),
-    objectBytes: facts.fields.includes('Size')
-      ? sum(receipts.map(({ objectBytes }) => objectBytes))
-      : undefined,
+    objectBytes: facts.fields.includes('Size') ? sum(files.map(({ objectBytes }) => objectBytes)) : undefined,
     asOf: facts.asOf,
     rows: files.map(({ rows }) => rows),
   };
@@ -63,6 +64,8 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
       MD5checksum: md5,
     })),
   };
+  if (job.incremental)
+    await putJson(destination, folder + CELLS_FILE, await finishedIndex(staging, outcome.run, files));
   await putJson(destination, folder + DETAILS_FILE, details);
   const { md5 } = await destination.put(
     folder + MANIFEST_FILE,
@@ -75,6 +78,7 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
     reportBytes: sum(files.map(({ size }) => size)),
     objectBytes: details.objectBytes,
     asOf: details.asOf,
+    reusedObjects: job.incremental ? sum(reused.map(({ rows }) => rows)) : undefined,
   };
   return { result, md5 };
 }

@@ -5,19 +5,23 @@ import type { Storage, StoredFile } from '../storage/storage.js';
 import type { RunName } from './run.js';
 import type { ReadResult } from './sources/source.js';
 
-export interface StagedFile extends StoredFile {
-  stagedKey: string;
+export interface DataFile extends StoredFile {
   /** Its place in the configuration's folder. */
   key: string;
+  /** Where it is until it is delivered. An incremental run takes some from the report before. */
+  origin: { place: 'staging' | 'destination'; key: string };
   rows: number;
+  /** The sum of its objects' sizes. */
+  objectBytes: number;
+  /** In an incremental run, the part of a cell that it holds some or all of. */
+  part?: { cell: number; fingerprint: string };
 }
 
 /** What one attempt at a group produced. It counts only if the workflow's history names it. */
 export interface Receipt extends ReadResult {
   /** The group's position in its round. */
   index: number;
-  files: StagedFile[];
-  objectBytes: number;
+  files: DataFile[];
 }
 
 export function runFolder({ jobKey, runId }: RunName): string {
@@ -33,9 +37,14 @@ export async function putJson(storage: Storage, key: string, value: unknown): Pr
   await storage.put(key, Buffer.from(JSON.stringify(value)));
 }
 
+/** Undefined if the file is missing or is not JSON. */
 export async function getJson<T>(storage: Storage, key: string): Promise<T | undefined> {
   const bytes = await storage.get(key);
-  return bytes && JSON.parse(bytes.toString());
+  try {
+    return bytes && JSON.parse(bytes.toString());
+  } catch {
+    return undefined;
+  }
 }
 
 export async function getStaged<T>(staging: Storage, key: string): Promise<T> {

@@ -1,6 +1,7 @@
+import { PermanentError } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
 import { openDestination, type Run } from './run.js';
-import { getStaged, missingFromStaging, type Receipt } from './staging.js';
+import { type DataFile, getStaged, missingFromStaging, type Receipt } from './staging.js';
 
 export interface TransferRequest {
   run: Run;
@@ -15,13 +16,25 @@ export async function transferGroup(
 ): Promise<void> {
   const { files } = await getStaged<Receipt>(staging, receipt);
   const { destination, base } = await openDestination(run.job);
-  for (const file of files) {
+  const deliver = async (file: DataFile): Promise<void> => {
     signal.throwIfAborted();
-    const copied = await destination.copy(staging, file.stagedKey, base + file.key, file, signal);
+    const { place, key } = file.origin;
+    const copied = await destination.copy(
+      { staging, destination }[place],
+      key,
+      base + file.key,
+      file,
+      signal,
+    );
     // An earlier attempt may have delivered the file and freed it.
     if (!copied && (await destination.size(base + file.key)) !== file.size) {
-      throw missingFromStaging(staging, file.stagedKey);
+      if (place === 'staging') throw missingFromStaging(staging, key);
+      throw new PermanentError(
+        `${destination.locate(key)} was removed just as it was being reused. Run the job again.`,
+      );
     }
-    await staging.remove([file.stagedKey]);
-  }
+    if (place === 'staging') await staging.remove([key]);
+  };
+  // One at a time: after a refusal, nothing more is on its way.
+  for (const file of files) await deliver(file);
 }

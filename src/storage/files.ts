@@ -1,7 +1,17 @@
-import { createHash } from 'node:crypto';
-import type { FileHandle } from 'node:fs/promises';
+import { createHash, randomUUID } from 'node:crypto';
+import { type FileHandle, open, unlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { PermanentError } from '../errors.js';
 import type { Storage, StoredFile } from './storage.js';
+
+/** A temporary file without a name, so that it goes when we do, however we end. */
+export async function openScratchFile(): Promise<FileHandle> {
+  const path = join(tmpdir(), `stocktake-${randomUUID()}`);
+  const handle = await open(path, 'wx+', 0o600);
+  await unlink(path);
+  return handle;
+}
 
 /** Writes a body to an open file, and measures it on the way. */
 export async function writeBody(

@@ -1,10 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { type FileHandle, open, unlink } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import type { FileHandle } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { PutObjectCommand, type PutObjectCommandInput, type S3Client } from '@aws-sdk/client-s3';
-import { writeBody } from './files.js';
+import { openScratchFile, writeBody } from './files.js';
 import type { StoredFile } from './storage.js';
 
 const READ_CHUNK_BYTES = 1 << 18;
@@ -66,11 +63,8 @@ export async function withSpooled(
   send: (upload: Upload) => Promise<void>,
   signal?: AbortSignal,
 ): Promise<StoredFile> {
-  const path = join(tmpdir(), `stocktake-${randomUUID()}`);
-  const handle = await open(path, 'wx+', 0o600);
+  const handle = await openScratchFile();
   try {
-    // Without a name, the file goes when we do, however we end.
-    await unlink(path);
     const file = await writeBody(handle, body, signal);
     await send({ ...file, read: () => readFromStart(handle) });
     return file;

@@ -65,6 +65,8 @@ export async function runInventory(flags: RunFlags): Promise<void> {
         const seconds = Math.round(performance.now() - began) / 1000;
         results.push({ job: handle.workflowId, ...result, seconds });
         if (result.asOf) say(`The source is a standby, so the report is as of ${result.asOf}.`);
+        if (result.reusedObjects)
+          say(`${formatCount(result.reusedObjects)} objects were in files that had not changed.`);
         if (!flags.json) printResult(result, seconds);
       } catch (error) {
         if (!flags.allBuckets || !(error instanceof PermanentError)) throw error;

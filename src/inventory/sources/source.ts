@@ -36,6 +36,28 @@ export interface Remainder {
   reason: 'unread' | 'moved' | 'overran' | 'disordered';
 }
 
+/** The rows that one group has in one cell, which is the keys between two neighbouring boundaries. */
+export interface CellPart {
+  /** How many boundaries lie at or before its keys. */
+  cell: number;
+  rows: number;
+  /** The same for the same rows, in any order. */
+  fingerprint: string;
+}
+
+/** How an incremental run asks for only what has changed. */
+export interface CellChoice {
+  boundaries: string[];
+  /** Is told the group's parts in the reading snapshot, and returns the cells whose rows it wants. */
+  choose(parts: CellPart[]): Promise<number[]>;
+}
+
+/** The cells of an earlier run, with the rows of each one's largest part. */
+export interface EarlierCells {
+  boundaries: string[];
+  rows: number[];
+}
+
 export interface ReadRequest {
   job: Job;
   group: Group;
@@ -43,6 +65,8 @@ export interface ReadRequest {
   fields: Field[];
   /** What `inspect` found when the job began. */
   facts: BucketFacts;
+  /** With this, only the chosen cells are read, and each row ends with its cell as a 32-bit field. */
+  cells?: CellChoice;
   /** Takes rows in the format of rows.ts, cut anywhere. Await it: that is the back-pressure. */
   write(bytes: Buffer): Promise<void>;
   signal: AbortSignal;
@@ -66,6 +90,8 @@ export interface Source {
   /** Cuts what remains into groups that hold it exactly once. */
   plan(job: Job, remainders: Remainder[]): Promise<Group[]>;
   read(request: ReadRequest): Promise<ReadResult>;
+  /** For incremental runs: cells as like the earlier ones as may be, and regions of whole cells to plan. */
+  cutIntoCells?(job: Job, earlier?: EarlierCells): Promise<{ boundaries: string[]; regions: Region[] }>;
   /** What would make a job slower than it need be, each with its fix. */
   advise?(job: Job): Promise<string[]>;
 }

@@ -1,13 +1,37 @@
 import type { Job } from '../../job.js';
+import type { Region } from '../../regions.js';
+import { explain, objectQuery } from './objects.js';
+import type { Shard, Store } from './store.js';
+import { inSnapshot } from './transaction.js';
 
 /** What one reader is assumed to manage on a busy server with a cold cache. */
 const CAUTIOUS_ROWS_PER_SECOND = 50_000;
+
+/** Fewer rows are not worth a reader of their own. */
+const LEAST_PARALLEL_ROWS = 100_000;
 
 /** Into how many groups one is cut after it overran its transaction. */
 export const OVERRUN_PIECES = 4;
 
 /** The estimated rows that one transaction should hold. A throttled one is planned to take half its time. */
-export function rowsPerGroup(job: Job, transactionSeconds: number): number {
+export function rowsPerGroup({ transactionSeconds }: Store, job: Job): number {
   const throttled = (job.rowsPerSecond ?? Infinity) / job.concurrency / 2;
   return Math.max(1, Math.min(CAUTIOUS_ROWS_PER_SECOND, throttled) * transactionSeconds);
+}
+
+/** How many groups keep a job's readers busy. A sharded store has its shards for that. */
+export function parallelPieces(store: Store, job: Job, rows: number): number {
+  if (store.layout.shards) return 1;
+  return Math.max(
+    1,
+    Math.min(job.concurrency, store.readersPerShard, Math.floor(rows / LEAST_PARALLEL_ROWS)),
+  );
+}
+
+/** The planner's guess, which costs no scan. */
+export function estimateRows(store: Store, shard: Shard, job: Job, region?: Region): Promise<number> {
+  return inSnapshot(shard.reader, async (client) => {
+    const query = await objectQuery(client, store, job);
+    return (await explain(client, `SELECT ${query.from(region)}`))['Plan Rows'];
+  });
 }

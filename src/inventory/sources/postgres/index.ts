@@ -3,10 +3,11 @@ import type { Group, Remainder, Source } from '../source.js';
 import type { PostgresSourceSettings } from '../source-settings.js';
 import { adviseOn } from './advise.js';
 import { readChunkMap } from './chunks.js';
-import { rowsPerGroup } from './group-size.js';
+import { estimateRows, rowsPerGroup } from './group-size.js';
 import { askShards, inspectStore } from './inspect.js';
 import { findLayout, subquery } from './layouts.js';
-import { describeObjects, estimateRows, objectQuery } from './objects.js';
+import { describeObjects } from './objects.js';
+import { cutIntoCells } from './plan-cells.js';
 import { planChunks } from './plan-chunks.js';
 import { planKeys } from './plan-keys.js';
 import { readGroup } from './read.js';
@@ -19,6 +20,7 @@ export function postgresSource(settings: PostgresSourceSettings): Source {
     listBuckets: () => listBuckets(settings),
     inspect: async (job) => inspectStore(await openStore(settings, job.bucket), job),
     plan: async (job, remainders) => plan(await openStore(settings, job.bucket), job, remainders),
+    cutIntoCells: async (job, earlier) => cutIntoCells(await openStore(settings, job.bucket), job, earlier),
     advise: async (job) => adviseOn(await openStore(settings, job.bucket), job),
     read: async (request) => readGroup(await openStore(settings, request.job.bucket), request),
   };
@@ -43,14 +45,7 @@ async function plan(store: Store, job: Job, remainders: Remainder[]): Promise<Gr
   for (const { shard, from, to } of chunks) widths.set(shard, (widths.get(shard) ?? 0) + to - from);
   const density = await askShards(
     [...widths.keys()].map((id) => shardOf(store, id)),
-    ({ id, reader }) =>
-      inSnapshot(reader, async (client) => {
-        const query = await objectQuery(client, store, job);
-        return (await estimateRows(client, query.from())) / (widths.get(id) || 1);
-      }),
+    async (shard) => (await estimateRows(store, shard, job)) / (widths.get(shard.id) || 1),
   );
-  return planChunks(
-    { job, chunks, density, groupRows: rowsPerGroup(job, store.transactionSeconds) },
-    remainders,
-  );
+  return planChunks({ job, chunks, density, groupRows: rowsPerGroup(store, job) }, remainders);
 }

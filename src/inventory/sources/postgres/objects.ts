@@ -24,6 +24,8 @@ export interface ObjectQuery extends ObjectColumns {
   key: string;
   /** `FROM ... WHERE ...` for the job's objects, or those in a region. More conditions may follow. */
   from(region?: Region): string;
+  /** The given keys as an array of the key's own type and collation. */
+  keyArray(keys: string[]): string;
   /** The select list that gives fields as rows.ts defines them. */
   values(fields: Field[]): string;
 }
@@ -82,6 +84,11 @@ export async function objectQuery(client: pg.Client, store: Store, scope: Scope)
   return {
     ...columns,
     key,
+    keyArray(keys) {
+      const literal = pg.escapeLiteral(`{${keys.map((each) => `"${each.replace(/["\\]/g, '\\$&')}"`)}}`);
+      // Only the second choice is ever taken, but the first lends it a type. The planner folds both to a constant.
+      return `CASE WHEN false THEN (SELECT ARRAY[${key}] FROM ${subquery(store.layout.objects)}) ELSE ${literal} END`;
+    },
     values: (fields) => fields.map(value).join(', '),
     from(region) {
       const inRegion = region
@@ -109,14 +116,10 @@ function inHashes(ranges: HashRange[]): string {
   return `${between(bounds[0], bounds.at(-1))} AND width_bucket(t.key_hash::int8, '{${bounds}}'::int8[]) & 1 <> 0`;
 }
 
-/** The planner's guess, which costs no scan. */
-export async function estimateRows(client: pg.Client, from: string): Promise<number> {
-  return (await explain(client, `SELECT ${from}`))['Plan Rows'];
-}
-
 export interface PlanNode {
   'Node Type': string;
   'Plan Rows': number;
+  'Total Cost': number;
   'Relation Name'?: string;
   Schema?: string;
   Alias?: string;

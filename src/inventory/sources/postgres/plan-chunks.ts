@@ -60,7 +60,7 @@ function planRanges(
     }
   }
   return [...runs.values()].flatMap(({ shard, hashes }) => {
-    const rows = widthOf(hashes) * (density.get(shard) ?? 0);
+    const rows = widthOf(hashes) * (density.get(shard) ?? 0) * (keys.share ?? 1);
     const count = Math.max(leastPieces, job.strategy === 'auto' ? Math.ceil(rows / groupRows) : 1);
     const pieces = cutEvenly(mergeRanges(hashes), count);
     return pieces.map((piece) => ({ shard, regions: [{ keys, hashes: piece }], rows: rows / pieces.length }));

@@ -5,6 +5,7 @@ import { PermanentError } from '../../../errors.js';
 import { partitionRanges, type Region, WHOLE_BUCKET } from '../../regions.js';
 import type { ReadRequest, ReadResult } from '../source.js';
 import { heldRanges } from './chunks.js';
+import { selectChanged } from './fingerprint.js';
 import { objectQuery } from './objects.js';
 import { takeReaderSlot } from './reader-slot.js';
 import { checkCaughtUp } from './replica.js';
@@ -76,22 +77,29 @@ async function readHeld(
   if (inside.length === 0) return { covered: [], remainder };
 
   const region = { keys, hashes: inside };
+  const values = query.values(request.fields);
   onCopy();
   if (keys.from === null && keys.to !== null) {
     // A null key is in no key range, so the first range looks for one. Selecting it raises the error.
     const everywhere = query.from({ keys: WHOLE_BUCKET.keys, hashes: inside });
-    await client.query(
-      `SELECT ${query.values(request.fields)} ${everywhere} AND ${query.key} IS NULL LIMIT 1`,
-    );
+    await client.query(`SELECT ${values} ${everywhere} AND ${query.key} IS NULL LIMIT 1`);
   }
-  const copy = `COPY (SELECT ${query.values(request.fields)} ${query.from(region)}) TO STDOUT (FORMAT binary)`;
-  let header = COPY_HEADER_BYTES;
-  for await (const bytes of client.query(copyTo(copy)) as AsyncIterable<Buffer>) {
-    await request.write(bytes.subarray(header));
-    header = Math.max(0, header - bytes.length);
-  }
+  const select = request.cells
+    ? await selectChanged(client, query, region, request.fields, request.cells)
+    : `SELECT ${values} ${query.from(region)}`;
+  if (select) await copyRows(client, select, request.write);
   await refuseRewrite(client);
   return { covered: [region], remainder };
+}
+
+async function copyRows(client: pg.Client, select: string, write: ReadRequest['write']): Promise<void> {
+  // The stream may report a lost connection after we have stopped listening.
+  const stream = client.query(copyTo(`COPY (${select}) TO STDOUT (FORMAT binary)`)).on('error', () => {});
+  let header = COPY_HEADER_BYTES;
+  for await (const bytes of stream as AsyncIterable<Buffer>) {
+    await write(bytes.subarray(header));
+    header = Math.max(0, header - bytes.length);
+  }
 }
 
 /**

@@ -1,0 +1,78 @@
+import type { Job } from '../../job.js';
+import { HASH_SPACE, keyRegion, type Region } from '../../regions.js';
+import type { EarlierCells } from '../source.js';
+import { estimateRows, parallelPieces, rowsPerGroup } from './group-size.js';
+import { askShards } from './inspect.js';
+import { findBoundaries } from './key-boundaries.js';
+import { objectQuery } from './objects.js';
+import { type Shard, type Store, shardOf } from './store.js';
+import { inSnapshot } from './transaction.js';
+
+/** More cells reuse more, but each costs a file on each shard, and a buffer while its group is read. */
+const CELLS_PER_GROUP = 64;
+const LEAST_CELL_ROWS = 1000;
+
+/** Cuts the keys into cells by the fullest shard, and the cells into regions that each fit a transaction. */
+export async function cutIntoCells(
+  store: Store,
+  job: Job,
+  earlier?: EarlierCells,
+): Promise<{ boundaries: string[]; regions: Region[] }> {
+  const estimates = await askShards([...store.shards.values()], (shard) => estimateRows(store, shard, job));
+  const [id, rows] = [...estimates].sort((a, b) => b[1] - a[1])[0] as [number, number];
+  const shard = shardOf(store, id);
+  // A group is read twice, and planned with room to spare so that it need not be cut within a cell.
+  const groupCount = Math.max(
+    Math.ceil((2 * rows) / rowsPerGroup(store, job)),
+    parallelPieces(store, job, rows),
+  );
+  const cellRows = Math.max(LEAST_CELL_ROWS, rows / groupCount / CELLS_PER_GROUP);
+  const cells =
+    earlier && (await isSorted(store, shard, job, earlier.boundaries))
+      ? earlier
+      : { boundaries: [], rows: [rows] };
+
+  // A boundary that stays keeps its neighbours reusable, so only cells far from the right size are changed.
+  const boundaries: string[] = [];
+  let sinceBoundary = 0;
+  for (const [cell, count] of cells.rows.entries()) {
+    const [from = null, to = null] = [cells.boundaries[cell - 1], cells.boundaries[cell]];
+    if (from !== null && sinceBoundary + count > cellRows / 2) {
+      boundaries.push(from);
+      sinceBoundary = 0;
+    }
+    sinceBoundary += count;
+    if (count <= 3 * cellRows) continue;
+    const cut = {
+      region: keyRegion(from, to),
+      rows: count,
+      pieces: Math.round(count / cellRows),
+      needed: true,
+    };
+    for (const key of await findBoundaries(store, shard, job, cut)) boundaries.push(key);
+  }
+
+  const cellsEach = Math.ceil((boundaries.length + 1) / groupCount);
+  const regions = Array.from(
+    { length: Math.ceil((boundaries.length + 1) / cellsEach) },
+    (_, index): Region => {
+      const [from = null, to = null] = [
+        boundaries[index * cellsEach - 1],
+        boundaries[(index + 1) * cellsEach - 1],
+      ];
+      return { keys: { from, to, share: 1 / groupCount }, hashes: [[0, HASH_SPACE]] };
+    },
+  );
+  return { boundaries, regions };
+}
+
+/** The key's collation may have changed since the boundaries were chosen. */
+function isSorted(store: Store, shard: Shard, job: Job, boundaries: string[]): Promise<boolean> {
+  return inSnapshot(shard.reader, async (client) => {
+    const keys = (await objectQuery(client, store, job)).keyArray(boundaries);
+    const { rowCount } = await client.query(`
+      SELECT FROM (SELECT key, lag(key) OVER (ORDER BY n) AS before FROM unnest(${keys}) WITH ORDINALITY AS b (key, n)) AS pairs
+      WHERE before >= key`);
+    return rowCount === 0;
+  });
+}
