@@ -5,6 +5,7 @@ import { type Bench, withBench } from './support/index.js';
 const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {
   inventory: () => import('./inventory.js'),
   supabase: () => import('./supabase.js'),
+  incremental: () => import('./incremental.js'),
   counters: () => import('./counters.js'),
   'counters-queries': () => import('./counters-queries.js'),
   parquet: () => import('./parquet.js'),

@@ -33,6 +33,9 @@ export function buildJob(request: Pick<Job, 'source' | 'bucket' | 'destination'>
   if (Buffer.byteLength(job.prefix) > 1024 || job.prefix.includes('\0')) {
     throw new UsageError('A prefix has at most 1,024 bytes, none of them NUL.');
   }
+  if (job.incremental && job.strategy !== 'auto') {
+    throw new UsageError('An incremental run cuts its own groups, so it takes only the strategy auto.');
+  }
   if (job.concurrency > MOST_CONCURRENCY)
     throw new UsageError(`The concurrency is at most ${MOST_CONCURRENCY}.`);
   if (!(job.fileBytes >= FILE_BYTES.least && job.fileBytes <= FILE_BYTES.most)) {

@@ -81,6 +81,7 @@ const schema = awsSchema.extend({
     .regex(/^[\w.-]{1,255}$/, "Expected the name of a source in the workers' stocktake.yaml, never a URL")
     .optional(),
   SkipMissingFields: z.boolean().optional(),
+  Incremental: z.boolean().optional(),
   Concurrency: z.int().min(1).optional(),
   RowsPerSecond: z.int().min(1).optional(),
   DeadlineHours: z.number().positive().max(8760).optional(),
@@ -118,6 +119,7 @@ export function jobOf(bucket: string, configuration: Configuration, defaults: Pa
     format: Format === 'CSV' ? 'csv' : 'parquet',
     fields: (configuration.OptionalFields ?? []).map(parseFieldName),
     skipMissingFields: configuration.SkipMissingFields,
+    incremental: configuration.Incremental,
     concurrency: configuration.Concurrency ?? defaults.concurrency,
     rowsPerSecond: configuration.RowsPerSecond ?? defaults.rowsPerSecond,
   });

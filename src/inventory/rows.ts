@@ -11,6 +11,10 @@
 
 export const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
 /** Quicker in a hot loop than Buffer's own method, which checks its arguments on every call. */
 export function int32At(bytes: Uint8Array, at: number): number {
   return (

@@ -2,6 +2,7 @@ import { dirname } from 'node:path';
 import pMap from 'p-map';
 import { PermanentError, QuotaError } from '../errors.js';
 import {
+  CELLS_FILE,
   CHECKSUM_FILE,
   DETAILS_FILE,
   MANIFEST_FILE,
@@ -174,6 +175,6 @@ async function withdraw(storage: Storage, folder: string): Promise<void> {
 async function remove(storage: Storage, removal: Removal): Promise<void> {
   const { folder, files } = removal;
   await storage.remove([...files.map(({ key }) => key), hiveKey(removal)]);
-  await storage.remove([folder + MANIFEST_FILE, folder + DETAILS_FILE]);
+  await storage.remove([folder + CELLS_FILE, folder + DETAILS_FILE, folder + MANIFEST_FILE]);
   await storage.remove([folder + PRUNING_FILE]);
 }

@@ -17,6 +17,7 @@ export interface JobFlags
       | 'chunksPerGroup'
       | 'concurrency'
       | 'rowsPerSecond'
+      | 'incremental'
     >
   > {
   /** In bytes. */
@@ -35,6 +36,7 @@ export function addContentOptions(command: Command): Command {
       parseFields,
     )
     .addOption(choice('--versions <which>', `which versions to list (default: ${versions})`, VERSIONS))
+    .option('--incremental', "reuse the last report's files where nothing has changed")
     .option('--prefix <prefix>', 'list only keys that begin with this')
     .option('--concurrency <n>', `readers at once (default: ${concurrency}; more for S3)`, positiveInteger)
     .option('--rows-per-second <n>', 'a limit for the whole job', positiveInteger);
@@ -70,6 +72,7 @@ export function jobOptionsOf(flags: JobFlags): Partial<Job> {
     concurrency,
     rowsPerSecond,
     fileBytes,
+    incremental: flags.incremental,
   };
 }
 

@@ -1,7 +1,7 @@
 // The hot loop of a CSV report. It rewrites bytes into bytes, four at a time where it can, and makes no object
 // or string for a row. That keeps formatting far cheaper than compression, and off the production database.
 import type { Field } from '../fields.js';
-import { timestampAt } from '../rows.js';
+import { timestampAt, viewOf } from '../rows.js';
 
 // A switch on these lets the compiler inline each writer, which a table of functions would not.
 const KINDS = { key: 0, string: 1, base64: 2, boolean: 3, int64: 4, timestamp: 5 } as const;
@@ -81,10 +81,6 @@ export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) =
 
 function kindOf({ name, type }: Field): number {
   return KINDS[name === 'Key' ? 'key' : name === 'ObjectAccessControlList' ? 'base64' : type];
-}
-
-function viewOf(bytes: Buffer): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 function paddedView(text: string): DataView {

@@ -69,7 +69,7 @@ function largestParts({ boundaries, files }: CellIndex): number[] {
   for (const { part, rows } of files) {
     const total = (parts.get(part.fingerprint) ?? 0) + rows;
     parts.set(part.fingerprint, total);
-    largest[part.cell] = Math.max(largest[part.cell] ?? 0, total);
+    if (total > (largest[part.cell] ?? Infinity)) largest[part.cell] = total;
   }
   return largest;
 }

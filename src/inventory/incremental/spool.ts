@@ -1,10 +1,11 @@
 import { openScratchFile } from '../../storage/files.js';
 import type { RowBatch } from '../row-batches.js';
-import { int32At } from '../rows.js';
+import { viewOf } from '../rows.js';
 
 /** A cell's rows: some waiting in a buffer, the earlier ones in stretches of the file. */
 interface Pile {
   buffer: Buffer;
+  view: DataView;
   used: number;
   stretches: { position: number; length: number }[];
 }
@@ -33,14 +34,15 @@ export async function* sortByCell(
 
   try {
     for await (const { bytes } of batches) {
+      const input = viewOf(bytes);
       for (let from = 0; from < bytes.length; ) {
         let end = from + 2;
         for (let left = bytes[from + 1] as number; left > 0; left--)
-          end += 4 + Math.max(0, int32At(bytes, end));
-        const cell = int32At(bytes, end - 4);
+          end += 4 + Math.max(0, input.getInt32(end));
+        const cell = input.getInt32(end - 4);
         let pile = piles.get(cell);
         if (!pile) {
-          pile = { buffer: Buffer.alloc(0), used: 0, stretches: [] };
+          pile = { ...room(pileBytes), used: 0, stretches: [] };
           piles.set(cell, pile);
         }
         if (pile.used + end - from > pile.buffer.length) {
@@ -50,10 +52,14 @@ export async function* sortByCell(
             position += pile.used;
             pile.used = 0;
           }
-          if (end - from > pile.buffer.length)
-            pile.buffer = Buffer.allocUnsafe(Math.max(pileBytes, end - from));
+          if (end - from > pile.buffer.length) Object.assign(pile, room(end - from));
         }
-        pile.used += bytes.copy(pile.buffer, pile.used, from, end);
+        // For a row, this is several times quicker than Buffer.copy. The last word overlaps the one before.
+        const { view } = pile;
+        const shift = pile.used - from;
+        for (let at = from; at < end - 4; at += 4) view.setInt32(at + shift, input.getInt32(at, true), true);
+        view.setInt32(end - 4 + shift, cell);
+        pile.used += end - from;
         from = end;
       }
     }
@@ -61,4 +67,9 @@ export async function* sortByCell(
   } finally {
     await file.close();
   }
+}
+
+function room(bytes: number): Pick<Pile, 'buffer' | 'view'> {
+  const buffer = Buffer.allocUnsafe(bytes);
+  return { buffer, view: viewOf(buffer) };
 }

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 
-const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'Expected a postgres:// URL');
+const postgresUrl = z
+  .string()
+  .regex(/^postgres(ql)?:\/\//, { error: 'Expected a postgres:// URL', abort: true });
 const select = (description: string) => z.string().optional().describe(description);
 const rowsPerSecond = z.int().min(1).optional().describe('The limit of each job that sets none of its own.');
 
@@ -44,7 +46,7 @@ const postgresSchema = z
 const s3Schema = z.strictObject({
   url: z
     .string()
-    .regex(/^s3:\/\//)
+    .regex(/^s3:\/\//, { abort: true })
     .describe('s3://bucket, or s3:// for any bucket of the store.'),
   endpoint: z.url().optional().describe('The store, if not AWS_ENDPOINT_URL.'),
   profile: z.string().optional().describe('The AWS profile with its credentials.'),

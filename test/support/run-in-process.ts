@@ -1,0 +1,35 @@
+import { randomUUID } from 'node:crypto';
+import { buildJob } from '../../src/inventory/build-job.js';
+import { clearRun } from '../../src/inventory/clear.js';
+import { copyGroup } from '../../src/inventory/copy.js';
+import { planJob } from '../../src/inventory/plan.js';
+import { publishReport, writeManifest } from '../../src/inventory/publish.js';
+import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
+import { transferGroup } from '../../src/inventory/transfer.js';
+import { openStorage } from '../../src/storage/open.js';
+import { tempDir } from './command.js';
+
+/** A job's real steps in a row, without Temporal, for tests that need dozens of reports of a store at rest. */
+export async function runInProcess(settings, options) {
+  const [source, staging] = [postgresSource(settings), await openStorage({ url: tempDir() })];
+  const job = buildJob({ source: 'test', bucket: 'media', ...options });
+  const name = { jobKey: 'job', runId: randomUUID() };
+  const { run, round } = await planJob(staging, source, {
+    ...name,
+    job,
+    startedAt: Date.now(),
+    reason: 'unread',
+  });
+  const { signal } = new AbortController();
+  const receipts = await Promise.all(
+    round.shards.map(async (_, index) => {
+      const { receipt } = await copyGroup(staging, source, { run, round, index }, { signal, onRows() {} });
+      await transferGroup(staging, { run, receipt }, signal);
+      return receipt;
+    }),
+  );
+  const { result, md5 } = await writeManifest(staging, { run, round, receipts });
+  await publishReport(run, md5);
+  await clearRun(staging, name);
+  return result;
+}
