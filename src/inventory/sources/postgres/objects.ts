@@ -111,9 +111,9 @@ function inHashes(ranges: HashRange[]): string {
   const between = (from?: number, to?: number): string => `t.key_hash >= ${from} AND t.key_hash < ${to}`;
   if (ranges.length <= SPELLED_RANGES) return `(${ranges.map((range) => between(...range)).join(' OR ')})`;
   // A binary search among the boundaries: a hash is inside when an odd number of them lie at or below it.
-  // Written with <>, the planner takes it to keep nearly every row, as it does.
+  // PostgreSQL has a fast path for float8. Written with <>, the planner takes it to keep nearly every row, as it does.
   const bounds = ranges.flat();
-  return `${between(bounds[0], bounds.at(-1))} AND width_bucket(t.key_hash::int8, '{${bounds}}'::int8[]) & 1 <> 0`;
+  return `${between(bounds[0], bounds.at(-1))} AND width_bucket(t.key_hash::float8, '{${bounds}}'::float8[]) & 1 <> 0`;
 }
 
 export interface PlanNode {
