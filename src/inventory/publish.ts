@@ -19,7 +19,7 @@ import {
 import { allReceipts, type RoundOutcome } from './plan.js';
 import { tilesWholeBucket } from './regions.js';
 import { dataPrefix, openDestination, type Run } from './run.js';
-import { getReceipts, putJson, type StagedFile } from './staging.js';
+import { type DataFile, getReceipts, putJson } from './staging.js';
 
 export interface WrittenManifest {
   result: JobResult;
@@ -102,7 +102,7 @@ async function checkDelivered(
   destination: Storage,
   base: string,
   { runId }: Run,
-  files: StagedFile[],
+  files: DataFile[],
 ): Promise<void> {
   const present = new Set(await destination.list(base + dataPrefix(runId)));
   const absent = files.find(({ key }) => !present.has(base + key));

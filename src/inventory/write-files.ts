@@ -47,7 +47,12 @@ export async function groupFiles(
         } while (!next.done && size < run.job.fileBytes);
       }
       async function* bytesOfFile(): AsyncIterable<Buffer> {
-        for await (const bytes of format.encode(run.job.bucket, fieldsNamed(run.fields), batchesOfFile())) {
+        for await (const bytes of format.encode(
+          run.job.bucket,
+          fieldsNamed(run.fields),
+          batchesOfFile(),
+          run.job.fileBytes,
+        )) {
           size += bytes.length;
           yield bytes;
         }
