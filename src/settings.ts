@@ -10,6 +10,9 @@ function concurrency(role: string, usual: number): z.ZodDefault<z.ZodCoercedNumb
   const description = `How many activities of the ${role} role a worker runs at once.`;
   return z.coerce.number().int().min(1).max(1000).default(usual).describe(description);
 }
+const token = z
+  .string()
+  .regex(/^[!-~]{16,}$/, 'Give 16 or more ASCII characters, as from "openssl rand -hex 16".');
 
 /** Every setting. `sliceSeconds` in stocktake.yaml is STOCKTAKE_SLICE_SECONDS in the environment, and so on. */
 export const settingsSchema = z.strictObject({
@@ -86,6 +89,29 @@ export const settingsSchema = z.strictObject({
     .min(1)
     .optional()
     .describe('How long counts and watched events are kept. By default, for ever.'),
+
+  eventsToken: token.optional().describe('The token that may send events to `stocktake serve`.'),
+  readToken: token.optional().describe('The token that may read from it, and the password of the dashboard.'),
+  accessKeyId: z.string().optional().describe('A key for the AWS inventory API that may do everything.'),
+  secretAccessKey: z.string().optional().describe("That key's secret."),
+  accessKeys: z
+    .record(
+      z.string(),
+      z.strictObject({
+        secret: z.string().min(1),
+        buckets: z.array(z.string().regex(/^[^*]*\*?$/, 'A * can stand only at the end.')),
+        destinations: z.array(
+          z.string().regex(/^(\*|s3:\/\/[^/*]+(\/[^*]*)?)$/, 'Give s3://bucket/prefix, or *.'),
+        ),
+      }),
+    )
+    .default({})
+    .describe('Keys for the AWS inventory API by id, each with the buckets it may inventory and write to.'),
+  s3Domain: z.string().default('localhost').describe('The domain below which a host name names a bucket.'),
+  temporalUi: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .describe("The URL of Temporal's web UI, for links."),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -5,18 +5,20 @@ import { PermanentError, UsageError } from '../errors.js';
 import type { DevServices } from '../local/dev.js';
 import { devPath } from '../local/dev-state.js';
 import { ensureProgram } from '../local/install.js';
+import { choosePort, freePort } from '../local/ports.js';
 import { SERVICE_PROGRAMS } from '../local/programs.js';
 import { shellLine } from '../local/shell.js';
 import { supervise } from '../local/supervise.js';
 import { startTogether, stopTogether } from '../local/together.js';
 import { interruptSignal } from './interrupt.js';
 import { examples, jsonOption } from './options.js';
-import { portNumber } from './port.js';
+import { portNumber, SERVE_PORT } from './port.js';
 import { printable, printJson, printTable } from './terminal.js';
 
 interface Options {
   port: number;
   uiPort: number;
+  servePort?: number;
   useMinio?: boolean;
   json?: boolean;
 }
@@ -31,14 +33,26 @@ interface Companion {
 
 const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
 
-function companions(_options: Options): Companion[] {
-  return [{ args: ['worker'], ready: /The worker is ready/ }];
+function companions({ servePort }: Options): Companion[] {
+  return [
+    { args: ['worker'], ready: /The worker is ready/ },
+    {
+      args: ['serve', '--port', `${servePort}`],
+      ready: /The server is ready/,
+      url: `http://127.0.0.1:${servePort}`,
+    },
+  ];
 }
 
 export function define(command: Command): void {
   command
     .option('--port <port>', "Temporal's port", portNumber, 7233)
     .option('--ui-port <port>', "the port of Temporal's web UI", portNumber, 8233)
+    .option(
+      '--serve-port <port>',
+      'the port of the dashboard and the HTTP API (default: 8080 if free)',
+      portNumber,
+    )
     .option('--use-minio', 'have the worker use the local MinIO as its S3, and stage there')
     .addOption(jsonOption())
     .addHelpText('after', examples('stocktake dev', 'stocktake dev --port 7300 --ui-port 8300'))
@@ -50,6 +64,7 @@ async function run(options: Options): Promise<void> {
   const { STAGING_BUCKET, withDevServices } = await import('../local/dev.js');
   const { loadSettings } = await import('../settings.js');
   const { dataDir, staging = devPath(dataDir, 'staging') } = loadSettings();
+  options.servePort = await chooseServePort(options.servePort);
   // Before we take over Ctrl-C, so that it still ends a long installation.
   for (const program of SERVICE_PROGRAMS) await ensureProgram(program);
 
@@ -63,6 +78,7 @@ async function run(options: Options): Promise<void> {
       // No such file exists; naming it keeps the user's own profile out.
       TEMPORAL_CONFIG_FILE: devPath(dataDir, 'temporal.toml'),
       ...dev.env,
+      STOCKTAKE_TEMPORAL_UI: `http://127.0.0.1:${options.uiPort}`,
       ...(options.useMinio && dev.s3Env),
       STOCKTAKE_STAGING: options.useMinio ? `s3://${STAGING_BUCKET}` : staging,
     };
@@ -88,6 +104,11 @@ async function run(options: Options): Promise<void> {
       await stopTogether(running);
     }
   });
+}
+
+/** Many programs take 8080, and that is no reason not to start. */
+async function chooseServePort(port: number | undefined): Promise<number> {
+  return choosePort('The server', port ?? (await freePort(SERVE_PORT)));
 }
 
 function withoutVariables(env: NodeJS.ProcessEnv, pattern: RegExp): NodeJS.ProcessEnv {

@@ -1,5 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 
+export const SERVE_PORT = 8080;
+
 export function portNumber(text: string): number {
   const port = Number(text);
   if (!Number.isInteger(port) || port < 1 || port > 65_535)

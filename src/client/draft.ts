@@ -11,22 +11,23 @@ const EVENT_BYTES = 150;
 /** Decides which events are kept whole, and how finely the rest are added up. */
 export class Sorter {
   sliceSeconds: number;
-  #watched: { users: Set<string>; actions: Set<string> } | 'none' | 'unknown' = 'unknown';
+  #watched: { users: Set<string>; actions: Set<string> } | 'all' | 'none' | 'unknown' = 'unknown';
   #unfiltered = 0;
 
   constructor(sliceSeconds: number) {
     this.sliceSeconds = sliceSeconds;
   }
 
-  follow({ sliceSeconds, users, actions }: Policy): void {
+  follow({ sliceSeconds, users, actions, keepAll }: Policy): void {
     this.sliceSeconds = sliceSeconds;
-    this.#watched =
-      users.length + actions.length > 0 ? { users: new Set(users), actions: new Set(actions) } : 'none';
+    if (users.length + actions.length === 0) this.#watched = keepAll ? 'all' : 'none';
+    else this.#watched = { users: new Set(users), actions: new Set(actions) };
   }
 
   keepsWhole(user: string, action: string): boolean {
     const watched = this.#watched;
     if (watched === 'none') return false;
+    if (watched === 'all') return true;
     if (watched === 'unknown') return this.#unfiltered++ < UNFILTERED_EVENTS;
     return watched.users.has(user) || watched.actions.has(action);
   }

@@ -13,4 +13,6 @@ export interface WatchlistChange {
 /** What the workers tell every client. */
 export interface Policy extends Watchlist {
   sliceSeconds: number;
+  /** For a client that may not know who is watched: it sends every event whole. */
+  keepAll?: boolean;
 }

@@ -32,6 +32,9 @@ export const PROGRAMS = {
   rclone: { apt: 'rclone', brew: 'rclone', conda: 'rclone' },
   aws: { apt: 'awscli', brew: 'awscli', conda: 'awscli' },
   chromium: { apt: 'chromium', brew: 'chromium' },
+  php: { apt: 'php-cli', brew: 'php', conda: 'php' },
+  python3: { apt: 'python3', brew: 'python', conda: 'python' },
+  curl: { apt: 'curl', brew: 'curl', conda: 'curl' },
   weed: { brew: 'seaweedfs', conda: 'seaweedfs', emulable: true },
 } satisfies Record<string, Program>;
 

@@ -85,7 +85,9 @@ test.skipIf(process.platform !== 'linux')(
     const home = tempDir();
     chmodSync(home, 0o700);
     const dataDir = join(home, "it's data");
-    const flags = ['--port', String(await choosePort('')), '--ui-port', String(await choosePort(''))];
+    const flags: string[] = [];
+    for (const flag of ['--port', '--ui-port', '--serve-port'])
+      flags.push(flag, String(await choosePort('')));
 
     const first = await startDev(dataDir, flags);
     const env = await runningDevEnv(dataDir);
@@ -95,6 +97,9 @@ test.skipIf(process.platform !== 'linux')(
     expect(await query(database.href, 'SHOW server_encoding')).toEqual([{ server_encoding: 'UTF8' }]);
     await expect(query(database.href.replace(database.password, 'wrong'), '')).rejects.toThrow('password');
     expect((await fetch(first.summary.services['Temporal UI'])).status).toBe(200);
+    expect(await (await fetch(`${first.summary.services.serve}/v1/counts`)).json()).toEqual([
+      { count: 0, users: 0 },
+    ]);
 
     expect(JSON.stringify(first.summary)).not.toContain(database.password);
     expect(

@@ -1,0 +1,115 @@
+import { createRequire } from 'node:module';
+import helmet from '@fastify/helmet';
+import swagger from '@fastify/swagger';
+import {
+  type FastifyBaseLogger,
+  type FastifyInstance,
+  type FastifyReply,
+  type FastifyRequest,
+  fastify,
+} from 'fastify';
+import { jsonSchemaTransform, validatorCompiler } from 'fastify-type-provider-zod';
+import type { Settings } from '../settings.js';
+import type { Guards } from './access.js';
+import type { Backends } from './backends.js';
+import { HttpError, toHttpError } from './http-error.js';
+import { addCounterRoutes } from './routes/counters.js';
+import { addDashboard } from './routes/dashboard.js';
+import { addSendRoutes } from './routes/send.js';
+import { refusals, type ServerInfo, serverInfo } from './schemas.js';
+
+const { version } = createRequire(import.meta.url)('../../package.json');
+
+const BROWSER_RULES = {
+  contentSecurityPolicy: {
+    useDefaults: false,
+    directives: {
+      'default-src': ["'none'"],
+      'script-src': ["'self'"],
+      'style-src': ["'self'"],
+      'img-src': ["'self'"],
+      'connect-src': ["'self'"],
+      'form-action': ["'self'"],
+      'base-uri': ["'none'"],
+      'frame-ancestors': ["'none'"],
+      'require-trusted-types-for': ["'script'"],
+    },
+  },
+  // TLS is the business of the proxy in front, and so is the promise to keep it.
+  strictTransportSecurity: false,
+};
+
+/** Every route, each behind the guard of its kind. */
+export async function createApp(
+  settings: Settings,
+  guards: Guards,
+  backends: Backends,
+  log: FastifyBaseLogger,
+): Promise<FastifyInstance> {
+  const app = fastify({ requestTimeout: 60_000, http: { maxHeaderSize: 128 * 1024 } });
+  app.setValidatorCompiler(validatorCompiler);
+  app.setSerializerCompiler(() => JSON.stringify);
+  app.setErrorHandler((error, request, reply) => refuse(toHttpError(error), request, reply, log));
+  app.setNotFoundHandler(() => {
+    throw new HttpError(404, 'There is nothing here. /openapi.json lists what there is.');
+  });
+  await app.register(swagger, {
+    transform: jsonSchemaTransform,
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Stocktake', version },
+      security: [{ readToken: [] }],
+      components: {
+        securitySchemes: {
+          eventsToken: { type: 'http', scheme: 'bearer' },
+          readToken: { type: 'http', scheme: 'bearer' },
+        },
+      },
+    },
+  });
+
+  app.get('/healthz', { schema: { summary: 'Whether the server is up', security: [] } }, () => ({
+    status: 'ok',
+  }));
+  app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
+
+  await app.register(async (sending) => {
+    sending.addHook('onRequest', guards.send);
+    addSendRoutes(sending, backends.intake);
+  });
+
+  await app.register(async (browsable) => {
+    await browsable.register(helmet, BROWSER_RULES);
+    await browsable.register(async (pages) => addDashboard(pages.addHook('onRequest', guards.page)));
+    await browsable.register(async (reading) => {
+      reading.addHook('onRequest', guards.read);
+      reading.addHook('onSend', async (_, reply) => void reply.header('cache-control', 'no-store'));
+      reading.get(
+        '/v1/info',
+        { schema: { summary: 'How the server is set up', response: { 200: serverInfo, ...refusals } } },
+        (): ServerInfo => ({
+          counters: settings.databaseUrl !== undefined,
+          needsEventsToken: settings.readToken !== undefined,
+          sliceSeconds: (backends.intake.policy() ?? settings).sliceSeconds,
+        }),
+      );
+      addCounterRoutes(reading, backends.reporting);
+    });
+  });
+  return app;
+}
+
+function refuse(
+  { statusCode, message, details }: HttpError,
+  { method, routeOptions }: FastifyRequest,
+  reply: FastifyReply,
+  log: FastifyBaseLogger,
+): FastifyReply {
+  // A browser asks for a password only when it is offered Basic.
+  if (statusCode === 401)
+    reply.header('www-authenticate', `${method === 'POST' ? 'Bearer' : 'Basic'} realm="Stocktake"`);
+  if (statusCode === 429 || statusCode === 503) reply.header('retry-after', 1);
+  // The producer reports an outage once, rather than for each sender that meets it.
+  if (statusCode >= 500 && method !== 'POST') log.warn({ route: routeOptions.url }, message);
+  return reply.code(statusCode).send({ error: message, ...details });
+}

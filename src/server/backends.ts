@@ -1,0 +1,52 @@
+import type { Client } from '@temporalio/client';
+import type { Reporting } from '../client/reporting-types.js';
+import { connectTemporal, loadTemporalConfig } from '../client/temporal.js';
+import type { Logger } from '../log.js';
+import type { Settings } from '../settings.js';
+import { type Intake, openIntake } from './intake.js';
+
+/** Each connects when it is first needed, so the server starts, and serves what it can, while one is down. */
+export interface Backends {
+  intake: Intake;
+  reporting(): Promise<Reporting>;
+  temporal(): Promise<Client>;
+  /** Rejects if events had to be left undelivered. */
+  close(): Promise<void>;
+}
+
+export function openBackends(settings: Settings, maxBufferBytes: number, log: Logger): Backends {
+  const config = loadTemporalConfig();
+  const intake = openIntake({ temporal: config, sliceSeconds: settings.sliceSeconds, maxBufferBytes, log });
+  const reporting = onDemand(
+    async () => (await import('../client/reporting.js')).openReporting(settings, config),
+    (opened) => opened.close(),
+  );
+  const temporal = onDemand(
+    () => connectTemporal(config),
+    (client) => client.connection.close(),
+  );
+  return {
+    intake,
+    reporting: reporting.get,
+    temporal: temporal.get,
+    close: () => intake.close().finally(() => Promise.allSettled([reporting.close(), temporal.close()])),
+  };
+}
+
+/** Opens once, but tries again after a failure. */
+function onDemand<T>(
+  open: () => Promise<T>,
+  close: (opened: T) => Promise<void>,
+): { get(): Promise<T>; close(): Promise<void> } {
+  let opening: Promise<T> | undefined;
+  return {
+    get() {
+      opening ??= open().catch((error) => {
+        opening = undefined;
+        throw error;
+      });
+      return opening;
+    },
+    close: async () => opening?.then(close),
+  };
+}

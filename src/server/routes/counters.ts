@@ -1,0 +1,64 @@
+import type { FastifyInstance } from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import type { Reporting } from '../../client/reporting-types.js';
+import { scopeOf } from '../../counters/query/scope.js';
+import { type CountsQuery, type Group, PERIODS, type Period } from '../../counters/query/types.js';
+import { UsageError } from '../../errors.js';
+import { countRow, refusals, watchedEvent } from '../schemas.js';
+
+const MAX_ROWS = 10_000;
+const MAX_DAYS: Partial<Record<Period, number>> = { slice: 32, hour: 400 };
+
+const rows = z.coerce.number().int().min(1).max(MAX_ROWS).optional();
+const filter = z.strictObject({
+  user: z.string().optional(),
+  action: z.string().optional(),
+  since: z.string().optional().describe('Included: 2027-01-02, 24h, today, Unix time or ISO 8601.'),
+  until: z.string().optional().describe('Not included.'),
+  tz: z.string().optional().describe('The time zone, such as Europe/Berlin. By default, UTC.'),
+});
+
+export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<Reporting>): void {
+  const routes = app.withTypeProvider<ZodTypeProvider>();
+  routes.get(
+    '/v1/counts',
+    {
+      schema: {
+        summary: 'Totals, top N and time series, open slices included',
+        querystring: filter.extend({
+          by: z.enum(['user', 'action', 'user,action', 'action,user']).optional(),
+          every: z.enum(PERIODS).optional(),
+          top: rows.describe('Only the largest rows; with `by` and `every`, of each period.'),
+        }),
+        response: { 200: z.array(countRow), ...refusals },
+      },
+    },
+    async ({ query }) => {
+      const wanted = { ...query, by: query.by?.split(',') as Group[] | undefined };
+      checkRange(wanted);
+      return (await reporting()).counts(wanted);
+    },
+  );
+
+  routes.get(
+    '/v1/events',
+    {
+      schema: {
+        summary: 'The latest events of watched users and actions, oldest first',
+        querystring: filter.extend({ limit: rows.describe('By default, 1,000.') }),
+        response: { 200: z.array(watchedEvent), ...refusals },
+      },
+    },
+    async ({ query }) => (await reporting()).events(query),
+  );
+}
+
+function checkRange(query: CountsQuery): void {
+  const days = query.every && MAX_DAYS[query.every];
+  const [since, until] = scopeOf(query).span;
+  if (days && Math.floor((Math.min(until, Date.now()) - since) / 86_400_000) > days)
+    throw new UsageError(
+      `A series by ${query.every} covers at most ${days} days. Give a later "since", or a longer period.`,
+    );
+}

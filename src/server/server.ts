@@ -1,0 +1,56 @@
+import { type AddressInfo, isIPv6 } from 'node:net';
+import { messageOf, PermanentError } from '../errors.js';
+import type { Logger } from '../log.js';
+import type { Settings } from '../settings.js';
+import { createGuards } from './access.js';
+import { createApp } from './app.js';
+import { openBackends } from './backends.js';
+import { listenForStatsd, type StatsdListener } from './statsd.js';
+
+export interface ServerOptions {
+  host: string;
+  port: number;
+  /** The memory that undelivered events may take. */
+  bufferMib: number;
+  statsdPort?: number;
+  statsdAllow?: string[];
+}
+
+export interface RunningServer {
+  url: string;
+  statsd?: string;
+  /** Answers the requests that it has, and delivers the events that it holds. */
+  close(): Promise<void>;
+}
+
+export async function startServer(
+  options: ServerOptions,
+  settings: Settings,
+  log: Logger,
+): Promise<RunningServer> {
+  const { host, port, bufferMib, statsdPort, statsdAllow } = options;
+  const guards = createGuards(settings, host);
+  const backends = openBackends(settings, bufferMib * 2 ** 20, log);
+  const app = await createApp(settings, guards, backends, log);
+  let statsd: StatsdListener | undefined;
+  async function close(): Promise<void> {
+    await Promise.all([app.close(), statsd?.close()]);
+    await backends.close();
+  }
+
+  try {
+    if (statsdPort !== undefined)
+      statsd = await listenForStatsd(
+        { host, port: statsdPort, allow: statsdAllow },
+        backends.intake.log,
+        log,
+      );
+    await app.listen({ host, port });
+  } catch (error) {
+    await close();
+    if (error instanceof PermanentError) throw error;
+    throw new PermanentError(`Cannot listen there (${messageOf(error)}). Choose another port or address.`);
+  }
+  const url = `http://${isIPv6(host) ? `[${host}]` : host}:${(app.server.address() as AddressInfo).port}`;
+  return { url, statsd: statsd?.address, close };
+}
