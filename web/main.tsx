@@ -1,14 +1,13 @@
 import { render } from 'preact';
-import type { ServerInfo } from '../src/server/schemas.js';
-import { useApi } from './api.js';
+import { parameters } from './api.js';
 import { CountersPage } from './counters/page.js';
-import { Loaded } from './parts/states.js';
+import { BucketPage } from './inventory/bucket.js';
+import { InventoryPage } from './inventory/page.js';
 
 const isInventory = location.pathname.endsWith('/inventory');
 
 /** Every view is a URL and every move a link, so there is no router and no state to keep. */
 function App() {
-  const info = useApi<ServerInfo>('v1/info');
   return (
     <>
       <a class="skip" href="#content">
@@ -29,10 +28,16 @@ function App() {
         </nav>
       </header>
       <main id="content">
-        <Loaded answer={info}>{(data) => <CountersPage info={data} />}</Loaded>
+        <Page />
       </main>
     </>
   );
+}
+
+function Page() {
+  const { bucket, id = 'default' } = parameters;
+  if (!isInventory) return <CountersPage />;
+  return bucket ? <BucketPage bucket={bucket} id={id} /> : <InventoryPage />;
 }
 
 render(<App />, document.body);

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import helmet from '@fastify/helmet';
 import swagger from '@fastify/swagger';
 import {
-  type FastifyBaseLogger,
+  
   type FastifyInstance,
   type FastifyReply,
   type FastifyRequest,
@@ -15,6 +15,10 @@ import type { Backends } from './backends.js';
 import { HttpError, toHttpError } from './http-error.js';
 import { addCounterRoutes } from './routes/counters.js';
 import { addDashboard } from './routes/dashboard.js';
+import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
+import { addJobRoutes } from './routes/jobs.js';
+import { addReportRoutes } from './routes/reports.js';
+import type { Logger } from '../log.js';
 import { addSendRoutes } from './routes/send.js';
 import { refusals, type ServerInfo, serverInfo } from './schemas.js';
 
@@ -44,9 +48,9 @@ export async function createApp(
   settings: Settings,
   guards: Guards,
   backends: Backends,
-  log: FastifyBaseLogger,
+  log: Logger,
 ): Promise<FastifyInstance> {
-  const app = fastify({ requestTimeout: 60_000, http: { maxHeaderSize: 128 * 1024 } });
+  const app = fastify({ rewriteUrl: routeS3Requests, requestTimeout: 60_000, http: { maxHeaderSize: 128 * 1024 } });
   app.setValidatorCompiler(validatorCompiler);
   app.setSerializerCompiler(() => JSON.stringify);
   app.setErrorHandler((error, request, reply) => refuse(toHttpError(error), request, reply, log));
@@ -78,6 +82,8 @@ export async function createApp(
     addSendRoutes(sending, backends.intake);
   });
 
+  await app.register(async (aws) => addAwsRoutes(aws, settings, backends, log));
+
   await app.register(async (browsable) => {
     await browsable.register(helmet, BROWSER_RULES);
     await browsable.register(async (pages) => addDashboard(pages.addHook('onRequest', guards.page)));
@@ -94,6 +100,8 @@ export async function createApp(
         }),
       );
       addCounterRoutes(reading, backends.reporting);
+      addJobRoutes(reading, backends, settings.temporalUi);
+      addReportRoutes(reading, backends);
     });
   });
   return app;
@@ -103,7 +111,7 @@ function refuse(
   { statusCode, message, details }: HttpError,
   { method, routeOptions }: FastifyRequest,
   reply: FastifyReply,
-  log: FastifyBaseLogger,
+  log: Logger,
 ): FastifyReply {
   // A browser asks for a password only when it is offered Basic.
   if (statusCode === 401)

@@ -9,10 +9,12 @@ import { type Intake, openIntake } from './intake.js';
 export interface Backends {
   intake: Intake;
   reporting(): Promise<Reporting>;
-  temporal(): Promise<Client>;
+  withTemporal<T>(work: (client: Client) => Promise<T>): Promise<T>;
   /** Rejects if events had to be left undelivered. */
   close(): Promise<void>;
 }
+
+const TEMPORAL_LIMIT_MS = 50_000;
 
 export function openBackends(settings: Settings, maxBufferBytes: number, log: Logger): Backends {
   const config = loadTemporalConfig();
@@ -28,7 +30,10 @@ export function openBackends(settings: Settings, maxBufferBytes: number, log: Lo
   return {
     intake,
     reporting: reporting.get,
-    temporal: temporal.get,
+    async withTemporal(work) {
+      const client = await temporal.get();
+      return client.withDeadline(Date.now() + TEMPORAL_LIMIT_MS, () => work(client));
+    },
     close: () => intake.close().finally(() => Promise.allSettled([reporting.close(), temporal.close()])),
   };
 }

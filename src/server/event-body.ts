@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { type CheckedEvent, checkEvent } from '../counters/event.js';
 import { messageOf, UsageError } from '../errors.js';
 import { HttpError } from './http-error.js';
-import type { ForeignBatch } from './intake.js';
+import type { Submission } from './intake.js';
 
 export const MAX_EVENTS = 100_000;
 
@@ -50,15 +50,13 @@ export function checkEvents(values: unknown[]): CheckedEvent[] {
  * A request is known by its key and its events together. By the key alone, other events under a key that had
  * been used before would be acknowledged and never counted.
  */
-export function identityOf(key: string, values: unknown[], events: CheckedEvent[]): string {
+export function identityOf(key: string, values: unknown[], events: CheckedEvent[]): Submission['identity'] {
   const rows = events.map(({ time, user, action, count, detail }, index) => {
     const isDated = (values[index] as Fields).time != null;
     return [user, action, count, detail, isDated && time];
   });
-  return createHash('sha256')
-    .update(JSON.stringify([key, rows]))
-    .digest('base64url')
-    .slice(0, 22);
+  const digest = createHash('sha256').update(JSON.stringify([key, rows])).digest('base64url');
+  return { producer: `key:${digest.slice(0, 22)}`, sequence: 0 };
 }
 
 const list = z.custom<unknown[]>(Array.isArray);
@@ -74,12 +72,11 @@ const sealedBatches = z.array(
 );
 
 /** What `stocktake/client/http` sends. It is checked like any other events, since workers trust a batch. */
-export function checkBatches(values: unknown[]): ForeignBatch[] {
+export function checkBatches(values: unknown[]): Submission[] {
   if (values.length > MAX_EVENTS || !values.every((value) => sealedBatches.safeParse([value]).success))
     throw refusal('These are not batches of this version of stocktake/client/http.');
   return (values as z.output<typeof sealedBatches>).map(({ producer, sequence, body }) => ({
-    producer,
-    sequence,
+    identity: { producer: `http:${producer}`, sequence },
     totals: checkEvents(
       body.columns.flatMap(([time, action, users, counts]) =>
         users.map((user, index) => ({ time, user, action, count: counts[index] })),

@@ -1,4 +1,5 @@
-import { CounterError } from '../client/problems.js';
+import { NoSuchJobError } from '../client/jobs.js';
+import { ConfigurationError } from '../inventory/configuration.js';
 import { messageOf, PermanentError, UsageError } from '../errors.js';
 
 /** A refusal whose message is for the caller. `details` join it in the JSON of the answer. */
@@ -21,7 +22,7 @@ export function toHttpError(error: unknown): HttpError {
 
 function statusOf(error: unknown): number {
   if (error instanceof UsageError) return 400;
-  if (error instanceof CounterError) return error.kind === 'overloaded' ? 429 : 503;
+  if (error instanceof NoSuchJobError || error instanceof ConfigurationError) return 404;
   if (error instanceof PermanentError || error instanceof TypeError) return 500;
   // As everywhere else, an error of no known kind is taken to be passing.
   return (error as { statusCode?: number }).statusCode ?? 503;

@@ -1,4 +1,5 @@
 // The server's one producer. All that arrives, by any protocol, leaves in its signals.
+import { randomUUID } from 'node:crypto';
 import { Draft, Sorter } from '../client/draft.js';
 import { createProducer, type Producer } from '../client/producer.js';
 import type { TemporalConfig } from '../client/temporal.js';
@@ -6,23 +7,25 @@ import { createTemporalTransport } from '../client/temporal-transport.js';
 import { type Batch, encodeBodies } from '../counters/batch.js';
 import type { CheckedEvent } from '../counters/event.js';
 import type { Policy } from '../counters/policy.js';
-import { messageOf, UsageError } from '../errors.js';
+import { UsageError } from '../errors.js';
 import type { Logger } from '../log.js';
 import { HttpError } from './http-error.js';
 
-/** Events and totals that another producer sealed. */
-export interface ForeignBatch extends Omit<Batch, 'body'> {
-  totals: CheckedEvent[];
+/** What becomes one batch, and so is counted whole or not at all. */
+export interface Submission {
+  /** Submissions with the same identity are counted once. */
+  identity?: Omit<Batch, 'body'>;
   events: CheckedEvent[];
+  /** Counts that a client has added up already. */
+  totals?: CheckedEvent[];
 }
 
 export interface Intake {
   log: Producer['log'];
   /** Throws if a request should be turned away, before anything of it is taken. */
-  admit(durable: boolean): void;
+  admit(wantsDurable: boolean): void;
   /** Resolves when the events are durable. */
-  send(events: CheckedEvent[], idempotencyKey: string | undefined): Promise<void>;
-  relay(batch: ForeignBatch): Promise<void>;
+  submit(submission: Submission): Promise<void>;
   /** The policy without the watchlist's names, which a sender may not read. */
   policy(): Policy | undefined;
   close(): Promise<void>;
@@ -37,47 +40,50 @@ export interface IntakeOptions {
 
 const TIME_LIMIT = { timeoutMs: 20_000 };
 const FLUSH_INTERVAL_MS = 1000;
+/** So few gain nothing from being added up. Sent whole, they are watched from the moment the list says so. */
+const FEW_EVENTS = 100;
 
 export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: IntakeOptions): Intake {
   const transport = createTemporalTransport(temporal);
-  let outage: string | undefined;
-  async function sendAndWatch(batches: Batch[]): Promise<void> {
-    try {
-      await transport.send(batches);
-      outage = undefined;
-    } catch (error) {
-      outage = messageOf(error);
-      throw error;
-    }
-  }
+  const sorter = new Sorter(sliceSeconds);
+  const own = { producer: randomUUID(), sequence: 0 };
+  let isFailing = false;
   const producer = createProducer(
-    { ...transport, send: sendAndWatch },
+    {
+      async send(batches) {
+        await transport.send(batches).catch((error) => {
+          isFailing = true;
+          throw error;
+        });
+        isFailing = false;
+      },
+      async fetchPolicy() {
+        const policy = await transport.fetchPolicy();
+        if (policy) sorter.follow(policy);
+        return policy;
+      },
+    },
     { maxBufferBytes, flushIntervalMs: FLUSH_INTERVAL_MS, onError: ({ message }) => log.warn(message) },
     sliceSeconds,
   );
-  const sorter = new Sorter(sliceSeconds);
 
   return {
     log: producer.log,
-    admit(durable) {
+    admit(wantsDurable) {
       if (producer.stats().bufferedBytes >= maxBufferBytes)
-        throw new HttpError(
-          429,
-          'The server holds all the events that it can. Nothing was counted; try again.',
-        );
-      if (durable && outage)
+        throw new HttpError(429, 'The server holds all the events that it can. Nothing was counted; try again.');
+      if (wantsDurable && isFailing)
         throw new HttpError(503, 'The server cannot reach Temporal. Nothing was counted; try again.');
     },
-    send: (events, idempotencyKey) => producer.send(events, { idempotencyKey, ...TIME_LIMIT }).catch(explain),
-    async relay({ producer: id, sequence, totals, events }) {
-      const policy = producer.policy();
-      if (policy) sorter.follow(policy);
+    async submit({ identity, events, totals = [] }) {
       const draft = new Draft();
-      for (const { time, user, action, count } of totals)
-        if (count > 0) draft.tally.add(time, user, action, count);
-      for (const event of events) draft.add(event, sorter, true);
-      for (const { body } of encodeBodies(draft, Infinity))
-        await producer.relay({ producer: `http:${id}`, sequence, body }, TIME_LIMIT).catch(explain);
+      for (const { time, user, action, count } of totals) if (count > 0) draft.tally.add(time, user, action, count);
+      if (events.length <= FEW_EVENTS) draft.events.push(...events.filter(({ count }) => count > 0));
+      else for (const event of events) draft.add(event, sorter, true);
+      const [encoded] = encodeBodies(draft, Infinity);
+      if (!encoded) return;
+      const batch = { ...(identity ?? { ...own, sequence: own.sequence++ }), body: encoded.body };
+      await producer.relay(batch, TIME_LIMIT).catch(explain);
     },
     policy() {
       const policy = producer.policy();

@@ -1,6 +1,6 @@
 import type { CountRow } from '../../src/counters/query/types.js';
 import type { ServerInfo } from '../../src/server/schemas.js';
-import { href, parameters, useLoaded } from '../api.js';
+import { href, parameters, useApi, useLoaded } from '../api.js';
 import { formatCompact, formatCount } from '../format.js';
 import { Chart, PALETTE_SIZE } from '../parts/chart.js';
 import { Card, type Figure, Figures, Heading } from '../parts/layout.js';
@@ -15,7 +15,8 @@ const REFRESH_MS = 3000;
 const { user } = parameters;
 
 /** Everyone's counts, or those of the user whom the URL names. */
-export function CountersPage({ info }: { info: ServerInfo }) {
+export function CountersPage() {
+  const info = useApi<ServerInfo>('v1/info');
   return (
     <>
       <Heading
@@ -24,16 +25,18 @@ export function CountersPage({ info }: { info: ServerInfo }) {
       >
         <RangeControls />
       </Heading>
-      {info.counters ? (
-        <LiveCounts info={info} />
-      ) : (
-        <Card title="Actions over time">
-          <Empty title="This server has no reporting database" command="stocktake dev">
-            Set STOCKTAKE_DATABASE_URL, or start everything on this machine:
-          </Empty>
-        </Card>
-      )}
+      <Loaded answer={info}>{(data) => (data.counters ? <LiveCounts info={data} /> : <NoDatabase />)}</Loaded>
     </>
+  );
+}
+
+function NoDatabase() {
+  return (
+    <Card title="Actions over time">
+      <Empty title="This server has no reporting database" command="stocktake dev">
+        Set STOCKTAKE_DATABASE_URL, or start everything on this machine:
+      </Empty>
+    </Card>
   );
 }
 

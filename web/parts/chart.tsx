@@ -116,7 +116,7 @@ function configure({
         label: name.length > 40 ? `${name.slice(0, 39)}…` : name,
         data: values,
         borderColor: paint(`colour-${colour}`),
-        backgroundColor: ({ dataIndex }) =>
+        backgroundColor: ({ dataIndex }: { dataIndex: number }) =>
           paint(`colour-${colour}`) + (isBar ? (isOpen(dataIndex) ? '80' : '') : '22'),
         pointBackgroundColor: paint(`colour-${colour}`),
         pointRadius: times.length > 60 ? 0 : 3,

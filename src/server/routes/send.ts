@@ -46,7 +46,7 @@ export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
       const events = checkEvents(body);
       const wait = query.wait !== 'false';
       intake.admit(wait);
-      const durable = intake.send(events, key && identityOf(key, body, events));
+      const durable = intake.submit({ events, identity: key ? identityOf(key, body, events) : undefined });
       if (wait) await durable;
       // Events that are too large are refused before the next tick. Any other failure is retried.
       else await Promise.race([durable, new Promise(setImmediate)]);
@@ -61,7 +61,7 @@ export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
     async ({ body }, reply) => {
       const batches = checkBatches(body);
       intake.admit(true);
-      await Promise.all(batches.map(intake.relay));
+      await Promise.all(batches.map(intake.submit));
       return reply.code(204).send();
     },
   );
