@@ -1,24 +1,18 @@
 import { createRequire } from 'node:module';
 import helmet from '@fastify/helmet';
 import swagger from '@fastify/swagger';
-import {
-  
-  type FastifyInstance,
-  type FastifyReply,
-  type FastifyRequest,
-  fastify,
-} from 'fastify';
+import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { jsonSchemaTransform, validatorCompiler } from 'fastify-type-provider-zod';
+import type { Logger } from '../log.js';
 import type { Settings } from '../settings.js';
 import type { Guards } from './access.js';
 import type { Backends } from './backends.js';
 import { HttpError, toHttpError } from './http-error.js';
+import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
 import { addCounterRoutes } from './routes/counters.js';
 import { addDashboard } from './routes/dashboard.js';
-import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
 import { addJobRoutes } from './routes/jobs.js';
 import { addReportRoutes } from './routes/reports.js';
-import type { Logger } from '../log.js';
 import { addSendRoutes } from './routes/send.js';
 import { refusals, type ServerInfo, serverInfo } from './schemas.js';
 
@@ -50,7 +44,11 @@ export async function createApp(
   backends: Backends,
   log: Logger,
 ): Promise<FastifyInstance> {
-  const app = fastify({ rewriteUrl: routeS3Requests, requestTimeout: 60_000, http: { maxHeaderSize: 128 * 1024 } });
+  const app = fastify({
+    rewriteUrl: routeS3Requests,
+    requestTimeout: 60_000,
+    http: { maxHeaderSize: 128 * 1024 },
+  });
   app.setValidatorCompiler(validatorCompiler);
   app.setSerializerCompiler(() => JSON.stringify);
   app.setErrorHandler((error, request, reply) => refuse(toHttpError(error), request, reply, log));

@@ -55,7 +55,9 @@ export function identityOf(key: string, values: unknown[], events: CheckedEvent[
     const isDated = (values[index] as Fields).time != null;
     return [user, action, count, detail, isDated && time];
   });
-  const digest = createHash('sha256').update(JSON.stringify([key, rows])).digest('base64url');
+  const digest = createHash('sha256')
+    .update(JSON.stringify([key, rows]))
+    .digest('base64url');
   return { producer: `key:${digest.slice(0, 22)}`, sequence: 0 };
 }
 

@@ -1,6 +1,6 @@
 import { NoSuchJobError } from '../client/jobs.js';
-import { ConfigurationError } from '../inventory/configuration.js';
 import { messageOf, PermanentError, UsageError } from '../errors.js';
+import { ConfigurationError } from '../inventory/configuration.js';
 
 /** A refusal whose message is for the caller. `details` join it in the JSON of the answer. */
 export class HttpError extends Error {

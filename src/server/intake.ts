@@ -71,13 +71,17 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
     log: producer.log,
     admit(wantsDurable) {
       if (producer.stats().bufferedBytes >= maxBufferBytes)
-        throw new HttpError(429, 'The server holds all the events that it can. Nothing was counted; try again.');
+        throw new HttpError(
+          429,
+          'The server holds all the events that it can. Nothing was counted; try again.',
+        );
       if (wantsDurable && isFailing)
         throw new HttpError(503, 'The server cannot reach Temporal. Nothing was counted; try again.');
     },
     async submit({ identity, events, totals = [] }) {
       const draft = new Draft();
-      for (const { time, user, action, count } of totals) if (count > 0) draft.tally.add(time, user, action, count);
+      for (const { time, user, action, count } of totals)
+        if (count > 0) draft.tally.add(time, user, action, count);
       if (events.length <= FEW_EVENTS) draft.events.push(...events.filter(({ count }) => count > 0));
       else for (const event of events) draft.add(event, sorter, true);
       const [encoded] = encodeBodies(draft, Infinity);

@@ -41,8 +41,12 @@ export function createReportCache(): ReportCache {
 
   function startSummary(report: Report, prefix: string, key: string): Promise<Summary> {
     if (report.files.reduce((sum, { size }) => sum + size, 0) > MAX_REPORT_GIB * 2 ** 30)
-      throw new HttpError(422, `The server reads reports of up to ${MAX_REPORT_GIB} GiB. Run "stocktake report summary".`);
-    if (inTurn.pendingCount >= MAX_WAITING) throw new HttpError(429, 'Other reports are being read. Try again.');
+      throw new HttpError(
+        422,
+        `The server reads reports of up to ${MAX_REPORT_GIB} GiB. Run "stocktake report summary".`,
+      );
+    if (inTurn.pendingCount >= MAX_WAITING)
+      throw new HttpError(429, 'Other reports are being read. Try again.');
     const summary = inTurn(async () => {
       const { summarize } = await import('../reports/summary.js');
       return summarize(report, { prefix, top: PREFIXES, signal: closing.signal });
@@ -60,7 +64,9 @@ export function createReportCache(): ReportCache {
       const key = `${url}\0${prefix}`;
       const summary =
         summaries.get(key) ??
-        openReport({ ...folder, url }).then((report) => summaries.get(key) ?? startSummary(report, prefix, key));
+        openReport({ ...folder, url }).then(
+          (report) => summaries.get(key) ?? startSummary(report, prefix, key),
+        );
       return Promise.race([summary, sleep(PATIENCE_MS, undefined, { ref: false })]).catch((error) => {
         // A failure is kept until somebody has heard of it.
         summaries.delete(key);

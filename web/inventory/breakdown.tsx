@@ -14,7 +14,11 @@ export function Breakdown({ bucket, id }: { bucket: string; id: string }) {
   const summary = useLoaded(async () => {
     // The server keeps each request waiting for some seconds, so this is no busy loop.
     for (;;) {
-      const answer = await getJson<ReportSummary | { reading: true }>('v1/reports/summary', { bucket, id, prefix });
+      const answer = await getJson<ReportSummary | { reading: true }>('v1/reports/summary', {
+        bucket,
+        id,
+        prefix,
+      });
       if (!('reading' in answer)) return answer;
     }
   });
@@ -26,20 +30,40 @@ function Rankings({ summary, bucket, id }: { summary: ReportSummary; bucket: str
   const total = summary.bytes ?? summary.objects;
   const measure = summary.bytes === null ? 'Objects' : 'Size';
   const folders = byPrefix.map((group): Ranked => {
-    if (!group.name || group.name === prefix) return { ...amountOf(group), name: 'In no folder', colour: 'other' };
-    return { ...amountOf(group), name: group.name.slice(prefix.length), href: bucketHref(bucket, id, group.name) };
+    if (!group.name || group.name === prefix)
+      return { ...amountOf(group), name: 'In no folder', colour: 'other' };
+    return {
+      ...amountOf(group),
+      name: group.name.slice(prefix.length),
+      href: bucketHref(bucket, id, group.name),
+    };
   });
-  if (otherPrefixes.objects > 0) folders.push({ ...amountOf(otherPrefixes), name: 'All others', colour: 'other' });
+  if (otherPrefixes.objects > 0)
+    folders.push({ ...amountOf(otherPrefixes), name: 'All others', colour: 'other' });
   const named = (groups: ReportSummary['byAge'], colourOf: (index: number) => number): Ranked[] =>
-    groups.map((group, index) => ({ ...amountOf(group), name: group.name ?? 'Unknown', colour: colourOf(index) }));
+    groups.map((group, index) => ({
+      ...amountOf(group),
+      name: group.name ?? 'Unknown',
+      colour: colourOf(index),
+    }));
   const parent = prefix.replace(/[^/]*\/?$/, '');
   return (
     <div class="pair">
       <Card
         title={`${measure} by prefix`}
-        note={prefix && <><bdi>{prefix}</bdi> · <a href={bucketHref(bucket, id, parent || undefined)}>Up</a></>}
+        note={
+          prefix && (
+            <>
+              <bdi>{prefix}</bdi> · <a href={bucketHref(bucket, id, parent || undefined)}>Up</a>
+            </>
+          )
+        }
       >
-        {folders.length > 0 ? <Ranking total={total} items={folders} /> : <p class="muted">There are no objects here.</p>}
+        {folders.length > 0 ? (
+          <Ranking total={total} items={folders} />
+        ) : (
+          <p class="muted">There are no objects here.</p>
+        )}
       </Card>
       <div class="stack">
         {byStorageClass.length > 0 && (

@@ -31,7 +31,10 @@ export function BucketPage({ bucket, id }: { bucket: string; id: string }) {
             </>
           ) : (
             <Card title="Growth">
-              <Empty title="No report yet" command={`stocktake inventory schedule trigger ${shellLine(['--bucket', bucket, '--id', id])}`}>
+              <Empty
+                title="No report yet"
+                command={`stocktake inventory schedule trigger ${shellLine(['--bucket', bucket, '--id', id])}`}
+              >
                 To make one now:
               </Empty>
             </Card>
@@ -45,7 +48,8 @@ export function BucketPage({ bucket, id }: { bucket: string; id: string }) {
 
 function figuresOf(newest: Report, older: Report[]): Figure[] {
   const { time, objects, bytes } = newest;
-  const earlier = older.findLast((report) => Date.parse(time) - Date.parse(report.time) <= MONTH_MS) ?? older[0];
+  const earlier =
+    older.findLast((report) => Date.parse(time) - Date.parse(report.time) <= MONTH_MS) ?? older[0];
   const figure = (name: string, key: 'objects' | 'bytes', format: (value: number) => string): Figure => {
     const [now, then] = [newest[key], earlier?.[key]];
     if (now === undefined) return { name, value: '–', note: 'Not in this report' };
@@ -56,8 +60,15 @@ function figuresOf(newest: Report, older: Report[]): Figure[] {
   return [
     figure('Size', 'bytes', formatBytes),
     figure('Objects', 'objects', formatCount),
-    { name: 'Average object', value: objects && bytes !== undefined ? formatBytes(Math.round(bytes / objects)) : '–' },
-    { name: 'Reports', value: formatCount(older.length + 1), note: `Newest: ${formatMoment(time).slice(0, -3)}` },
+    {
+      name: 'Average object',
+      value: objects && bytes !== undefined ? formatBytes(Math.round(bytes / objects)) : '–',
+    },
+    {
+      name: 'Reports',
+      value: formatCount(older.length + 1),
+      note: `Newest: ${formatMoment(time).slice(0, -3)}`,
+    },
   ];
 }
 
@@ -75,8 +86,12 @@ function Growth({ reports }: { reports: Report[] }) {
         type="line"
         times={times}
         series={[{ name: hasSizes ? 'Size' : 'Objects', colour: 0, values }]}
-        formatTime={(time, length) => (length === 'long' ? formatMoment(time) : localTime(time).toFormat(isBrief ? 'HH:mm' : 'd LLL'))}
-        formatValue={(value, length) => (hasSizes ? formatBytes : length === 'long' ? formatCount : formatCompact)(value)}
+        formatTime={(time, length) =>
+          length === 'long' ? formatMoment(time) : localTime(time).toFormat(isBrief ? 'HH:mm' : 'd LLL')
+        }
+        formatValue={(value, length) =>
+          (hasSizes ? formatBytes : length === 'long' ? formatCount : formatCompact)(value)
+        }
         step={hasSizes ? 2 ** Math.ceil(Math.log2(Math.max(5, ...values) / 5)) : undefined}
       />
     </Card>

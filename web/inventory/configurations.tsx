@@ -23,7 +23,11 @@ const COLUMNS: Column<ConfigurationPage['configurations'][number]>[] = [
       </>
     ),
   },
-  { name: 'Next run', cell: ({ nextRunAt }) => (nextRunAt ? <RelativeTime time={nextRunAt} /> : <span class="badge">Disabled</span>) },
+  {
+    name: 'Next run',
+    cell: ({ nextRunAt }) =>
+      nextRunAt ? <RelativeTime time={nextRunAt} /> : <span class="badge">Disabled</span>,
+  },
   {
     name: 'Last run',
     cell: ({ lastRun }) =>
@@ -35,20 +39,34 @@ const COLUMNS: Column<ConfigurationPage['configurations'][number]>[] = [
         <span class="muted">None lately</span>
       ),
   },
-  { name: 'Objects', isNumber: true, cell: ({ lastRun }) => lastRun?.state === 'Done' && formatCount(lastRun.objects) },
-  { name: 'Size', isNumber: true, cell: ({ lastRun }) => lastRun?.objectBytes !== undefined && formatBytes(lastRun.objectBytes) },
+  {
+    name: 'Objects',
+    isNumber: true,
+    cell: ({ lastRun }) => lastRun?.state === 'Done' && formatCount(lastRun.objects),
+  },
+  {
+    name: 'Size',
+    isNumber: true,
+    cell: ({ lastRun }) => lastRun?.objectBytes !== undefined && formatBytes(lastRun.objectBytes),
+  },
 ];
 
 export function Configurations() {
   const page = useApi<ConfigurationPage>('v1/configurations', { offset, limit: PAGE_SIZE }, REFRESH_MS);
   return (
-    <Card title="Configurations" note={page.data && page.data.total > PAGE_SIZE && <Pages total={page.data.total} />}>
+    <Card
+      title="Configurations"
+      note={page.data && page.data.total > PAGE_SIZE && <Pages total={page.data.total} />}
+    >
       <Loaded answer={page}>
         {({ total, configurations }) =>
           total > 0 ? (
             <Table columns={COLUMNS} rows={configurations} />
           ) : (
-            <Empty title="No configurations" command="stocktake inventory schedule put --bucket photos --to s3://reports">
+            <Empty
+              title="No configurations"
+              command="stocktake inventory schedule put --bucket photos --to s3://reports"
+            >
               To get a report of a bucket every night:
             </Empty>
           )

@@ -13,14 +13,22 @@ const REFRESH_MS = 3000;
 const COLUMNS: Column<Job>[] = [
   { name: 'Bucket', cell: ({ bucket, id }) => <BucketLink bucket={bucket} id={id} /> },
   { name: 'State', cell: (job) => <State job={job} /> },
-  { name: 'Progress', cell: (job) => (job.endedAt ? <Outcome job={job} /> : <Progress key={job.job} job={job} />) },
+  {
+    name: 'Progress',
+    cell: (job) => (job.endedAt ? <Outcome job={job} /> : <Progress key={job.job} job={job} />),
+  },
   { name: 'Started', cell: ({ startedAt }) => <RelativeTime time={startedAt} /> },
   {
     name: 'Time',
     isNumber: true,
-    cell: ({ startedAt, endedAt }) => formatDuration(((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) / 1000),
+    cell: ({ startedAt, endedAt }) =>
+      formatDuration(((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) / 1000),
   },
-  { name: 'History', isNumber: true, cell: ({ temporalUrl }) => temporalUrl && <a href={temporalUrl}>Temporal ↗</a> },
+  {
+    name: 'History',
+    isNumber: true,
+    cell: ({ temporalUrl }) => temporalUrl && <a href={temporalUrl}>Temporal ↗</a>,
+  },
 ];
 
 /** The latest jobs of one bucket, or of all. */
@@ -33,7 +41,10 @@ export function Jobs({ bucket }: { bucket?: string }) {
           rows.length > 0 ? (
             <Table columns={rows[0]?.temporalUrl ? COLUMNS : COLUMNS.slice(0, -1)} rows={rows} />
           ) : (
-            <Empty title="No jobs lately" command={`stocktake inventory schedule trigger --bucket ${shellLine([bucket ?? 'photos'])}`}>
+            <Empty
+              title="No jobs lately"
+              command={`stocktake inventory schedule trigger --bucket ${shellLine([bucket ?? 'photos'])}`}
+            >
               To run a configuration now:
             </Empty>
           )
@@ -55,7 +66,14 @@ function Outcome({ job: { state, objects, files, error } }: { job: Job }) {
 /** A list has a job's progress as of its last step. This asks the job itself. */
 function Progress({ job }: { job: Job }) {
   const { data } = useApi<JobDetails>('v1/job', { job: job.job }, REFRESH_MS);
-  const { objects, estimatedObjects, objectsPerSecond, secondsLeft, waitingFor, retries }: Job & Partial<JobDetails> = data ?? job;
+  const {
+    objects,
+    estimatedObjects,
+    objectsPerSecond,
+    secondsLeft,
+    waitingFor,
+    retries,
+  }: Job & Partial<JobDetails> = data ?? job;
   const facts = [
     `${formatCount(objects)} ${estimatedObjects ? `of about ${formatCompact(estimatedObjects)} ` : ''}objects`,
     objectsPerSecond && `${formatCompact(objectsPerSecond)} a second`,

@@ -13,7 +13,9 @@ const TONES: Partial<Record<Job['state'], string>> = {
 
 export function State({ job: { state, paused } }: { job: Job }) {
   if (paused) return <span class="badge warn">Paused</span>;
-  return <span class={`badge ${TONES[state] ?? 'busy'}`}>{state === 'FailedOnQuota' ? 'Over quota' : state}</span>;
+  return (
+    <span class={`badge ${TONES[state] ?? 'busy'}`}>{state === 'FailedOnQuota' ? 'Over quota' : state}</span>
+  );
 }
 
 export function RelativeTime({ time }: { time: string }) {

@@ -35,7 +35,10 @@ export async function perform(call: Call, withTemporal: Backends['withTemporal']
   const { method, bucket, id } = call;
   if (method === 'GET' && id === undefined) return withTemporal((client) => list(client, call));
   if (id === undefined || !ID.test(id))
-    throw new S3Error('InvalidArgument', 'Give an id of 1 to 64 letters, digits, dots, hyphens or underscores.');
+    throw new S3Error(
+      'InvalidArgument',
+      'Give an id of 1 to 64 letters, digits, dots, hyphens or underscores.',
+    );
   if (method === 'PUT') return put(call, withTemporal);
   try {
     if (method === 'DELETE') {
@@ -50,9 +53,13 @@ export async function perform(call: Call, withTemporal: Backends['withTemporal']
   }
 }
 
-async function put({ key, bucket, id, body, checkBucket }: Call, withTemporal: Backends['withTemporal']): Promise<Outcome> {
+async function put(
+  { key, bucket, id, body, checkBucket }: Call,
+  withTemporal: Backends['withTemporal'],
+): Promise<Outcome> {
   const wanted = parseConfiguration(bucket, readConfiguration(body), { awsOnly: true });
-  if (wanted.Id !== id) throw new S3Error('InvalidArgument', `The id in the URL is not "${wanted.Id}", as in the body.`);
+  if (wanted.Id !== id)
+    throw new S3Error('InvalidArgument', `The id in the URL is not "${wanted.Id}", as in the body.`);
   checkMayWrite(key, jobOf(bucket, wanted).destination.url);
   await withTemporal(async (client) => {
     const earlier = await getConfiguration(client, bucket, id).catch((error) => {

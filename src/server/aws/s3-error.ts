@@ -39,8 +39,12 @@ export function toS3Error(error: unknown): S3Error {
   if (error instanceof ConfigurationError || error instanceof InvalidConfigurationError)
     return new S3Error(error.code, error.message);
   const { statusCode = 503, message } = error as Error & { statusCode?: number };
-  if (statusCode === 413) return new S3Error('MaxMessageLengthExceeded', `A body has at most ${MAX_BODY_BYTES} bytes.`);
+  if (statusCode === 413)
+    return new S3Error('MaxMessageLengthExceeded', `A body has at most ${MAX_BODY_BYTES} bytes.`);
   if (statusCode < 500) return new S3Error('InvalidRequest', message);
   // The caller may be a store's customer, who has no business with our addresses.
-  return new S3Error('ServiceUnavailable', "Configurations cannot be reached now. The server's log says why.");
+  return new S3Error(
+    'ServiceUnavailable',
+    "Configurations cannot be reached now. The server's log says why.",
+  );
 }

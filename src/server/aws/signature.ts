@@ -31,7 +31,10 @@ export async function authenticate(request: SignedRequest, keys: Map<string, Acc
   const [, accessKeyId = '', region = '', list = '', signature] = AUTHORIZATION.exec(authorization) ?? [];
   const signed = list.split(';');
   if (!signature || !signed.includes('host'))
-    throw new S3Error('AuthorizationHeaderMalformed', 'Sign with Signature Version 4, for s3, and include Host.');
+    throw new S3Error(
+      'AuthorizationHeaderMalformed',
+      'Sign with Signature Version 4, for s3, and include Host.',
+    );
   const key = keys.get(accessKeyId);
   if (!key) throw new S3Error('InvalidAccessKeyId', 'The server has no key of this id.');
 
@@ -58,10 +61,15 @@ export async function authenticate(request: SignedRequest, keys: Map<string, Acc
 }
 
 function signingDateOf(headers: IncomingHttpHeaders): Date {
-  const date = new Date(`${headers['x-amz-date']}`.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ)$/, '$1-$2-$3:$4:$5'));
+  const date = new Date(
+    `${headers['x-amz-date']}`.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ)$/, '$1-$2-$3:$4:$5'),
+  );
   if (Number.isNaN(+date)) throw new S3Error('AccessDenied', 'Send X-Amz-Date, as in 20270102T150405Z.');
   if (Math.abs(+date - Date.now()) > MAX_SKEW_MINUTES * 60_000)
-    throw new S3Error('RequestTimeTooSkewed', `The request's time is more than ${MAX_SKEW_MINUTES} minutes from the server's.`);
+    throw new S3Error(
+      'RequestTimeTooSkewed',
+      `The request's time is more than ${MAX_SKEW_MINUTES} minutes from the server's.`,
+    );
   return date;
 }
 

@@ -48,7 +48,8 @@ function jsonOf({ name, children, text }: XmlElement, depth: number): unknown {
 
 /** What AWS's clients know of a configuration. Our own members are left out. */
 export function awsMembers(configuration: Configuration): object {
-  const { Id, IsEnabled, Destination, Filter, Schedule, IncludedObjectVersions, OptionalFields } = configuration;
+  const { Id, IsEnabled, Destination, Filter, Schedule, IncludedObjectVersions, OptionalFields } =
+    configuration;
   return {
     Id,
     IsEnabled,

@@ -19,7 +19,12 @@ export function routeS3Requests({ url = '/', headers }: IncomingMessage): string
   return /[?&]inventory(=|&|$)/.test(query) || headers.authorization?.startsWith('AWS') ? ROUTE + query : url;
 }
 
-export function addAwsRoutes(app: FastifyInstance, settings: Settings, backends: Backends, log: Logger): void {
+export function addAwsRoutes(
+  app: FastifyInstance,
+  settings: Settings,
+  backends: Backends,
+  log: Logger,
+): void {
   const keys = accessKeysOf(settings);
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));

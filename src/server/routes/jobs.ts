@@ -13,7 +13,11 @@ import { refusals } from '../schemas.js';
 
 const name = z.string().min(1).max(255).optional();
 
-export function addJobRoutes(app: FastifyInstance, { withTemporal }: Backends, temporalUi: string | undefined): void {
+export function addJobRoutes(
+  app: FastifyInstance,
+  { withTemporal }: Backends,
+  temporalUi: string | undefined,
+): void {
   const routes = app.withTypeProvider<ZodTypeProvider>();
 
   function linked<Run extends JobSummary>({ options }: Client, run: Run): Run & { temporalUrl?: string } {
@@ -21,14 +25,29 @@ export function addJobRoutes(app: FastifyInstance, { withTemporal }: Backends, t
     return { ...run, temporalUrl: temporalUi && `${temporalUi.replace(/\/+$/, '')}/${path}` };
   }
 
-  async function describe(client: Client, bucket: string, id: string): Promise<ConfigurationPage['configurations']> {
+  async function describe(
+    client: Client,
+    bucket: string,
+    id: string,
+  ): Promise<ConfigurationPage['configurations']> {
     try {
       const { configuration, nextRunAt, lastRun } = await getConfiguration(client, bucket, id);
       const { IsEnabled: enabled, Schedule, Destination } = configuration;
       const schedule = Schedule.Frequency ?? Schedule.Cron ?? '';
       const format = Destination.S3BucketDestination.Format;
       const destination = jobOf(bucket, configuration).destination.url;
-      return [{ bucket, id, enabled, schedule, format, destination, nextRunAt, lastRun: lastRun && linked(client, lastRun) }];
+      return [
+        {
+          bucket,
+          id,
+          enabled,
+          schedule,
+          format,
+          destination,
+          nextRunAt,
+          lastRun: lastRun && linked(client, lastRun),
+        },
+      ];
     } catch (error) {
       // One that was just deleted may still be listed.
       if (error instanceof ConfigurationError) return [];
@@ -50,7 +69,8 @@ export function addJobRoutes(app: FastifyInstance, { withTemporal }: Backends, t
         response: { 200: z.array(job), ...refusals },
       },
     },
-    ({ query }) => withTemporal(async (client) => (await listJobs(client, query)).map((run) => linked(client, run))),
+    ({ query }) =>
+      withTemporal(async (client) => (await listJobs(client, query)).map((run) => linked(client, run))),
   );
 
   routes.get(
@@ -82,7 +102,9 @@ export function addJobRoutes(app: FastifyInstance, { withTemporal }: Backends, t
       withTemporal(async (client) => {
         const names = await listConfigurationNames(client, bucket);
         const page = names.slice(offset, offset + limit);
-        const found = await pMap(page, (entry) => describe(client, entry.bucket, entry.id), { concurrency: 8 });
+        const found = await pMap(page, (entry) => describe(client, entry.bucket, entry.id), {
+          concurrency: 8,
+        });
         return { total: names.length, configurations: found.flat() };
       }),
   );

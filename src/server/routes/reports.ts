@@ -13,7 +13,10 @@ import { refusals } from '../schemas.js';
 
 const configuration = z.strictObject({
   bucket: z.string().regex(/^[^/]{1,255}$/),
-  id: z.string().regex(/^[\w.-]{1,64}$/).default('default'),
+  id: z
+    .string()
+    .regex(/^[\w.-]{1,64}$/)
+    .default('default'),
 });
 
 export function addReportRoutes(app: FastifyInstance, { withTemporal }: Backends): void {
@@ -45,7 +48,12 @@ export function addReportRoutes(app: FastifyInstance, { withTemporal }: Backends
     {
       schema: {
         summary: "A configuration's newest report by prefix, storage class, age and size",
-        querystring: configuration.extend({ prefix: z.string().regex(/^[^\0]{0,1024}$/).default('') }),
+        querystring: configuration.extend({
+          prefix: z
+            .string()
+            .regex(/^[^\0]{0,1024}$/)
+            .default(''),
+        }),
         response: {
           200: reportSummary,
           202: z.object({ reading: z.literal(true) }).describe('The report is still being read. Ask again.'),
@@ -54,7 +62,10 @@ export function addReportRoutes(app: FastifyInstance, { withTemporal }: Backends
       },
     },
     async ({ query: { bucket, id, prefix } }, reply) => {
-      const summary = await cache.summarize(await withTemporal((client) => findFolder(client, bucket, id)), prefix);
+      const summary = await cache.summarize(
+        await withTemporal((client) => findFolder(client, bucket, id)),
+        prefix,
+      );
       return summary ?? reply.code(202).send({ reading: true });
     },
   );
@@ -66,7 +77,8 @@ async function findFolder(client: Client, bucket: string, id: string): Promise<L
     (status) => jobOf(bucket, status.configuration).destination.url,
     async (error) => {
       // A job that was run by hand has no configuration.
-      const [run] = error instanceof ConfigurationError ? await listJobs(client, { bucket, id, limit: 1 }) : [];
+      const [run] =
+        error instanceof ConfigurationError ? await listJobs(client, { bucket, id, limit: 1 }) : [];
       if (!run) throw error;
       return run.destination;
     },

@@ -1,0 +1,252 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { createContext, runInContext } from 'node:vm';
+import { buildSync } from 'esbuild';
+import { execa } from 'execa';
+import { StatsD } from 'hot-shots';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { createClient } from '../../src/client/http.js';
+import { openReporting } from '../../src/client/reporting.js';
+import { connectTemporal } from '../../src/client/temporal.js';
+import { ensureProgram } from '../../src/local/index.js';
+import { choosePort } from '../../src/local/ports.js';
+import { eventually, PROJECT, startWorker } from '../counters/support.js';
+import { createDatabase, createNamespace, memcachedAddress, stocktake } from '../support/index.js';
+import { ask, bearer, postEvents, serve, startLink, TOKENS } from './support.js';
+
+let env, worker, server, reporting;
+
+beforeAll(async () => {
+  env = {
+    ...(await createNamespace()),
+    STOCKTAKE_DATABASE_URL: await createDatabase(),
+    STOCKTAKE_MEMCACHED: memcachedAddress(),
+    STOCKTAKE_EVENTS_TOKEN: TOKENS.eventsToken,
+    STOCKTAKE_READ_TOKEN: TOKENS.readToken,
+  };
+  Object.assign(process.env, env);
+  [worker, reporting] = await Promise.all([startWorker(env), openReporting()]);
+  await reporting.watchlist.add({ users: ['watched'] });
+  server = await serve(env, {}, { statsdPort: 0 });
+  await eventually(async () => expect((await policy()).keepAll).toBe(true));
+});
+afterAll(() => Promise.all([server?.close(), worker?.stop(), reporting?.close()]));
+
+const read = async (path: string) =>
+  (await ask(server.url + path, { headers: bearer(TOKENS.readToken) })).json;
+const policy = async () =>
+  (await ask(`${server.url}/v1/policy`, { headers: bearer(TOKENS.eventsToken) })).json.policy;
+
+function expectCounts(action: string, wanted: Record<string, number>) {
+  return eventually(async () => {
+    const rows = await read(`/v1/counts?by=user&action=${action}`);
+    expect(Object.fromEntries(rows.map(({ user, count }) => [user, count]))).toEqual(wanted);
+  });
+}
+
+/** Signals of one server are taken in order, so once a later event shows, all before it have been counted. */
+async function expectExactly(url: string, action: string, wanted: Record<string, number>) {
+  await eventually(async () => expect((await postEvents(url, [{ user: 'last', action }])).status).toBe(200));
+  await expectCounts(action, { ...wanted, last: 1 });
+}
+
+test('arrays, JSON Lines and single objects are counted, and nothing of a request with a bad event', async () => {
+  const event = (user: unknown, rest = {}) => ({ user, action: 'forms', ...rest });
+  const lines = `\ufeff${JSON.stringify(event(42))}\r\n\r\n${JSON.stringify(event('42', { count: 2 }))}\n`;
+  const answers = await Promise.all([
+    postEvents(server.url, [
+      event('ann'),
+      event('ann', { time: 1_700_000_000 }),
+      event('nobody', { count: 0 }),
+    ]),
+    postEvents(server.url, lines, { 'content-type': 'application/x-ndjson; charset=utf-8' }),
+    postEvents(server.url, JSON.stringify(event('bob'), null, 2)),
+    postEvents(server.url, [event('hasty')], {}, '?wait=false'),
+    postEvents(server.url, [event('ann'), event('')]),
+    postEvents(server.url, [...new Array(5000).fill(event('many')), event('watched', { detail: 'kept' })]),
+  ]);
+  expect(answers.map(({ status, json }) => [status, json.accepted])).toEqual([
+    [200, 3],
+    [200, 2],
+    [200, 1],
+    [202, 1],
+    [400, undefined],
+    [200, 5001],
+  ]);
+  await expectExactly(server.url, 'forms', { ann: 2, 42: 3, bob: 1, hasty: 1, many: 5000, watched: 1 });
+  expect(await read('/v1/counts?action=forms&until=2024-01-01&every=day&tz=Asia/Tokyo')).toEqual([
+    { time: '2023-11-15T00:00:00+09:00', count: 1, users: 1 },
+  ]);
+  expect(await read('/v1/events?action=forms')).toMatchObject([{ user: 'watched', detail: 'kept' }]);
+});
+
+test('concurrent requests share signals, and each keeps its own key', async () => {
+  const client = await connectTemporal();
+  onTestFinished(() => client.connection.close());
+  async function signals() {
+    let count = 0;
+    for await (const { workflowId } of client.workflow.list({ query: 'WorkflowType = "intake"' })) {
+      const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
+      count += events.filter((event) => event.workflowExecutionSignaledEventAttributes).length;
+    }
+    return count;
+  }
+  const before = await signals();
+  const send = (key: number, user = 'ann') =>
+    postEvents(server.url, [{ user, action: 'keys' }], { 'idempotency-key': `key-${key}` });
+  const answers = await Promise.all(Array.from({ length: 200 }, (_, index) => send(index % 100)));
+  expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
+  expect((await signals()) - before).toBeLessThan(50);
+  // Other events under a used key are no retry, and must not be lost.
+  await send(1, 'bob');
+  await expectExactly(server.url, 'keys', { ann: 100, bob: 1 });
+});
+
+test('a retry counts once after the server was killed, and a server that is stopped delivers first', async () => {
+  const port = await choosePort('');
+  const url = `http://127.0.0.1:${port}`;
+  async function start() {
+    const command = stocktake(['serve', '--port', `${port}`], { env });
+    onTestFinished(() => void command.kill('SIGKILL'));
+    expect(`${await once(command.stderr, 'data')}`).toContain('The server is ready');
+    return { command };
+  }
+  const events = [{ user: 'ann', action: 'restart' }];
+  const first = await start();
+  expect((await postEvents(url, events, { 'idempotency-key': 'once' })).status).toBe(200);
+  first.command.kill('SIGKILL');
+  await first.command;
+  await expectCounts('restart', { ann: 1 });
+
+  const second = await start();
+  expect(
+    (await postEvents(url, [{ action: 'restart', user: 'ann' }], { 'idempotency-key': 'once' })).status,
+  ).toBe(200);
+  await postEvents(url, [{ user: 'hasty', action: 'restart' }], {}, '?wait=false');
+  second.command.kill('SIGTERM');
+  const { exitCode, stderr } = await second.command;
+  expect([exitCode, stderr.split('\n').length]).toEqual([0, 1]);
+  await expectCounts('restart', { ann: 1, hasty: 1 });
+});
+
+test('while Temporal is away nothing is acknowledged as durable, and a full server says to come back', async () => {
+  const link = await startLink(env.TEMPORAL_ADDRESS);
+  link.set(false);
+  const { url, close, logged } = await serve(
+    { ...env, TEMPORAL_ADDRESS: link.address },
+    {},
+    { bufferMib: 1 },
+  );
+  Object.assign(process.env, env);
+  onTestFinished(close);
+  let isAnswered = false;
+  const waiting = postEvents(url, [{ user: 'patient', action: 'outage' }]).finally(() => {
+    isAnswered = true;
+  });
+  await eventually(() => expect(logged.join()).toContain('Cannot deliver'));
+  const refused = {
+    headers: { 'retry-after': '1' },
+    json: { error: expect.stringContaining('Nothing was counted') },
+  };
+  expect(await postEvents(url, [{ user: 'refused', action: 'outage' }])).toMatchObject({
+    status: 503,
+    ...refused,
+  });
+
+  const large = new Array(20).fill({ user: 'hasty', action: 'outage', detail: 'x'.repeat(16_000) });
+  const answers = [];
+  while (answers.length < 5) answers.push(await postEvents(url, large, {}, '?wait=false'));
+  expect(answers).toMatchObject([...new Array(4).fill({ status: 202 }), { status: 429, ...refused }]);
+  expect(isAnswered).toBe(false);
+
+  link.set(true);
+  await waiting;
+  await expectExactly(url, 'outage', { patient: 1, hasty: 80 });
+});
+
+test('the fetch client counts once through a lost reply, and keeps watched details without learning names', async () => {
+  const realFetch = fetch;
+  let posts = 0;
+  globalThis.fetch = async (url, init) => {
+    const response = await realFetch(url, init);
+    if (init?.method === 'POST' && ++posts === 1) throw new Error('The reply was lost.');
+    return response;
+  };
+  onTestFinished(() => void Object.assign(globalThis, { fetch: realFetch }));
+  const client = createClient({ url: server.url, onError() {} });
+  for (let n = 0; n < 30_000; n++) client.log(n % 3, 'fetch');
+  await client.flush();
+  client.log('watched', 'fetch', 'a detail');
+  await client.close();
+  await expectExactly(server.url, 'fetch', { 0: 10_000, 1: 10_000, 2: 10_000, watched: 1 });
+  expect(await read('/v1/events?action=fetch')).toMatchObject([{ detail: 'a detail' }]);
+  expect(JSON.stringify(await policy())).not.toContain('watched');
+
+  const stranger = createClient({ url: server.url, token: 'wrong', onError() {} });
+  stranger.log('ann', 'fetch');
+  await expect(stranger.close({ timeoutMs: 1500 })).rejects.toThrow(/401.*STOCKTAKE_EVENTS_TOKEN/);
+});
+
+test('the fetch client needs nothing of Node.js, and under Node.js delivers when a script ends', async () => {
+  const { outputFiles } = buildSync({
+    entryPoints: [join(PROJECT, 'dist/client/http.js')],
+    bundle: true,
+    write: false,
+    platform: 'browser',
+    globalName: 'stocktake',
+  });
+  const web = {
+    fetch,
+    Headers,
+    URL,
+    AbortController,
+    TextEncoder,
+    crypto,
+    setTimeout,
+    clearTimeout,
+    setInterval,
+    clearInterval,
+  };
+  const bare = runInContext(`${outputFiles[0].text}; stocktake`, createContext(web));
+  const client = bare.createClient({ url: server.url, token: TOKENS.eventsToken });
+  client.log('edge', 'anywhere');
+  const script = "require('stocktake/client/http').createClient().log('script', 'anywhere')";
+  await Promise.all([
+    client.close(),
+    execa(process.execPath, ['-e', script], { cwd: PROJECT, env: { STOCKTAKE_URL: server.url } }),
+  ]);
+  await expectCounts('anywhere', { edge: 1, script: 1 });
+});
+
+test('hot-shots is counted, in both of its tag formats and with sampling', async () => {
+  const [host, port] = server.statsd.split(':');
+  for (const [user, telegraf] of [
+    ['ann', false],
+    ['bob', true],
+  ] as const) {
+    const client = new StatsD({
+      host,
+      port: Number(port),
+      telegraf,
+      maxBufferSize: 1000,
+      globalTags: { env: 'test' },
+    });
+    for (let n = 0; n < 500; n++) client.increment('statsd', { user });
+    client.gauge('statsd', 7, { user });
+    client.increment('statsd', 5, 1 - 1e-12, { user: `sampled-${user}` });
+    await new Promise((resolve) => client.close(resolve));
+  }
+  await expectCounts('statsd', { ann: 500, bob: 500, 'sampled-ann': 5, 'sampled-bob': 5 });
+});
+
+test('the examples for curl, PHP and Python work', { timeout: 400_000 }, async () => {
+  await ensureProgram('curl');
+  const programs = { sh: 'sh', php: await ensureProgram('php'), py: await ensureProgram('python3') };
+  const options = { cwd: PROJECT, env: { STOCKTAKE_URL: server.url, no_proxy: '127.0.0.1' } };
+  await Promise.all(
+    ['sh', 'sh', 'php', 'py'].map((kind) => execa(programs[kind], [`examples/send-events.${kind}`], options)),
+  );
+  await expectExactly(server.url, 'backup', { cron: 3 });
+  await expectCounts('checkout', { 42: 1 });
+  await expectCounts('export', { zoë: 2 });
+});
