@@ -14,7 +14,7 @@ const RUNS = 5;
 const EVENTS_A_SLICE = 2650;
 
 // It begins and ends within an hour, as "the last 30 days" does, so no rollup covers it alone.
-const MONTH = { since: '2024-03-01T00:20Z', until: '2024-03-30T23:40Z' };
+export const MONTH = { since: '2024-03-01T00:20Z', until: '2024-03-30T23:40Z' };
 
 const QUERIES: [measure: string, query: CountsQuery, targetMs?: number][] = [
   ['Top 10 actions', { by: 'action', top: 10 }, 200],
@@ -30,18 +30,11 @@ const QUERIES: [measure: string, query: CountsQuery, targetMs?: number][] = [
 
 export async function run(bench: Bench): Promise<void> {
   const { url } = await bench.postgres({ max_wal_size: '4GB' });
-  const pool = await openDatabase(url);
-  const loading = await time(() => load(pool, Math.ceil(EVENTS_A_SLICE * bench.scale)));
-  await pool.query('VACUUM ANALYZE');
-  const { rows } = await pool.query(
-    'SELECT count(*)::int, pg_size_pretty(pg_database_size(current_database())) AS size FROM stocktake.slice_counts',
-  );
-  await pool.end();
-  const { count, size } = rows[0];
+  const { count, size, seconds } = await loadMonth(url, bench.scale);
   const results: Result[] = [
     {
       measure: 'Stored rows',
-      result: `${formatCount(count)} in ${size}, committed in ${loading.seconds.toFixed(0)} s`,
+      result: `${formatCount(count)} in ${size}, committed in ${seconds.toFixed(0)} s`,
     },
   ];
 
@@ -56,6 +49,20 @@ export async function run(bench: Bench): Promise<void> {
   }
   await reporting.close();
   printResults(results);
+}
+
+export async function loadMonth(
+  url: string,
+  scale: number,
+): Promise<{ count: number; size: string; seconds: number }> {
+  const pool = await openDatabase(url);
+  const loading = await time(() => load(pool, Math.ceil(EVENTS_A_SLICE * scale)));
+  await pool.query('VACUUM ANALYZE');
+  const { rows } = await pool.query(
+    'SELECT count(*)::int, pg_size_pretty(pg_database_size(current_database())) AS size FROM stocktake.slice_counts',
+  );
+  await pool.end();
+  return { ...rows[0], seconds: loading.seconds };
 }
 
 /** The events are made in SQL, and go through the real commit, a day at a time. */

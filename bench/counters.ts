@@ -1,19 +1,14 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { connect } from 'node:net';
-import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { formatCount } from '../src/cli/terminal.js';
 import { connectTemporal } from '../src/client/temporal.js';
 import { RING_POSITIONS, sliceOf } from '../src/counters/slices.js';
 import { createPool, type Pool } from '../src/database/pool.js';
-import { choosePort, isListening, LOOPBACK } from '../src/local/ports.js';
-import { startProcess } from '../src/local/process.js';
 import { COUNTERS_QUEUE } from '../src/workflows/counters-protocol.js';
 import type { AppOptions, AppResult } from './counters-app.js';
-import { type Bench, printResults, type Result, STOCKTAKE, time } from './support/index.js';
+import { startCommand, startStatsd, useCounterServices } from './support/commands.js';
+import { type Bench, printResults, type Result, time } from './support/index.js';
 
 const SLICE_SECONDS = 600;
 const USERS = 10_000;
@@ -54,6 +49,9 @@ export async function run(bench: Bench): Promise<void> {
     isReady: (output) => output.includes('The worker is ready'),
   });
   const [client, pool] = [await connectTemporal(), createPool(postgres.url)];
+  const databaseUrl = await useCounterServices(bench);
+  const worker = await startCommand('worker');
+  const [client, pool] = [await connectTemporal(), createPool(databaseUrl)];
   const measure = (apps: Load[]): Promise<Committed> => measureStocktake(bench, client, pool, apps);
   const users = scaled(1_000_000);
   const ours = await measure([load]);
@@ -154,21 +152,7 @@ async function measureStocktake(bench: Bench, client: Client, pool: Pool, apps: 
 
 /** The clock stops when the app has sent everything: statsd never flushes here, and stores nothing. */
 async function measureStatsd(bench: Bench, load: Load): Promise<Measured & { arrived: number }> {
-  const [port, adminPort] = [await choosePort('statsd'), await choosePort('statsd')];
-  const config = join(bench.tempDir(), 'statsd.json');
-  const settings = { port, address: LOOPBACK, mgmt_port: adminPort, mgmt_address: LOOPBACK };
-  writeFileSync(
-    config,
-    JSON.stringify({ ...settings, flushInterval: 3_600_000, backends: ['./backends/console'] }),
-  );
-  const daemon = await startProcess({
-    name: 'statsd',
-    command: [process.execPath, createRequire(import.meta.url).resolve('statsd/stats.js'), config],
-    stopSignal: 'SIGKILL',
-    isReady: () => isListening(adminPort),
-  });
+  const { port, linesReceived, stop } = await startStatsd(bench);
   const measured = await runApps([{ ...load, library: 'hotShots', port }]);
-  const counters = Buffer.concat(await connect(adminPort, LOOPBACK).end('counters\n').toArray()).toString();
-  await daemon.stop();
-  return { ...measured, arrived: Number(/metrics_received': (\d+)/.exec(counters)?.[1]) };
+  return { ...measured, arrived: await linesReceived().finally(stop) };
 }

@@ -1,8 +1,7 @@
 import { formatCount } from '../src/cli/terminal.js';
 import { launchBrowser } from '../test/support/browser.js';
 import { loadMonth, MONTH } from './counters-queries.js';
-import { useCounterServices } from './server-support.js';
-import { startServe } from './support/commands.js';
+import { startServe, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
 
 const RUNS = 5;
@@ -27,7 +26,9 @@ export async function run(bench: Bench): Promise<void> {
   for (const [measure, query] of PAGES) {
     const times: number[] = [];
     while (times.length < RUNS) {
-      await page.goto(`${server.url}/?${new URLSearchParams({ tz: 'America/Chicago', ...query })}`, { waitUntil: 'commit' });
+      await page.goto(`${server.url}/?${new URLSearchParams({ tz: 'America/Chicago', ...query })}`, {
+        waitUntil: 'commit',
+      });
       const shown = await page.waitForFunction(
         () => document.querySelector('canvas') && !document.querySelector('[aria-busy]') && performance.now(),
       );

@@ -13,6 +13,9 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   'service-scale': () => import('./service-scale.js'),
   'service-impact': () => import('./service-impact.js'),
   'service-many': () => import('./service-many.js'),
+  server: () => import('./server.js'),
+  statsd: () => import('./statsd.js'),
+  dashboard: () => import('./dashboard.js'),
 };
 
 function parseScale(text: string): number {

@@ -1,18 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Bench } from './support/index.js';
 
 const COUNT_LIMIT_MS = 180_000;
-
-/** Starts what the counters need, and names it in this process's environment. */
-export async function useCounterServices(bench: Bench, settings?: Record<string, string>): Promise<string> {
-  const [temporal, postgres, memcached] = await Promise.all([bench.temporal(), bench.postgres(settings), bench.memcached()]);
-  Object.assign(process.env, {
-    TEMPORAL_ADDRESS: temporal.address,
-    STOCKTAKE_DATABASE_URL: postgres.url,
-    STOCKTAKE_MEMCACHED: memcached.address,
-  });
-  return postgres.url;
-}
 
 /** 10,000 users by 20 actions, both skewed, as in the counters' benchmark. */
 export function randomEvent(): { user: string; action: string } {
@@ -26,7 +14,8 @@ export async function awaitTotal(url: string, wanted: number): Promise<void> {
   for (;;) {
     const [{ count }] = await (await fetch(`${url}/v1/counts`)).json();
     if (count === wanted) return;
-    if (count > wanted || Date.now() > deadline) throw new Error(`${count} events were counted, not ${wanted}.`);
+    if (count > wanted || Date.now() > deadline)
+      throw new Error(`${count} events were counted, not ${wanted}.`);
     await sleep(2000);
   }
 }

@@ -4,8 +4,8 @@ import { formatCount } from '../src/cli/terminal.js';
 import { processorSeconds } from '../src/local/index.js';
 import { choosePort, isListening, LOOPBACK } from '../src/local/ports.js';
 import { startProcess } from '../src/local/process.js';
-import { awaitTotal, randomEvent, useCounterServices } from './server-support.js';
-import { startCommand, startServe } from './support/commands.js';
+import { awaitTotal, randomEvent } from './server-support.js';
+import { startCommand, startServe, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
 
 interface Load {
@@ -20,7 +20,13 @@ interface Load {
 const LOADS: Load[] = [
   { measure: 'Batches of 1,000', eventsEach: 1000, connections: 128, requests: 3000, target: 200_000 },
   { measure: 'The same with keys', eventsEach: 1000, connections: 128, requests: 1000, keys: true },
-  { measure: 'Single events, 256 connections', eventsEach: 1, connections: 256, requests: 30_000, target: 2000 },
+  {
+    measure: 'Single events, 256 connections',
+    eventsEach: 1,
+    connections: 256,
+    requests: 30_000,
+    target: 2000,
+  },
 ];
 /** So many different bodies, so that adding up gains no more than it would from real traffic. */
 const BODIES = 1000;
@@ -30,7 +36,12 @@ export async function run(bench: Bench): Promise<void> {
   const port = await choosePort('The baseline');
   const baseline = await startProcess({
     name: 'The baseline',
-    command: [process.execPath, ...process.execArgv, fileURLToPath(new URL('server-baseline.ts', import.meta.url)), `${port}`],
+    command: [
+      process.execPath,
+      ...process.execArgv,
+      fileURLToPath(new URL('server-baseline.ts', import.meta.url)),
+      `${port}`,
+    ],
     isReady: () => isListening(port),
   });
   const worker = await startCommand('worker');
@@ -41,7 +52,11 @@ export async function run(bench: Bench): Promise<void> {
     const requests = Math.max(load.connections, Math.ceil(load.requests * bench.scale));
     const events = requests * load.eventsEach;
     const discarded = events / (await send(`http://${LOOPBACK}:${port}`, { ...load, requests }));
-    const used = (): number[] => [processorSeconds(server.pid), processorSeconds(worker.pid), bench.emulatedSeconds()];
+    const used = (): number[] => [
+      processorSeconds(server.pid),
+      processorSeconds(worker.pid),
+      bench.emulatedSeconds(),
+    ];
     const before = used();
     const seconds = await send(server.url, { ...load, requests });
     const [ours, workers, emulated] = used().map((now, index) => (now - (before[index] ?? 0)).toFixed(1));
@@ -67,7 +82,9 @@ export async function run(bench: Bench): Promise<void> {
 
 /** The seconds until the last answer. Throws unless each is a success. */
 async function send(url: string, { eventsEach, connections, requests, keys }: Load): Promise<number> {
-  const bodies = Array.from({ length: BODIES }, () => Buffer.from(JSON.stringify(Array.from({ length: eventsEach }, randomEvent))));
+  const bodies = Array.from({ length: BODIES }, () =>
+    Buffer.from(JSON.stringify(Array.from({ length: eventsEach }, randomEvent))),
+  );
   let sent = 0;
   const start = performance.now();
   let end = start;

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatCount } from '../src/cli/terminal.js';
 import { processorSeconds } from '../src/local/index.js';
 import { choosePort, LOOPBACK } from '../src/local/ports.js';
-import { awaitTotal, randomEvent, useCounterServices } from './server-support.js';
-import { startCommand, startServe, startStatsd } from './support/commands.js';
+import { awaitTotal, randomEvent } from './server-support.js';
+import { startCommand, startServe, startStatsd, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
 
 interface Receiver {
@@ -33,13 +33,19 @@ export async function run(bench: Bench): Promise<void> {
   const theirs: Receiver = { ...daemon, line: ({ user, action }) => `${action}.${user}:1|c`, taken: 0 };
   const baselines: Capacity[] = [];
   for (const packets of PACKETS) baselines.push(await findCapacity(theirs, packets, seconds));
-  if ((await daemon.linesReceived()) !== theirs.taken) throw new Error('statsd did not count what reached it.');
+  if ((await daemon.linesReceived()) !== theirs.taken)
+    throw new Error('statsd did not count what reached it.');
   await daemon.stop();
 
   await useCounterServices(bench);
   const [port, worker] = [await choosePort('StatsD'), await startCommand('worker')];
   const server = await startServe('--statsd-port', `${port}`);
-  const ours: Receiver = { pid: server.pid, port, line: ({ user, action }) => `${action}:1|c|#user:${user}`, taken: 0 };
+  const ours: Receiver = {
+    pid: server.pid,
+    port,
+    line: ({ user, action }) => `${action}:1|c|#user:${user}`,
+    taken: 0,
+  };
   const results: Result[] = [];
   for (const [index, packets] of PACKETS.entries()) {
     const [own, other] = [await findCapacity(ours, packets, seconds), baselines[index] as Capacity];
@@ -50,7 +56,10 @@ export async function run(bench: Bench): Promise<void> {
       {
         measure: `Lines a second without loss, ${packets.lines} a packet`,
         result: compare('lossless'),
-        ...('target' in packets && { target: `${packets.target}x`, met: own.lossless >= packets.target * other.lossless }),
+        ...('target' in packets && {
+          target: `${packets.target}x`,
+          met: own.lossless >= packets.target * other.lossless,
+        }),
       },
       { measure: '  lines a second of processor time', result: compare('perProcessorSecond') },
     );
@@ -65,7 +74,11 @@ interface Capacity {
 }
 
 /** Bisects for the highest rate at which the kernel drops no packet. */
-async function findCapacity(receiver: Receiver, { lines, rates }: (typeof PACKETS)[number], seconds: number): Promise<Capacity> {
+async function findCapacity(
+  receiver: Receiver,
+  { lines, rates }: (typeof PACKETS)[number],
+  seconds: number,
+): Promise<Capacity> {
   const packets = Array.from({ length: 1_000_000 / Math.max(lines, 10) }, () =>
     Buffer.from(Array.from({ length: lines }, () => receiver.line(randomEvent())).join('\n')),
   );
@@ -99,11 +112,16 @@ async function findCapacity(receiver: Receiver, { lines, rates }: (typeof PACKET
     [low, high] = reached > 0 ? [rate, high] : [low, rate];
   }
   socket.close();
-  return { lossless, perProcessorSecond: (receiver.taken - before.taken) / (processorSeconds(receiver.pid) - before.seconds) };
+  return {
+    lossless,
+    perProcessorSecond: (receiver.taken - before.taken) / (processorSeconds(receiver.pid) - before.seconds),
+  };
 }
 
 function droppedPackets(port: number): number {
   const address = `:${port.toString(16).toUpperCase().padStart(4, '0')}`;
-  const rows = readFileSync('/proc/net/udp', 'utf8').split('\n').map((line) => line.trim().split(/\s+/));
+  const rows = readFileSync('/proc/net/udp', 'utf8')
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/));
   return Number(rows.find((row) => row[1]?.endsWith(address))?.at(-1));
 }

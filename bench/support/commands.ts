@@ -9,6 +9,21 @@ import { type RunningProcess, type Service, startProcess } from '../../src/local
 import type { Bench } from './bench.js';
 import { STOCKTAKE } from './measure.js';
 
+/** Starts what the counters need, and names it in this process's environment. */
+export async function useCounterServices(bench: Bench, settings?: Record<string, string>): Promise<string> {
+  const [temporal, postgres, memcached] = await Promise.all([
+    bench.temporal(),
+    bench.postgres(settings),
+    bench.memcached(),
+  ]);
+  Object.assign(process.env, {
+    TEMPORAL_ADDRESS: temporal.address,
+    STOCKTAKE_DATABASE_URL: postgres.url,
+    STOCKTAKE_MEMCACHED: memcached.address,
+  });
+  return postgres.url;
+}
+
 /** `stocktake worker` or `stocktake serve`, with this process's environment. */
 export function startCommand(...args: string[]): Promise<RunningProcess> {
   return startProcess({
@@ -21,7 +36,10 @@ export function startCommand(...args: string[]): Promise<RunningProcess> {
 
 export async function startServe(...args: string[]): Promise<RunningProcess & { url: string }> {
   const port = await choosePort('The server');
-  return { ...(await startCommand('serve', '--port', `${port}`, ...args)), url: `http://${LOOPBACK}:${port}` };
+  return {
+    ...(await startCommand('serve', '--port', `${port}`, ...args)),
+    url: `http://${LOOPBACK}:${port}`,
+  };
 }
 
 /** The statsd daemon. It never flushes here, and stores nothing. */
@@ -29,7 +47,10 @@ export async function startStatsd(bench: Bench): Promise<Service & { linesReceiv
   const [port, adminPort] = [await choosePort('statsd'), await choosePort('statsd')];
   const config = join(bench.tempDir(), 'statsd.json');
   const settings = { port, address: LOOPBACK, mgmt_port: adminPort, mgmt_address: LOOPBACK };
-  writeFileSync(config, JSON.stringify({ ...settings, flushInterval: 3_600_000, backends: ['./backends/console'] }));
+  writeFileSync(
+    config,
+    JSON.stringify({ ...settings, flushInterval: 3_600_000, backends: ['./backends/console'] }),
+  );
   const daemon = await startProcess({
     name: 'statsd',
     command: [process.execPath, createRequire(import.meta.url).resolve('statsd/stats.js'), config],

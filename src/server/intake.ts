@@ -39,7 +39,6 @@ export interface IntakeOptions {
 }
 
 const TIME_LIMIT = { timeoutMs: 20_000 };
-const FLUSH_INTERVAL_MS = 1000;
 /** So few gain nothing from being added up. Sent whole, they are watched from the moment the list says so. */
 const FEW_EVENTS = 100;
 
@@ -63,7 +62,7 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
         return policy;
       },
     },
-    { maxBufferBytes, flushIntervalMs: FLUSH_INTERVAL_MS, onError: ({ message }) => log.warn(message) },
+    { maxBufferBytes, onError: ({ message }) => log.warn(message) },
     sliceSeconds,
   );
 

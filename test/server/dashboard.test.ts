@@ -21,7 +21,9 @@ let env, store, worker, server, browser, temporal;
 beforeAll(async () => {
   store = await createShardedStore(1);
   await addFilledBucket(store, 'photos', 20_000, 4);
-  await sql(store.shardUrls[0], "UPDATE s3db.objects SET key = replace(key, 'backups/', $1)", [`${MARKUP.replace('/', '')}/`]);
+  await sql(store.shardUrls[0], "UPDATE s3db.objects SET key = replace(key, 'backups/', $1)", [
+    `${MARKUP.replace('/', '')}/`,
+  ]);
   env = {
     ...(await createNamespace()),
     STOCKTAKE_DATABASE_URL: await createDatabase(),
@@ -30,10 +32,16 @@ beforeAll(async () => {
     STOCKTAKE_DATA_DIR: tempDir(),
     STOCKTAKE_STAGING: tempDir(),
   };
-  [worker, server, browser] = await Promise.all([startWorker(env), serve(env, { ...TOKENS, temporalUi: TEMPORAL_UI }), launchBrowser()]);
+  [worker, server, browser] = await Promise.all([
+    startWorker(env),
+    serve(env, { ...TOKENS, temporalUi: TEMPORAL_UI }),
+    launchBrowser(),
+  ]);
   temporal = await connectTemporal();
 }, 400_000);
-afterAll(() => Promise.all([browser?.close(), server?.close(), worker?.stop(), temporal?.connection.close()]));
+afterAll(() =>
+  Promise.all([browser?.close(), server?.close(), worker?.stop(), temporal?.connection.close()]),
+);
 
 /** The test fails if the page throws, breaks its own security policy, opens a dialog or asks another host. */
 async function open(path: string, options = {}): Promise<Page> {
@@ -43,7 +51,10 @@ async function open(path: string, options = {}): Promise<Page> {
   const faults: string[] = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('dialog', () => faults.push('a dialog'));
-  page.on('console', (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on(
+    'console',
+    (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
   page.on('request', (request) => request.url().startsWith(server.url) || faults.push(request.url()));
   onTestFinished(async () => {
     await page.close();
@@ -80,14 +91,21 @@ test('counters: from empty to live, then by keyboard to a watched user, with nam
   await page.keyboard.press('Enter');
   await card(page, 'Watched events').getByText('<script>alert(2)</script>').waitFor();
   expect(await page.getByRole('heading', { level: 1 }).textContent()).toBe(MARKUP);
-  expect(Object.fromEntries(new URL(page.url()).searchParams)).toEqual({ user: MARKUP, since: '1h', tz: 'Europe/Berlin' });
+  expect(Object.fromEntries(new URL(page.url()).searchParams)).toEqual({
+    user: MARKUP,
+    since: '1h',
+    tz: 'Europe/Berlin',
+  });
   expect(await page.locator('main img, main script').count()).toBe(0);
   expect(await fitsItsWidth(page)).toBe(true);
 });
 
 test('the range and the time zone are in the URL, and periods without counts are there too', async () => {
   const time = (hour: number) => Date.UTC(2022, 10, 6, hour);
-  await postEvents(server.url, Array.from({ length: 48 }, (_, hour) => ({ user: 'bob', action: 'tick', time: time(hour) })));
+  await postEvents(
+    server.url,
+    Array.from({ length: 48 }, (_, hour) => ({ user: 'bob', action: 'tick', time: time(hour) })),
+  );
   const page = await open('/?tz=Mars', { colorScheme: 'dark' });
   await page.getByRole('alert').getByText('There is no time zone "Mars"').waitFor();
   expect(await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).toBe('rgb(13, 16, 23)');
@@ -99,7 +117,18 @@ test('the range and the time zone are in the URL, and periods without counts are
   await page.getByRole('button', { name: 'Apply' }).click();
   await page.getByText('Show as a table').press('Enter');
   // Clocks went back on the 6th. The newest day comes first.
-  await shows(() => page.locator('td[data-name=tick]').allTextContents()).toEqual(['0', '0', '0', '18', '25', '5', '0', '0', '0', '0']);
+  await shows(() => page.locator('td[data-name=tick]').allTextContents()).toEqual([
+    '0',
+    '0',
+    '0',
+    '18',
+    '25',
+    '5',
+    '0',
+    '0',
+    '0',
+    '0',
+  ]);
   expect(page.url()).toContain('since=2022-11-01&until=2022-11-11&tz=America%2FChicago');
 });
 
@@ -114,7 +143,9 @@ test("inventory: from empty, through a job's progress, to what the bucket holds"
     IncludedObjectVersions: 'Current',
     Schedule: { Cron: '0 0 29 2 *' },
     OptionalFields: ['Size', 'StorageClass'],
-    Destination: { S3BucketDestination: { Bucket: pathToFileURL(join(tempDir(), 'reports')).href, Format: 'CSV' } },
+    Destination: {
+      S3BucketDestination: { Bucket: pathToFileURL(join(tempDir(), 'reports')).href, Format: 'CSV' },
+    },
     RowsPerSecond: 10,
   });
   const { job } = await triggerConfiguration(temporal, 'photos', 'daily');
@@ -126,22 +157,40 @@ test("inventory: from empty, through a job's progress, to what the bucket holds"
   await card(page, 'Jobs').getByText('20,000 objects in').waitFor();
   await page.reload();
   await card(page, 'Configurations').getByText('Done').waitFor();
-  expect(await card(page, 'Configurations').locator('[data-name="Next run"] time').getAttribute('datetime')).toContain('-02-29');
+  expect(
+    await card(page, 'Configurations').locator('[data-name="Next run"] time').getAttribute('datetime'),
+  ).toContain('-02-29');
 
   await page.getByRole('link', { name: 'photos' }).first().click();
-  await shows(async () => (await names(page, 'Size by prefix')).sort()).toEqual([`${MARKUP.replace('/', '')}/`, 'logs/', 'photos/']);
+  await shows(async () => (await names(page, 'Size by prefix')).sort()).toEqual([
+    `${MARKUP.replace('/', '')}/`,
+    'logs/',
+    'photos/',
+  ]);
   expect(await figure(page, 'Objects').textContent()).toBe('20,000');
   expect(await names(page, 'Size by storage class')).toEqual(['STANDARD', 'STANDARD_IA']);
   await page.setViewportSize({ width: 360, height: 700 });
   await shows(() => fitsItsWidth(page)).toBe(true);
   await page.getByRole('link', { name: 'logs/' }).click();
-  await shows(async () => (await names(page, 'Size by prefix')).sort()).toEqual(['2023/', '2024/', '2025/', '2026/']);
+  await shows(async () => (await names(page, 'Size by prefix')).sort()).toEqual([
+    '2023/',
+    '2024/',
+    '2025/',
+    '2026/',
+  ]);
 
   // The answers have the shapes that the OpenAPI document promises, and the source's own figures.
   const read = (path: string) => ask(`${server.url}/v1/${path}`, { headers: bearer(TOKENS.readToken) });
-  const [stored] = await sql(store.shardUrls[0], 'SELECT count(*)::int AS objects, sum(size)::float8 AS bytes FROM s3db.objects');
-  expect(schemas.reportList.parse((await read('reports?bucket=photos&id=daily')).json)).toMatchObject([stored]);
-  expect(schemas.reportSummary.parse((await read('reports/summary?bucket=photos&id=daily')).json)).toMatchObject(stored);
+  const [stored] = await sql(
+    store.shardUrls[0],
+    'SELECT count(*)::int AS objects, sum(size)::float8 AS bytes FROM s3db.objects',
+  );
+  expect(schemas.reportList.parse((await read('reports?bucket=photos&id=daily')).json)).toMatchObject([
+    stored,
+  ]);
+  expect(
+    schemas.reportSummary.parse((await read('reports/summary?bucket=photos&id=daily')).json),
+  ).toMatchObject(stored);
   expect(schemas.jobDetails.parse((await read(`job?job=${job}`)).json).state).toBe('Done');
   expect(schemas.configurationPage.parse((await read('configurations')).json).total).toBe(1);
   for (const path of ['job?job=absent', 'reports?bucket=absent']) expect((await read(path)).status).toBe(404);
