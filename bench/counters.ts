@@ -36,21 +36,8 @@ export async function run(bench: Bench): Promise<void> {
     { ...load, library: 'increments', events: scaled(1_000_000), port: memcached.port },
   ]);
 
-  const [temporal, postgres] = await Promise.all([bench.temporal(), bench.postgres()]);
-  Object.assign(process.env, {
-    TEMPORAL_ADDRESS: temporal.address,
-    STOCKTAKE_DATABASE_URL: postgres.url,
-    STOCKTAKE_MEMCACHED: memcached.address,
-  });
-  const worker = await startProcess({
-    name: 'The worker',
-    command: [...STOCKTAKE, 'worker', '--role', 'counters'],
-    env: process.env,
-    isReady: (output) => output.includes('The worker is ready'),
-  });
-  const [client, pool] = [await connectTemporal(), createPool(postgres.url)];
   const databaseUrl = await useCounterServices(bench);
-  const worker = await startCommand('worker');
+  const worker = await startCommand('worker', '--role', 'counters');
   const [client, pool] = [await connectTemporal(), createPool(databaseUrl)];
   const measure = (apps: Load[]): Promise<Committed> => measureStocktake(bench, client, pool, apps);
   const users = scaled(1_000_000);

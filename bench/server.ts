@@ -44,7 +44,7 @@ export async function run(bench: Bench): Promise<void> {
     ],
     isReady: () => isListening(port),
   });
-  const worker = await startCommand('worker');
+  const worker = await startCommand('worker', '--role', 'counters');
   const server = await startServe();
   const results: Result[] = [];
   let total = 0;

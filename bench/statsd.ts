@@ -38,7 +38,7 @@ export async function run(bench: Bench): Promise<void> {
   await daemon.stop();
 
   await useCounterServices(bench);
-  const [port, worker] = [await choosePort('StatsD'), await startCommand('worker')];
+  const [port, worker] = [await choosePort('StatsD'), await startCommand('worker', '--role', 'counters')];
   const server = await startServe('--statsd-port', `${port}`);
   const ours: Receiver = {
     pid: server.pid,

@@ -10,6 +10,7 @@ function concurrency(role: string, usual: number): z.ZodDefault<z.ZodCoercedNumb
   const description = `How many activities of the ${role} role a worker runs at once.`;
   return z.coerce.number().int().min(1).max(1000).default(usual).describe(description);
 }
+
 const token = z
   .string()
   .regex(/^[!-~]{16,}$/, 'Give 16 or more ASCII characters, as from "openssl rand -hex 16".');

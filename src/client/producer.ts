@@ -1,6 +1,6 @@
 // Adding up, batching and retrying. Nothing here or below it knows of Temporal or needs Node.js.
-import { type Batch, encodeBodies } from '../counters/batch.js';
-import { type CheckedEvent, checkEvent, type EventOptions, type Name } from '../counters/event.js';
+import { type Batch, type Counts, encodeBodies } from '../counters/batch.js';
+import { checkEvent, type EventOptions, type Name } from '../counters/event.js';
 import type { Policy } from '../counters/policy.js';
 import { messageOf, UsageError } from '../errors.js';
 import { Draft, Sorter } from './draft.js';
@@ -12,13 +12,11 @@ import type { Transport } from './transport.js';
 
 export interface Producer extends Counter {
   /**
-   * Resolves when all the events are durable. They travel as one batch, so all are counted or none, and with a
-   * key they are counted once however often they are sent. Throws UsageError if they pass MAX_SEND_BYTES, and
-   * a CounterError if the buffer is full or the time runs out; after a timeout they may still be counted.
+   * Resolves when the counts are durable. They travel as one batch, so all are counted or none, and under one
+   * identity they are counted once however often they are sent. Throws UsageError if they pass MAX_SEND_BYTES,
+   * and a CounterError if the buffer is full or the time runs out; after a timeout they may still be counted.
    */
-  send(events: CheckedEvent[], options?: TimeLimit & { idempotencyKey?: string }): Promise<void>;
-  /** The same for a batch that another producer sealed, and that the caller has checked. */
-  relay(batch: Batch, options?: TimeLimit): Promise<void>;
+  send(counts: Counts, options?: TimeLimit & { identity?: Omit<Batch, 'body'> }): Promise<void>;
   /** The policy last fetched. */
   policy(): Policy | undefined;
 }
@@ -100,6 +98,17 @@ export function createProducer(
     if (events > 0) report(droppedError(events));
   }
 
+  /** Never rejects. */
+  async function account(delivered: Promise<void>, events: number): Promise<void> {
+    try {
+      await delivered;
+      totals.delivered += events;
+    } catch (error) {
+      drops.sealed += events;
+      drop(events, messageOf(error));
+    }
+  }
+
   /** Starts a new draft, and turns the last into batches, one in each turn of the event loop. */
   function seal(): void {
     const sealed = draft;
@@ -110,16 +119,7 @@ export function createProducer(
       const deliveries: Promise<void>[] = [];
       for (const { body, events } of encodeBodies(sealed)) {
         if (deliveries.length > 0) await new Promise((resolve) => setTimeout(resolve));
-        const delivered = outbox.deliver({ producer: id, sequence: sequence++, body }).then(
-          () => {
-            totals.delivered += events;
-          },
-          (error) => {
-            drops.sealed += events;
-            drop(events, messageOf(error));
-          },
-        );
-        deliveries.push(delivered);
+        deliveries.push(account(outbox.deliver({ producer: id, sequence: sequence++, body }), events));
       }
       sealedBytes -= sealed.bytes;
       return deliveries;
@@ -151,23 +151,21 @@ export function createProducer(
     if (covered > answeredFor) throw droppedError(covered - answeredFor);
   }
 
-  async function relay(
-    batch: Batch,
-    { timeoutMs = DEFAULTS.timeoutMs }: TimeLimit = {},
-    events = 0,
-  ): Promise<void> {
-    if (
-      batch.body.length > MAX_SEND_BYTES / 3 &&
-      new TextEncoder().encode(batch.body).length > MAX_SEND_BYTES
-    )
+  const send: Producer['send'] = async (counts, { identity, timeoutMs = DEFAULTS.timeoutMs } = {}) => {
+    const [encoded] = encodeBodies(counts, Infinity);
+    if (!encoded) return;
+    const { body, events } = encoded;
+    if (body.length > MAX_SEND_BYTES / 3 && new TextEncoder().encode(body).length > MAX_SEND_BYTES)
       throw new UsageError('These events take more than 1 MiB once added up. Send fewer at a time.');
     if (bufferedBytes() >= maxBufferBytes)
       throw new CounterError('overloaded', events, 'The buffer is full (maxBufferBytes). Try again later.');
-    const delivered = outbox.deliver(batch);
-    if (!(await isDoneWithin(timeoutMs, Promise.allSettled([delivered]))))
-      throw timeoutError(events, timeoutMs);
+    totals.logged += events;
+    const delivered = outbox.deliver({ ...(identity ?? { producer: id, sequence: sequence++ }), body });
+    const [earlier, settled] = [delivery, account(delivered, events)];
+    delivery = settled.then(() => earlier);
+    if (!(await isDoneWithin(timeoutMs, settled))) throw timeoutError(events, timeoutMs);
     await delivered;
-  }
+  };
 
   async function refreshPolicy(): Promise<void> {
     policy = (await transport.fetchPolicy().catch(() => undefined)) ?? policy;
@@ -188,20 +186,9 @@ export function createProducer(
   return {
     log,
     flush,
-    relay,
+    send,
     policy: () => policy,
     stats: (): CounterStats => ({ ...totals, pending: pending(), bufferedBytes: bufferedBytes() }),
-    async send(events, { idempotencyKey, ...limit } = {}) {
-      const list = new Draft();
-      for (const event of events) list.add(event, sorter, true);
-      const [encoded] = encodeBodies(list, Infinity);
-      if (!encoded) return;
-      const identity =
-        idempotencyKey === undefined
-          ? { producer: id, sequence: sequence++ }
-          : { producer: `key:${idempotencyKey}`, sequence: 0 };
-      await relay({ ...identity, body: encoded.body }, limit, encoded.events);
-    },
     async close(limit) {
       closed = true;
       clearInterval(flushTimer);

@@ -1,10 +1,9 @@
 // The server's one producer. All that arrives, by any protocol, leaves in its signals.
-import { randomUUID } from 'node:crypto';
 import { Draft, Sorter } from '../client/draft.js';
 import { createProducer, type Producer } from '../client/producer.js';
 import type { TemporalConfig } from '../client/temporal.js';
 import { createTemporalTransport } from '../client/temporal-transport.js';
-import { type Batch, encodeBodies } from '../counters/batch.js';
+import type { Batch } from '../counters/batch.js';
 import type { CheckedEvent } from '../counters/event.js';
 import type { Policy } from '../counters/policy.js';
 import { UsageError } from '../errors.js';
@@ -45,7 +44,6 @@ const FEW_EVENTS = 100;
 export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: IntakeOptions): Intake {
   const transport = createTemporalTransport(temporal);
   const sorter = new Sorter(sliceSeconds);
-  const own = { producer: randomUUID(), sequence: 0 };
   let isFailing = false;
   const producer = createProducer(
     {
@@ -83,10 +81,7 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
         if (count > 0) draft.tally.add(time, user, action, count);
       if (events.length <= FEW_EVENTS) draft.events.push(...events.filter(({ count }) => count > 0));
       else for (const event of events) draft.add(event, sorter, true);
-      const [encoded] = encodeBodies(draft, Infinity);
-      if (!encoded) return;
-      const batch = { ...(identity ?? { ...own, sequence: own.sequence++ }), body: encoded.body };
-      await producer.relay(batch, TIME_LIMIT).catch(explain);
+      await producer.send(draft, { identity, ...TIME_LIMIT }).catch(explain);
     },
     policy() {
       const policy = producer.policy();

@@ -4,6 +4,7 @@ import { ENDED_STATES, RUNNING_STATES } from '../inventory/job-summary.js';
 
 export const job = z.object({
   job: z.string().describe('The workflow id, which all runs of the job share.'),
+  run: z.string().optional().describe("Temporal's run id."),
   bucket: z.string(),
   id: z.string().describe('The configuration id.'),
   owner: z.string().optional(),

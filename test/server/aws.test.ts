@@ -8,14 +8,16 @@ import {
 } from '@aws-sdk/client-s3';
 import { AwsV4Signer } from 'aws4fetch';
 import { execa } from 'execa';
-import pMap from 'p-map';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { getConfiguration, putConfiguration } from '../../src/client/configurations.js';
 import { connectTemporal } from '../../src/client/temporal.js';
 import { ensureProgram } from '../../src/local/index.js';
 import { createNamespace } from '../support/index.js';
 import { addBucket, createShardedStore } from '../support/sharded-store.js';
 import { ask, serve } from './support.js';
+
+// Temporal is slow to make and describe a hundred schedules, so here a page holds two.
+vi.mock('../../src/server/aws/limits.js', async (original) => ({ ...(await original()), PAGE_SIZE: 2 }));
 
 const OPERATOR = { accessKeyId: 'operator', secretAccessKey: 'operator-secret' };
 const TEAM = { accessKeyId: 'team', secretAccessKey: 'team-secret' };
@@ -112,11 +114,11 @@ test.concurrent('the AWS CLI does the same', { timeout: 400_000 }, async () => {
   );
 });
 
-test.concurrent('both page through more than 100', { timeout: 600_000 }, async () => {
-  const ids = Array.from({ length: 101 }, (_, n) => `id-${1000 + n}`);
-  await pMap(ids, (id) => putConfiguration(temporal, 'many', configuration(id)), { concurrency: 8 });
+test.concurrent('both page through a list', { timeout: 400_000 }, async () => {
+  const ids = ['a', 'b', 'c'];
+  await Promise.all(ids.map((id) => putConfiguration(temporal, 'many', configuration(id))));
   const first = await sdk().send(new List({ Bucket: 'many' }));
-  expect(first.InventoryConfigurationList).toEqual(ids.slice(0, 100).map((id) => configuration(id)));
+  expect(first.InventoryConfigurationList).toEqual(ids.slice(0, 2).map((id) => configuration(id)));
   expect(first.IsTruncated).toBe(true);
   const token = first.NextContinuationToken as string;
   const { stdout } = await aws(
@@ -128,7 +130,7 @@ test.concurrent('both page through more than 100', { timeout: 600_000 }, async (
   );
   expect(JSON.parse(stdout)).toEqual({
     ContinuationToken: token,
-    InventoryConfigurationList: [configuration('id-1100')],
+    InventoryConfigurationList: [configuration('c')],
     IsTruncated: false,
   });
 });

@@ -47,7 +47,7 @@ afterAll(() =>
 async function open(path: string, options = {}): Promise<Page> {
   const httpCredentials = { username: 'anyone', password: TOKENS.readToken };
   const page = await browser.newPage({ httpCredentials, timezoneId: 'Europe/Berlin', ...options });
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(60_000);
   const faults: string[] = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('dialog', () => faults.push('a dialog'));

@@ -149,14 +149,15 @@ test('seconds, milliseconds, a Date and ISO 8601 are the same instant', () => {
 test('lists sent at once share a signal, and one with a key counts once across producers', async () => {
   const { producer, link } = await start();
   const other = await start();
-  const events = [checkEvent('ann', 'a', {}, Date.now())];
+  const events = { ...emptyCounts(), events: [checkEvent('ann', 'a', {}, Date.now())] };
   await Promise.all([1, 2, 3, 4, 5].map(() => producer.send(events)));
   expect(link.sends.map((batches) => batches.map(({ sequence }) => sequence))).toEqual([[0], [1], [2, 3, 4]]);
-  for (const sender of [producer, other.producer]) await sender.send(events, { idempotencyKey: 'order-7' });
+  for (const sender of [producer, other.producer])
+    await sender.send(events, { identity: { producer: 'order-7', sequence: 0 } });
   expect(link.sends.at(-1)).toEqual(other.link.sends[0]);
 
   const large = Array.from({ length: 2000 }, (_, n) => checkEvent(`${n}`.padEnd(1000), 'a', {}, Date.now()));
-  await expect(producer.send(large)).rejects.toThrow(/more than 1 MiB/);
+  await expect(producer.send({ ...events, events: large })).rejects.toThrow(/more than 1 MiB/);
 });
 
 test('a tally and its batches keep every sum', () => {

@@ -1,4 +1,5 @@
-import { findSource, openSource } from '../../inventory/sources/open.js';
+import { chooseSource } from '../../inventory/sources/choose.js';
+import { openSource } from '../../inventory/sources/open.js';
 import type { Settings } from '../../settings.js';
 import { S3Error } from './s3-error.js';
 
@@ -15,14 +16,14 @@ export function bucketOf(path: string, hostname: string, domain: string): string
 }
 
 /** Only a server that has been given the default source can tell that a bucket is missing. */
-export async function checkBucketExists({ source, sources }: Settings, bucket: string): Promise<void> {
-  const names = source ? await listBuckets(source, sources).catch(() => []) : [];
+export async function checkBucketExists(settings: Settings, bucket: string): Promise<void> {
+  const names: string[] = await listBuckets(settings).catch(() => []);
   if (names.length > 0 && !names.includes(bucket))
     throw new S3Error('NoSuchBucket', `There is no bucket "${bucket}".`);
 }
 
-async function listBuckets(source: string, sources: Settings['sources']): Promise<string[]> {
-  const settings = source.includes('://') ? { url: source } : findSource(sources, source);
+async function listBuckets(settings: Settings): Promise<string[]> {
+  const source = (await chooseSource({}, settings)).settings;
   // To list the buckets of a plain table would be to read all of it.
-  return 'objects' in settings ? [] : (await openSource(settings)).listBuckets();
+  return 'objects' in source ? [] : (await openSource(source)).listBuckets();
 }

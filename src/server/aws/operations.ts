@@ -9,6 +9,7 @@ import {
 import { ConfigurationError, jobOf, parseConfiguration } from '../../inventory/configuration.js';
 import type { Backends } from '../backends.js';
 import { type AccessKey, checkMayWrite } from './keys.js';
+import { PAGE_SIZE } from './limits.js';
 import { S3Error } from './s3-error.js';
 import { awsMembers, readConfiguration, writeDocument } from './xml.js';
 
@@ -28,7 +29,6 @@ export interface Outcome {
   xml?: string;
 }
 
-const PAGE_SIZE = 100;
 const ID = /^[\w.-]{1,64}$/;
 
 export async function perform(call: Call, withTemporal: Backends['withTemporal']): Promise<Outcome> {

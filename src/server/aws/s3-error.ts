@@ -1,4 +1,5 @@
 import { ConfigurationError, InvalidConfigurationError } from '../../inventory/configuration.js';
+import { MAX_BODY_BYTES } from './limits.js';
 
 const STATUSES = {
   AuthorizationHeaderMalformed: 400,
@@ -31,8 +32,6 @@ export class S3Error extends Error {
     this.statusCode = STATUSES[code];
   }
 }
-
-export const MAX_BODY_BYTES = 64 * 1024;
 
 export function toS3Error(error: unknown): S3Error {
   if (error instanceof S3Error) return error;

@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { Hash } from '@smithy/core/serde';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { AccessKey } from './keys.js';
+import { MAX_SKEW_MINUTES } from './limits.js';
 import { S3Error } from './s3-error.js';
 
 export interface SignedRequest {
@@ -17,7 +18,6 @@ export interface SignedRequest {
 
 const AUTHORIZATION =
   /^AWS4-HMAC-SHA256 Credential=([^/]+)\/\d{8}\/([^/]*)\/s3\/aws4_request, *SignedHeaders=([a-z\d;_-]+), *Signature=([\da-f]{64})$/;
-const MAX_SKEW_MINUTES = 15;
 
 /** The key that signed the request. Any region will do. */
 export async function authenticate(request: SignedRequest, keys: Map<string, AccessKey>): Promise<AccessKey> {

@@ -2,9 +2,9 @@
 import { parseXml, XmlElement } from '@rgrove/parse-xml';
 import { escapeUTF8 } from 'entities';
 import type { Configuration } from '../../inventory/configuration.js';
+import { MAX_DEPTH } from './limits.js';
 import { S3Error } from './s3-error.js';
 
-const MAX_DEPTH = 8;
 const NAMESPACE = 'http://s3.amazonaws.com/doc/2006-03-01/';
 /** The elements whose names differ from the JSON's members. */
 const SPELLINGS = [

@@ -21,7 +21,10 @@ export function addJobRoutes(
   const routes = app.withTypeProvider<ZodTypeProvider>();
 
   function linked<Run extends JobSummary>({ options }: Client, run: Run): Run & { temporalUrl?: string } {
-    const path = ['namespaces', options.namespace, 'workflows', run.job].map(encodeURIComponent).join('/');
+    const path = ['namespaces', options.namespace, 'workflows', run.job, run.run ?? []]
+      .flat()
+      .map(encodeURIComponent)
+      .join('/');
     return { ...run, temporalUrl: temporalUi && `${temporalUi.replace(/\/+$/, '')}/${path}` };
   }
 
