@@ -20,7 +20,7 @@ import { attemptKey, putJson, type Receipt } from '../src/inventory/staging.js';
 import { createLogger } from '../src/log.js';
 import { openStorage } from '../src/storage/open.js';
 import type { Storage } from '../src/storage/storage.js';
-import { installRuntime, runWorkers } from '../src/workers/worker.js';
+import { runWorkers } from '../src/workers/worker.js';
 import { INVENTORY_WORKFLOW, jobStartOptions } from '../src/workflows/inventory-protocol.js';
 import { type Bench, printResults, time } from './support/index.js';
 
@@ -52,10 +52,10 @@ export async function run(bench: Bench): Promise<void> {
   const queues = { steps: QUEUE, copy: QUEUE, transfer: QUEUE };
   const input = { job, queues, heartbeatSeconds: 120, waitSeconds: 60, deadlineHours: 1 };
   const options = { ...jobStartOptions({ ...input, listing: 'searchable' }), workflowId: jobId(job) };
-  installRuntime(createLogger('warn'));
   const { seconds, value: result } = await runWorkers(
     temporal,
     [{ taskQueue: QUEUE, workflows: true, activities }],
+    createLogger('warn'),
     () => time<JobResult>(() => client.workflow.execute(INVENTORY_WORKFLOW, options)),
   );
   const { histories, events, payload } = await measureHistories(client);
@@ -106,12 +106,12 @@ async function pretendToCopy(staging: Storage, { run, round, index }: CopyReques
     const stagedKey = `${attempt}.${part}`;
     writeFileSync(staging.locate(stagedKey), name);
     const key = dataKey(run.runId, name, '.csv.gz');
-    return { stagedKey, key, size: name.length, md5: md5(name), rows: ROWS_PER_FILE };
+    const origin = { place: 'staging', key: stagedKey } as const;
+    return { origin, objectBytes: 0, key, size: name.length, md5: md5(name), rows: ROWS_PER_FILE };
   });
   const receipt: Receipt = {
     index,
     files,
-    objectBytes: 0,
     covered: regions,
     remainder: { regions: [], reason: 'moved' },
   };

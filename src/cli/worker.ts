@@ -50,9 +50,7 @@ async function run({ role: roles = ROLE_NAMES, port, host, ...concurrency }: Fla
   const { loadSettings } = await import('../settings.js');
   const settings = loadSettings({ ...concurrency, workerPort: port, workerHost: host });
   const { runService } = await import('../workers/service.js');
-  const { installRuntime } = await import('../workers/worker.js');
 
   const log = createLogger(settings.logLevel ?? 'info');
-  installRuntime(log);
   await runService({ roles, settings, temporal: loadTemporalConfig(), log, signal });
 }

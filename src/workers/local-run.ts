@@ -17,7 +17,7 @@ import { type Rerun, resultOf, startOrResume } from './local-job.js';
 import { temporalForRun } from './local-temporal.js';
 import { openOutcomes } from './outcomes.js';
 import { hasSearchAttributes } from './search-attributes.js';
-import { installRuntime, runWorkers } from './worker.js';
+import { runWorkers } from './worker.js';
 
 export interface LocalRun {
   settings: Settings;
@@ -54,7 +54,7 @@ export async function runLocally({
     throw new Error('Stopped. The same command resumes the job.');
   };
 
-  installRuntime(createLogger(settings.logLevel ?? 'fatal'));
+  const log = createLogger(settings.logLevel ?? 'fatal');
   const temporal = await temporalForRun(join(settings.dataDir, 'runs', name));
   const outcomes = openOutcomes(settings);
   const recordUsage: typeof outcomes.recordUsage = (runs) =>
@@ -94,7 +94,7 @@ export async function runLocally({
         finished = job === jobs.at(-1);
       }
     };
-    await runWorkers(temporal.config, [worker], runAll).finally(() => client.connection.close());
+    await runWorkers(temporal.config, [worker], log, runAll).finally(() => client.connection.close());
   } finally {
     await Promise.all([temporal.release(finished), outcomes.close()]);
   }

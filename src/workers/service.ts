@@ -61,7 +61,7 @@ export async function runService(service: Service): Promise<void> {
       queues.push(...counters.queues.map((queue) => tuned('counters', queue)));
     }
 
-    await runWorkers(temporal, queues, async () => {
+    await runWorkers(temporal, queues, log, async () => {
       await inventory?.confirmStaging();
       ready = true;
       log.info({ roles }, 'The worker is ready.');

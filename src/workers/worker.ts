@@ -11,8 +11,11 @@ export interface QueueWorker extends Omit<WorkerOptions, 'connection' | 'namespa
   workflows?: boolean;
 }
 
-/** Sends the SDK's logs to ours, and leaves signals to the caller. Call it once, before any worker. */
-export function installRuntime(log: Logger): void {
+/**
+ * Sends the SDK's logs to ours, and leaves signals to the caller. From here until the last connection closes,
+ * the runtime keeps the process alive, so nothing that can fail may come between this and connecting.
+ */
+function installRuntime(log: Logger): void {
   const levels = { TRACE: 'trace', DEBUG: 'debug', INFO: 'info', WARN: 'warn', ERROR: 'error' } as const;
   Runtime.install({
     logger: new DefaultLogger('INFO', ({ level, message, meta }) => {
@@ -25,30 +28,34 @@ export function installRuntime(log: Logger): void {
   });
 }
 
-/** Runs workers until `until` settles, then drains them and gives its outcome. */
+/** Runs a process's workers until `until` settles, then drains them and gives its outcome. */
 export async function runWorkers<T>(
   temporal: TemporalConfig,
   queues: QueueWorker[],
+  log: Logger,
   until: () => Promise<T>,
 ): Promise<T> {
+  installRuntime(log);
   const connection = await NativeConnection.connect(temporal.connectionOptions);
-  const workers = await Promise.all(
-    queues.map(({ workflows, ...options }) =>
-      Worker.create({
+  const running = new Map<Worker, Promise<void>>();
+  try {
+    for (const { workflows, ...options } of queues) {
+      const workflowBundle = workflows ? { codePath: WORKFLOW_BUNDLE } : undefined;
+      const worker = await Worker.create({
         connection,
         namespace: temporal.namespace,
-        workflowBundle: workflows ? { codePath: WORKFLOW_BUNDLE } : undefined,
+        workflowBundle,
         ...options,
-      }),
-    ),
-  );
-  const running = workers.map((worker) => worker.run());
-  try {
-    const crashed = Promise.all(running).then(() => Promise.reject(new Error('The workers stopped.')));
+      });
+      running.set(worker, worker.run());
+    }
+    const crashed = Promise.all(running.values()).then(() =>
+      Promise.reject(new Error('The workers stopped.')),
+    );
     return await Promise.race([until(), crashed]);
   } finally {
-    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
-    await Promise.allSettled(running);
+    for (const worker of running.keys()) if (worker.getState() === 'RUNNING') worker.shutdown();
+    await Promise.allSettled(running.values());
     await connection.close();
   }
 }

@@ -8,7 +8,6 @@ import { buildJob, jobId } from '../../src/inventory/build-job.js';
 import { choosePort } from '../../src/local/ports.js';
 import { loadSettings } from '../../src/settings.js';
 import { runService } from '../../src/workers/service.js';
-import { installRuntime } from '../../src/workers/worker.js';
 import { jobStartOptions, ROLE_QUEUES } from '../../src/workflows/inventory-protocol.js';
 import { watchTemporal } from '../support/history.js';
 import { createBucket, createDatabase, createNamespace, s3Env, tempDir } from '../support/index.js';
@@ -86,7 +85,6 @@ beforeAll(async () => {
   await stocktake.configurations.put('small', { ...often, IsEnabled: false });
 
   const log = pino({ level: 'debug' }, { write: (line) => logLines.push(line) });
-  installRuntime(log);
   await new Promise<void>((onReady, onFailure) => {
     service = runService({
       roles: ['workflow', 'copy', 'transfer'],

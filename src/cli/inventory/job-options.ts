@@ -36,8 +36,8 @@ export function addContentOptions(command: Command): Command {
       parseFields,
     )
     .addOption(choice('--versions <which>', `which versions to list (default: ${versions})`, VERSIONS))
-    .option('--incremental', "reuse the last report's files where nothing has changed")
     .option('--prefix <prefix>', 'list only keys that begin with this')
+    .option('--incremental', "reuse the last report's files where nothing has changed")
     .option('--concurrency <n>', `readers at once (default: ${concurrency}; more for S3)`, positiveInteger)
     .option('--rows-per-second <n>', 'a limit for the whole job', positiveInteger);
 }

@@ -121,6 +121,7 @@ function fromFlags(flags: ContentFlags): Configuration {
     },
     Source: flags.source,
     SkipMissingFields: typeof fields === 'string' || undefined,
+    Incremental: flags.incremental,
     Concurrency: flags.concurrency,
     RowsPerSecond: flags.rowsPerSecond,
     DeadlineHours: flags.deadlineHours,
