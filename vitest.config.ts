@@ -18,9 +18,12 @@ export default defineConfig({
           ...common,
           name: 'integration',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/unit/**'],
+          exclude: ['test/unit/**', 'test/package.test.ts'],
           globalSetup: ['test/support/shared-servers.ts'],
         },
+      },
+      {
+        test: { ...common, name: 'package', include: ['test/package.test.ts'], sequence: { groupOrder: 1 } },
       },
     ],
   },

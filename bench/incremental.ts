@@ -3,6 +3,7 @@ import { formatCount } from '../src/cli/terminal.js';
 import {
   buildStore,
   describeRun,
+  flushToDisk,
   startStoreServer,
   type TimedRun,
   timeInventory,
@@ -57,5 +58,6 @@ async function change(store: ShardedStore, condition: string): Promise<number> {
     SELECT count(*)::int FROM changed`;
   const shards = await Promise.all(store.shardUrls.map((url) => sql(url, update)));
   await Promise.all(store.shardUrls.map((url) => sql(url, 'VACUUM s3db.objects')));
+  await flushToDisk(store.url);
   return shards.reduce((sum, [row]) => sum + row?.count, 0);
 }

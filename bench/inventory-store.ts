@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { addFilledBucket, createStore, type ShardedStore } from '../demo/sharded-store.js';
+import { addFilledBucket, createStore, type ShardedStore, sql } from '../demo/sharded-store.js';
 import { formatCount } from '../src/cli/terminal.js';
 import type { JobResult } from '../src/inventory/job.js';
 import { ensureProgram, type LocalPostgres } from '../src/local/index.js';
@@ -29,7 +29,14 @@ export async function buildStore(server: LocalPostgres, objects: number): Promis
   console.error(`Building a store of ${formatCount(objects)} objects...`);
   const store = await createStore([server.url], `store${objects}`, 4);
   await addFilledBucket(store, BUCKET, objects, 1024);
+  await flushToDisk(server.url);
   return store;
+}
+
+/** Otherwise the first run that syncs a file would wait for gigabytes of loaded rows to be written. */
+export async function flushToDisk(url: string): Promise<void> {
+  await sql(url, 'CHECKPOINT');
+  await timeCommand(['sync']);
 }
 
 /** Times `psql` COPY as CSV on one database after another, each piped to `filter` and on to a file. */

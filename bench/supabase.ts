@@ -1,7 +1,14 @@
 import { sql } from '../demo/sharded-store.js';
 import { formatCount } from '../src/cli/terminal.js';
 import { SUPABASE_INDEXES, SUPABASE_TABLES } from '../test/support/supabase-store.js';
-import { BUCKET, describeRun, startStoreServer, timeCopy, timeInventory } from './inventory-store.js';
+import {
+  BUCKET,
+  describeRun,
+  flushToDisk,
+  startStoreServer,
+  timeCopy,
+  timeInventory,
+} from './inventory-store.js';
 import { type Bench, printResults } from './support/index.js';
 
 const SAME_VALUES = `
@@ -32,6 +39,7 @@ export async function run(bench: Bench): Promise<void> {
   await Promise.all([sql(url, fill(1, half)), sql(url, fill(half + 1, objects))]);
   await sql(url, SUPABASE_INDEXES);
   await sql(url, 'VACUUM storage.objects');
+  await flushToDisk(url);
 
   const bare = await timeCopy(bench, [url], SAME_VALUES);
   const gzip = await timeCopy(bench, [url], SAME_VALUES, 'gzip');

@@ -27,6 +27,7 @@ export const PROGRAMS = {
   psql: POSTGRES_CLIENT,
   pgbench: POSTGRES_SERVER,
   pg_basebackup: POSTGRES_CLIENT,
+  pg_dump: POSTGRES_CLIENT,
   pgbouncer: { apt: 'pgbouncer', aptService: 'pgbouncer', brew: 'pgbouncer', conda: 'pgbouncer' },
   pigz: { apt: 'pigz', brew: 'pigz', conda: 'pigz' },
   rclone: { apt: 'rclone', brew: 'rclone', conda: 'rclone' },

@@ -1,0 +1,34 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ci:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: ubuntu-latest, node: 20 }
+          - { os: ubuntu-latest, node: 24 }
+          - { os: macos-latest, node: 24 }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+          cache: npm
+      # MinIO, SeaweedFS and Temporal come from conda-forge where there is no Homebrew.
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
+      # With nobody to ask, the tests would not use sudo.
+      - if: runner.os == 'Linux'
+        run: npm ci && npx stocktake setup --yes postgres memcached pgbouncer chromium
+      - run: .ci/run

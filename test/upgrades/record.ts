@@ -1,0 +1,117 @@
+// Records what a release stores, for later releases to open: `npx tsx test/upgrades/record.ts`, after a build.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { CreateBucketCommand } from '@aws-sdk/client-s3';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { execa } from 'execa';
+import { STOCKTAKE, withBench } from '../../bench/support/index.js';
+import { addFilledBucket, createStore, sql } from '../../demo/sharded-store.js';
+import { createClient } from '../../src/client/index.js';
+import { connectTemporal } from '../../src/client/temporal.js';
+import { ensureDatabase, ensureProgram } from '../../src/local/index.js';
+import { startProcess } from '../../src/local/process.js';
+import { openStorage } from '../../src/storage/open.js';
+import { createS3Client } from '../../src/storage/s3-client.js';
+
+const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+function save(name: string, content: string | Buffer) {
+  const path = join('test/fixtures', version, name);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+}
+
+async function until(holds: () => Promise<unknown>) {
+  while (!(await holds().catch(() => false))) await new Promise((resume) => setTimeout(resume, 500));
+}
+
+await withBench(1, async (bench) => {
+  const [postgres, temporal, memcached, minio] = await Promise.all([
+    bench.postgres(),
+    bench.temporal(),
+    bench.memcached(),
+    bench.minio(),
+  ]);
+  const store = await createStore([postgres.url], 'store', 2);
+  await addFilledBucket(store, 'media', 20, 4);
+  const cwd = bench.tempDir();
+  writeFileSync(
+    join(cwd, 'stocktake.yaml'),
+    JSON.stringify({ source: 'store', sources: { store: { url: store.url } } }),
+  );
+  const database = await ensureDatabase(postgres.url, 'reporting');
+  Object.assign(process.env, minio.env, {
+    TEMPORAL_ADDRESS: temporal.address,
+    STOCKTAKE_DATABASE_URL: database,
+    STOCKTAKE_MEMCACHED: memcached.address,
+    STOCKTAKE_SLICE_SECONDS: '3',
+  });
+  await (await createS3Client()).send(new CreateBucketCommand({ Bucket: 'reports' }));
+  const isReady = (output: string) => output.includes('The worker is ready');
+  const worker = await startProcess({
+    name: 'The worker',
+    command: [...STOCKTAKE, 'worker'],
+    env: process.env,
+    cwd,
+    isReady,
+  });
+  const [stocktake, client] = [createClient(), await connectTemporal()];
+
+  await stocktake.watchlist.add({ users: ['ann'] });
+  stocktake.log('ann', 'download', { time: new Date('2026-03-01T10:00Z'), detail: 'a.pdf' });
+  stocktake.log('bob', 'login', { time: new Date('2026-03-02T10:00Z'), count: 5 });
+  await stocktake.flush();
+
+  const { jobs, configurations } = stocktake;
+  async function start(bucket: string, Id: string, Format: string, more = {}) {
+    const Destination = { S3BucketDestination: { Bucket: 'arn:aws:s3:::reports', Format } };
+    const always = { IsEnabled: false, IncludedObjectVersions: 'Current', Schedule: { Frequency: 'Daily' } };
+    await configurations.put(bucket, {
+      Id,
+      ...always,
+      OptionalFields: ['Size', 'ETag'],
+      Destination,
+      ...more,
+    });
+    return (await configurations.trigger(bucket, Id)).job;
+  }
+  const markMoving = (moving: boolean) =>
+    sql(store.shardUrls[0], 'UPDATE s3db.chunks SET moving = $1 WHERE hash_from = 0', [moving]);
+  await markMoving(true);
+  const [steered, cancelled] = [await start('media', 'csv', 'CSV'), await start('media', 'cancelled', 'CSV')];
+  for (const job of [steered, cancelled]) await until(async () => (await jobs.show(job)).waitingFor);
+  await jobs.cancel(cancelled);
+  await jobs.pause(steered);
+  await jobs.throttle(steered, 1000);
+  await markMoving(false);
+  await jobs.resume(steered);
+  await start('media', 'parquet', 'Parquet', { Incremental: true });
+  await start('unknown', 'failed', 'CSV');
+  const running =
+    "ExecutionStatus = 'Running' AND WorkflowType IN ('inventory', 'scheduledInventory', 'intake')";
+  await until(
+    async () => (await jobs.usage()).length === 4 && (await client.workflow.count(running)).count === 0,
+  );
+
+  const saved = new Set<string>();
+  for await (const { workflowId, runId, type, status } of client.workflow.list()) {
+    const name = [type, type === 'inventory' ? workflowId.split('/')[2] : status.name.toLowerCase()].join(
+      '-',
+    );
+    if (saved.has(name) || (status.name === 'RUNNING' && type !== 'clientPolicy')) continue;
+    saved.add(name);
+    const json = historyToJSON(await client.workflow.getHandle(workflowId, runId).fetchHistory());
+    // Identities and the queues named after them hold this machine's name, and stack traces its paths.
+    const events = JSON.parse(json.replace(/"\d+@[^"]*"/g, '"worker"'), (key, value) =>
+      key === 'stackTrace' ? undefined : value,
+    ).events;
+    const lines = events.map((event) => JSON.stringify(event)).join(',\n');
+    save(`histories/${name}.json`, `{"workflowId":${JSON.stringify(workflowId)},"events":[\n${lines}\n]}\n`);
+  }
+  await Promise.all([worker.stop(), stocktake.close(), client.connection.close()]);
+
+  const reports = await openStorage({ url: 's3://reports' });
+  for (const key of await reports.list('')) save(`reports/${key}`, await reports.get(key));
+  const { stdout } = await execa(await ensureProgram('pg_dump'), ['--inserts', '--no-owner', database]);
+  save('database.sql', stdout.replace(/^(--|\\|SET ).*\n/gm, '').replace(/\n{2,}/g, '\n'));
+});
