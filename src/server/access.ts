@@ -61,11 +61,13 @@ function refuseOtherSites({ headers: { origin, host, 'sec-fetch-site': site } }:
 }
 
 /** A site can point its own name at 127.0.0.1, and so be of the same origin. Its name stays in Host. */
-function requireLocalName({ hostname }: FastifyRequest): void {
-  if (!isLoopback(hostname))
+function requireLocalName({ hostname, headers }: FastifyRequest): void {
+  // A proxy on this machine may replace Host, but its callers are not on this machine.
+  const isProxied = headers.forwarded ?? headers['x-forwarded-for'] ?? headers['x-real-ip'];
+  if (!isLoopback(hostname) || isProxied)
     throw new HttpError(
       403,
-      'Without tokens this server answers only as localhost. Set STOCKTAKE_EVENTS_TOKEN and STOCKTAKE_READ_TOKEN.',
+      'Without tokens this server answers only as localhost, and through no proxy. Set STOCKTAKE_EVENTS_TOKEN and STOCKTAKE_READ_TOKEN.',
     );
 }
 

@@ -46,7 +46,10 @@ export async function createApp(
 ): Promise<FastifyInstance> {
   const app = fastify({
     rewriteUrl: routeS3Requests,
+    // While the server stops it can still count, and its answers close their connections.
+    return503OnClosing: false,
     requestTimeout: 60_000,
+    // Room for the longest action's name in a query.
     http: { maxHeaderSize: 128 * 1024 },
   });
   app.setValidatorCompiler(validatorCompiler);

@@ -21,6 +21,8 @@ export interface Submission {
 
 export interface Intake {
   log: Producer['log'];
+  /** Books the memory of a request's body, and gives a function that frees it. Throws if there is no room. */
+  hold(bytes: number): () => void;
   /** Throws if a request should be turned away, before anything of it is taken. */
   admit(wantsDurable: boolean): void;
   /** Resolves when the events are durable. */
@@ -40,10 +42,13 @@ export interface IntakeOptions {
 const TIME_LIMIT = { timeoutMs: 20_000 };
 /** So few gain nothing from being added up. Sent whole, they are watched from the moment the list says so. */
 const FEW_EVENTS = 100;
+/** About how much more memory than its JSON a request takes while it waits. */
+const PARSED_GROWTH = 3;
 
 export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: IntakeOptions): Intake {
   const transport = createTemporalTransport(temporal);
   const sorter = new Sorter(sliceSeconds);
+  let heldBytes = 0;
   let isFailing = false;
   const producer = createProducer(
     {
@@ -66,22 +71,25 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
 
   return {
     log: producer.log,
+    hold(bytes) {
+      if (heldBytes * PARSED_GROWTH >= maxBufferBytes) throw overloaded();
+      heldBytes += bytes;
+      return () => {
+        heldBytes -= bytes;
+      };
+    },
     admit(wantsDurable) {
-      if (producer.stats().bufferedBytes >= maxBufferBytes)
-        throw new HttpError(
-          429,
-          'The server holds all the events that it can. Nothing was counted; try again.',
-        );
+      if (producer.stats().bufferedBytes >= maxBufferBytes) throw overloaded();
       if (wantsDurable && isFailing)
         throw new HttpError(503, 'The server cannot reach Temporal. Nothing was counted; try again.');
     },
-    async submit({ identity, events, totals = [] }) {
+    submit({ identity, events, totals = [] }) {
       const draft = new Draft();
       for (const { time, user, action, count } of totals)
         if (count > 0) draft.tally.add(time, user, action, count);
       if (events.length <= FEW_EVENTS) draft.events.push(...events.filter(({ count }) => count > 0));
       else for (const event of events) draft.add(event, sorter, true);
-      await producer.send(draft, { identity, ...TIME_LIMIT }).catch(explain);
+      return producer.send(draft, { identity, ...TIME_LIMIT }).catch(explain);
     },
     policy() {
       const policy = producer.policy();
@@ -90,6 +98,10 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
     },
     close: () => producer.close(TIME_LIMIT).finally(transport.close),
   };
+}
+
+function overloaded(): HttpError {
+  return new HttpError(429, 'The server holds all the events that it can. Nothing was counted; try again.');
 }
 
 function explain(error: unknown): never {

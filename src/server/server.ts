@@ -1,4 +1,5 @@
 import { type AddressInfo, isIPv6 } from 'node:net';
+import type { FastifyInstance } from 'fastify';
 import { messageOf, PermanentError } from '../errors.js';
 import type { Logger } from '../log.js';
 import type { Settings } from '../settings.js';
@@ -23,6 +24,9 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
+/** A little longer than a request waits for Temporal. */
+const DRAIN_LIMIT_MS = 22_000;
+
 export async function startServer(
   options: ServerOptions,
   settings: Settings,
@@ -34,7 +38,7 @@ export async function startServer(
   const app = await createApp(settings, guards, backends, log);
   let statsd: StatsdListener | undefined;
   async function close(): Promise<void> {
-    await Promise.all([app.close(), statsd?.close()]);
+    await Promise.all([drain(app), statsd?.close()]);
     await backends.close();
   }
 
@@ -53,4 +57,13 @@ export async function startServer(
   }
   const url = `http://${isIPv6(host) ? `[${host}]` : host}:${(app.server.address() as AddressInfo).port}`;
   return { url, statsd: statsd?.address, close };
+}
+
+/** Closing alone would wait for each connection that was busy at that moment to time out. */
+async function drain(app: FastifyInstance): Promise<void> {
+  const sweep = setInterval(() => app.server.closeIdleConnections(), 50);
+  const limit = setTimeout(() => app.server.closeAllConnections(), DRAIN_LIMIT_MS);
+  await app.close();
+  clearInterval(sweep);
+  clearTimeout(limit);
 }

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { Agent, request } from 'node:http';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ask, bearer, postEvents, serve, startLink, TOKENS } from '../server/support.js';
 
@@ -61,6 +63,7 @@ test('without tokens it serves programs on this machine, and no page of another 
   for (const headers of [
     { origin: 'https://other.example' },
     { origin: 'null' },
+    { 'x-forwarded-for': '192.0.2.1' },
     { origin: 'http://127.0.0.1:1' },
     { 'sec-fetch-site': 'cross-site' },
     { 'sec-fetch-site': 'same-site' },
@@ -153,6 +156,25 @@ test('bad requests are refused with their cause', async () => {
       text: expect.stringContaining(error),
     });
 });
+
+test('an answered request frees its room, and a server that stops answers what it has', async () => {
+  const { url, close } = await serve(env, {}, { bufferMib: 1 });
+  const heavy = `[${' '.repeat(400_000)}]`;
+  for (let n = 0; n < 3; n++) expect((await postEvents(url, heavy)).status).toBe(200);
+
+  // The request has begun when the server is told to stop, and its connection would be kept alive.
+  const headers = { 'content-type': 'application/json', expect: '100-continue' };
+  const slow = request(`${url}/v1/events`, {
+    method: 'POST',
+    headers,
+    agent: new Agent({ keepAlive: true }),
+  });
+  await once(slow, 'continue');
+  const closing = close();
+  const [response] = await once(slow.end('[]'), 'response');
+  expect(response.resume().statusCode).toBe(200);
+  await closing;
+}, 15_000);
 
 test('the OpenAPI document has every public route', async () => {
   const { paths } = (await ask(`${await start()}/openapi.json`)).json;

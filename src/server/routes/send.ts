@@ -1,4 +1,5 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { finished } from 'node:stream';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { checkBatches, checkEvents, identityOf, parseValues } from '../event-body.js';
@@ -13,10 +14,13 @@ const JSON_TYPES = /^application\/(x-)?(json|ndjson|jsonl|jsonlines|json-lines)\
 /** What the events token may do. */
 export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser(JSON_TYPES, { parseAs: 'buffer' }, async (_: FastifyRequest, bytes: Buffer) =>
-    parseValues(bytes),
-  );
-  const options = { bodyLimit: MAX_BODY_MIB * 2 ** 20, onRequest: checkHeaders };
+  app.addContentTypeParser(JSON_TYPES, { parseAs: 'buffer' }, (_, bytes, done) => done(null, bytes));
+  async function preValidation(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const bytes = request.body as Buffer;
+    finished(reply.raw, intake.hold(bytes.length));
+    request.body = parseValues(bytes);
+  }
+  const options = { bodyLimit: MAX_BODY_MIB * 2 ** 20, onRequest: checkHeaders, preValidation };
 
   app.withTypeProvider<ZodTypeProvider>().post(
     '/v1/events',
