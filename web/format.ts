@@ -7,7 +7,7 @@ export const zone = parameters.tz ?? Intl.DateTimeFormat().resolvedOptions().tim
 
 const whole = new Intl.NumberFormat('en');
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
-const percent = new Intl.NumberFormat('en', { style: 'percent', maximumFractionDigits: 1 });
+const percent = new Intl.NumberFormat('en', { style: 'percent', minimumFractionDigits: 1 });
 
 export const formatCount = (count: number | bigint): string => whole.format(count);
 export const formatCompact = (count: number): string => compact.format(count);

@@ -1,4 +1,5 @@
 import type { CountRow } from '../../src/counters/query/types.js';
+import { shellLine } from '../../src/local/shell.js';
 import type { ServerInfo } from '../../src/server/schemas.js';
 import { href, parameters, useApi, useLoaded } from '../api.js';
 import { formatCompact, formatCount } from '../format.js';
@@ -8,7 +9,7 @@ import { type Ranked, Ranking } from '../parts/ranking.js';
 import { Empty, Loaded } from '../parts/states.js';
 import { RangeControls, UserSearch } from './controls.js';
 import { loadOverview, type Overview } from './overview.js';
-import { formatPeriod, range } from './range.js';
+import { axisOf, formatPeriod, range } from './range.js';
 import { WatchedEvents } from './watched.js';
 
 const REFRESH_MS = 3000;
@@ -69,7 +70,7 @@ function Counts(overview: Overview) {
           times={times}
           series={series}
           isLastOpen={isLive}
-          formatTime={(time, length) => formatPeriod(time, every, length)}
+          {...axisOf(overview)}
           formatValue={(value, length) => (length === 'short' ? formatCompact(value) : formatCount(value))}
         />
       </Card>
@@ -103,7 +104,7 @@ function Counts(overview: Overview) {
   );
 }
 
-function figuresOf({ every, times, counts, isLive, total }: Overview): Figure[] {
+function figuresOf({ every, times, counts, isLive, length, total }: Overview): Figure[] {
   const ofPeriod = (name: string, index: number): Figure => ({
     name,
     value: formatCount(counts.at(index) ?? 0),
@@ -114,7 +115,7 @@ function figuresOf({ every, times, counts, isLive, total }: Overview): Figure[] 
     {
       name: 'Actions',
       value: exactCount(total),
-      note: `${formatCompact(total.count / times.length)} per ${every}`,
+      note: `${formatCompact(total.count / Math.max(1, length))} per ${every}`,
     },
     user
       ? { name: `Active ${every}s`, value: formatCount(active), note: `of ${formatCount(times.length)}` }
@@ -137,7 +138,7 @@ function NoCounts({ info }: { info: ServerInfo }) {
     `curl ${new URL('v1/events', location.origin + location.pathname)}`,
     ...(info.needsEventsToken ? ['-H "Authorization: Bearer $STOCKTAKE_EVENTS_TOKEN"'] : []),
     "-H 'Content-Type: application/json'",
-    `-d '[{"user":"ann","action":"login"}]'`,
+    shellLine(['-d', JSON.stringify([{ user: user ?? 'ann', action: 'login' }])]),
   ];
   return (
     <Card title="Actions over time">

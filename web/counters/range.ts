@@ -1,10 +1,12 @@
 // The range that the URL names, and how it is cut into bars.
+import { Duration } from 'luxon';
 import { periodsOver } from '../../src/counters/query/periods.js';
 import type { Period } from '../../src/counters/query/types.js';
 import { sliceOf } from '../../src/counters/slices.js';
 import { checkZone, parseAge, parseTime } from '../../src/times.js';
 import { parameters } from '../api.js';
 import { localTime, zone } from '../format.js';
+import type { ChartProps } from '../parts/chart.js';
 
 export const PRESETS = ['1h', '6h', '24h', '7d', '30d', '1y'];
 
@@ -17,6 +19,8 @@ export interface Timeline {
   times: number[];
   /** Whether the range reaches the present. */
   isLive: boolean;
+  /** How many periods long it is. Those at its ends count in part. */
+  length: number;
 }
 
 const HOUR = 3_600_000;
@@ -44,12 +48,25 @@ export function timelineNow(sliceSeconds: number): Timeline {
     const times: number[] = [];
     const first = sliceOf(parseAge(range.since) === undefined ? since + slice - 1 : since, sliceSeconds);
     for (let time = first; time < until; time += slice) times.push(time);
-    return { every: 'slice', times, isLive };
+    return { every: 'slice', times, isLive, length: length / slice };
   }
   const every = (['hour', 'day', 'week'] as const).find((unit) => length <= LONGEST[unit]) ?? 'month';
-  return { every, times: periodsOver([[since, until]], every, zone).map(([start]) => start), isLive };
+  const times = periodsOver([[since, until]], every, zone).map(([start]) => start);
+  return { every, times, isLive, length: Duration.fromMillis(length).as(every) };
 }
 
 export function formatPeriod(time: number, every: Period, length: 'short' | 'long'): string {
   return localTime(time).toFormat(FORMATS[every][length]);
+}
+
+/** What a chart's axis says: on a long run of hours, it names the days. */
+export function axisOf({ every, times }: Timeline): Pick<ChartProps, 'isTick' | 'formatTime'> {
+  const namesDays = every === 'hour' && times.length > 72;
+  return {
+    isTick: (time) => !namesDays || localTime(time).hour === 0,
+    formatTime: (time, length) =>
+      namesDays && length === 'short'
+        ? localTime(time).toFormat('ccc d LLL')
+        : formatPeriod(time, every, length),
+  };
 }

@@ -32,6 +32,8 @@ export interface ChartProps {
   type: 'bar' | 'line';
   times: number[];
   series: Series[];
+  /** Which of the times may be named on the axis. By default, any. */
+  isTick?(time: number): boolean;
   /** Whether the last bar is still growing. */
   isLastOpen?: boolean;
   formatTime(time: number, length: 'short' | 'long'): string;
@@ -94,15 +96,8 @@ export function Chart(props: ChartProps) {
   );
 }
 
-function configure({
-  type,
-  times,
-  series,
-  isLastOpen,
-  formatTime,
-  formatValue,
-  step,
-}: ChartProps): ChartConfiguration {
+function configure(props: ChartProps): ChartConfiguration {
+  const { type, times, series, isLastOpen, isTick = () => true, formatTime, formatValue, step } = props;
   const style = getComputedStyle(document.body);
   const paint = (name: string): string => style.getPropertyValue(`--${name}`);
   const isBar = type === 'bar';
@@ -139,7 +134,9 @@ function configure({
           ...(!isBar && { bounds: 'data' }),
           // On a line, the ticks are the points' own times rather than round numbers of milliseconds.
           afterBuildTicks(axis) {
-            if (!isBar) axis.ticks = times.map((value) => ({ value }));
+            axis.ticks = times.flatMap((time, index) =>
+              isTick(time) ? [{ value: isBar ? index : time }] : [],
+            );
           },
           ticks: {
             ...ticks,
