@@ -10,7 +10,7 @@ export interface Answer<T> {
 
 const RETRY_MS = 5000;
 /** An open page asks for at most this share of the server's time, however slow its queries are. */
-const DUTY = 0.1;
+const DUTY = 0.2;
 
 /** The page's own query string. */
 export const parameters: Record<string, string | undefined> = Object.fromEntries(
@@ -43,6 +43,7 @@ export function useLoaded<T>(load: () => Promise<T>, refreshMs?: number): Answer
   useEffect(() => {
     let timer: number | undefined;
     let isMounted = true;
+    let lastTook = 0;
     async function refresh(): Promise<void> {
       const start = performance.now();
       let delay = refreshMs;
@@ -53,12 +54,12 @@ export function useLoaded<T>(load: () => Promise<T>, refreshMs?: number): Answer
         delay ??= RETRY_MS;
       }
       if (delay === undefined || !isMounted) return;
+      // One slow answer is no reason to slow down.
+      const took = performance.now() - start;
+      const rest = Math.min(took, lastTook) / DUTY;
+      lastTook = took;
       // A hidden page gets no animation frames.
-      const whenInSight = (): number => requestAnimationFrame(refresh);
-      timer = window.setTimeout(
-        whenInSight,
-        Math.max(delay, Math.min((performance.now() - start) / DUTY, 60_000)),
-      );
+      timer = window.setTimeout(() => requestAnimationFrame(refresh), Math.max(delay, rest));
     }
     void refresh();
     return () => {

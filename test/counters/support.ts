@@ -50,10 +50,10 @@ export function writeTempFile(name: string, content: string | Buffer) {
   return path;
 }
 
-export function startWorker(env: Record<string, string>) {
+export function startWorker(env: Record<string, string>, flags = ['--role', 'counters']) {
   return startProcess({
     name: 'The worker',
-    command: [process.execPath, join(PROJECT, 'dist/cli/main.js'), 'worker', '--role', 'counters'],
+    command: [process.execPath, join(PROJECT, 'dist/cli/main.js'), 'worker', ...flags],
     env: { ...isolatedEnv(), ...env },
     cwd: tempDir(),
     isReady: (output) => output.includes('The worker is ready'),

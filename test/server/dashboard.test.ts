@@ -33,7 +33,7 @@ beforeAll(async () => {
     STOCKTAKE_STAGING: tempDir(),
   };
   [worker, server, browser] = await Promise.all([
-    startWorker(env),
+    startWorker(env, []),
     serve(env, { ...TOKENS, temporalUi: TEMPORAL_UI }),
     launchBrowser(),
   ]);
@@ -146,10 +146,11 @@ test("inventory: from empty, through a job's progress, to what the bucket holds"
     Destination: {
       S3BucketDestination: { Bucket: pathToFileURL(join(tempDir(), 'reports')).href, Format: 'CSV' },
     },
-    RowsPerSecond: 10,
+    RowsPerSecond: 100,
   });
   const { job } = await triggerConfiguration(temporal, 'photos', 'daily');
-  await card(page, 'Jobs').getByRole('progressbar').waitFor();
+  await shows(() => card(page, 'Jobs').textContent()).toMatch(/Copy[\d,]+ of about/);
+  expect(await page.getByRole('progressbar').count()).toBe(1);
   expect(await page.getByRole('link', { name: 'Temporal' }).getAttribute('href')).toContain(
     `${TEMPORAL_UI}/namespaces/${env.TEMPORAL_NAMESPACE}/workflows/${encodeURIComponent(job)}`,
   );
