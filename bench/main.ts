@@ -6,6 +6,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   inventory: () => import('./inventory.js'),
   supabase: () => import('./supabase.js'),
   incremental: () => import('./incremental.js'),
+  's3-listing': () => import('./s3-listing.js'),
   counters: () => import('./counters.js'),
   'counters-queries': () => import('./counters-queries.js'),
   parquet: () => import('./parquet.js'),

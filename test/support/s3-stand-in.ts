@@ -20,7 +20,7 @@ export interface StandInOptions {
   compare?(a: string, b: string): number;
   pageSize?: number;
   /** From a request's arrival to its answer, including the time to make the page. */
-  latencyMs?: number;
+  latencyMs?: number | ((query: URLSearchParams) => number);
   /** Called on each request's arrival, to answer it differently. */
   fault?(query: URLSearchParams, inFlight: number): Reply | 'empty page' | 'hang up' | undefined;
 }
@@ -50,8 +50,9 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   const server = createServer(async (request, response) => {
     standIn.requests++;
     standIn.mostInFlight = Math.max(standIn.mostInFlight, ++inFlight);
-    const latency = options.latencyMs && sleep(options.latencyMs);
     const query = new URL(request.url ?? '', 'http://stand-in').searchParams;
+    const { latencyMs = 0 } = options;
+    const latency = sleep(typeof latencyMs === 'number' ? latencyMs : latencyMs(query));
     const fault = options.fault?.(query, inFlight);
     const reply = typeof fault === 'object' ? fault : { status: 200, body: listing(options, query, !!fault) };
     const body = Buffer.from(reply.body);

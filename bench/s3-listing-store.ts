@@ -1,0 +1,31 @@
+// A bucket for the listing benchmark, on a stand-in in a process of its own. The arguments are a shape, its
+// number of keys, and how many of them to list. It sends its address, then answers any message with Served.
+
+import { SHAPES } from '../test/support/key-shapes.js';
+import { startStandIn } from '../test/support/s3-stand-in.js';
+
+export interface Served {
+  requests: number;
+  mostInFlight: number;
+  /** From the first request's arrival to the last one's. */
+  seconds: number;
+}
+
+const PAGE_MS = 50;
+
+const [shape, total, listed] = process.argv.slice(2);
+const all = SHAPES[shape as keyof typeof SHAPES](Number(total));
+const arrivals: number[] = [];
+const store = await startStandIn({
+  keys: { ...all, length: Number(listed) },
+  latencyMs() {
+    arrivals.push(performance.now());
+    return PAGE_MS;
+  },
+});
+
+process.on('disconnect', store.stop).on('message', () => {
+  const seconds = ((arrivals.at(-1) ?? 0) - (arrivals[0] ?? 0)) / 1000;
+  process.send?.({ requests: store.requests, mostInFlight: store.mostInFlight, seconds } satisfies Served);
+});
+process.send?.(store.env);
