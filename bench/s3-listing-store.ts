@@ -18,6 +18,7 @@ const all = SHAPES[shape as keyof typeof SHAPES](Number(total));
 const arrivals: number[] = [];
 const store = await startStandIn({
   keys: { ...all, length: Number(listed) },
+  prepared: true,
   latencyMs() {
     arrivals.push(performance.now());
     return PAGE_MS;

@@ -25,11 +25,11 @@ function randomNames(characters: string, length: number, suffix: string): Folder
   return (index, count) => {
     let fraction = (index + 0.05 + 0.9 * noise(index)) / count;
     let name = '';
-    for (let position = 0; position < length; position++) {
+    for (let position = 0, names = 1; position < length; position++, names *= symbols.length) {
       fraction *= symbols.length;
       name += symbols[Math.floor(fraction)];
-      fraction -= Math.floor(fraction);
-      if (symbols.length ** position > count * 1000) fraction = noise(index * 31 + position);
+      // Once the name is in its own part, the rest of it is free.
+      fraction = names > count * 1000 ? noise(index * 31 + position) : fraction - Math.floor(fraction);
     }
     return name + suffix;
   };

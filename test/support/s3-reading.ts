@@ -3,6 +3,7 @@ import { type Field, type FieldName, fieldsNamed } from '../../src/inventory/fie
 import type { Job } from '../../src/inventory/job.js';
 import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/regions.js';
 import { timestampAt } from '../../src/inventory/rows.js';
+import type { Entries } from '../../src/inventory/sources/s3/entries.js';
 import type { Group, Remainder, Source } from '../../src/inventory/sources/source.js';
 
 export type Row = Partial<Record<FieldName, unknown>> & { Key: string };
@@ -57,6 +58,10 @@ export async function readBucket(source: Source, job: Job, names: FieldName[] = 
   return { ...result, keys: result.rows.map(({ Key }) => Key).sort() };
 }
 
+export function keysOf(entries: Entries): string[] {
+  return Array.from({ length: entries.length }, (_, i) => entries.at(i)?.key as string);
+}
+
 const DECODERS = {
   string: (value: Buffer) => value.toString(),
   boolean: (value: Buffer) => value[0] === 1,
@@ -64,7 +69,7 @@ const DECODERS = {
   timestamp: (value: Buffer) => new Date(timestampAt(value, 0)),
 };
 
-function* decodeRows(bytes: Buffer, fields: Field[]): Generator<Row> {
+export function* decodeRows(bytes: Buffer, fields: Field[]): Generator<Row> {
   for (let at = 0; at < bytes.length; ) {
     const row: Row = { Key: '' };
     at += 2;

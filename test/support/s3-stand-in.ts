@@ -19,6 +19,8 @@ export interface StandInOptions {
   keys: Keys;
   compare?(a: string, b: string): number;
   pageSize?: number;
+  /** Makes all current objects' XML in advance, so that serving takes little of the client's machine. */
+  prepared?: boolean;
   /** From a request's arrival to its answer, including the time to make the page. */
   latencyMs?: number | ((query: URLSearchParams) => number);
   /** Called on each request's arrival, to answer it differently. */
@@ -31,6 +33,11 @@ export interface StandIn {
   mostInFlight: number;
   stop(): void;
 }
+
+/** The XML of the entries from `start` up to `end`. */
+type Render = (start: number, end: number, versions: boolean) => Buffer[];
+
+const NAMESPACE = 'http://s3.amazonaws.com/doc/2006-03-01/';
 
 export function errorReply(status: number, code: string): Reply {
   return { status, body: `<Error><Code>${code}</Code><Message>From the stand-in</Message></Error>` };
@@ -46,6 +53,7 @@ export function folderOrder(a: string, b: string): number {
 }
 
 export async function startStandIn(options: StandInOptions): Promise<StandIn> {
+  const render = options.prepared ? prepare(options.keys) : renderer(options.keys);
   let inFlight = 0;
   const server = createServer(async (request, response) => {
     standIn.requests++;
@@ -54,13 +62,19 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     const { latencyMs = 0 } = options;
     const latency = sleep(typeof latencyMs === 'number' ? latencyMs : latencyMs(query));
     const fault = options.fault?.(query, inFlight);
-    const reply = typeof fault === 'object' ? fault : { status: 200, body: listing(options, query, !!fault) };
-    const body = Buffer.from(reply.body);
+    const status = typeof fault === 'object' ? fault.status : 200;
+    const parts =
+      typeof fault === 'object'
+        ? [Buffer.from(fault.body)]
+        : listing(options, render, query, fault === 'empty page');
     await latency;
     inFlight--;
-    response.writeHead(reply.status, { 'Content-Length': body.length });
-    if (fault === 'hang up') response.write(body.subarray(0, 40), () => response.destroy());
-    else response.end(body);
+    response.writeHead(status, { 'Content-Length': parts.reduce((sum, part) => sum + part.length, 0) });
+    if (fault === 'hang up') response.write(parts[0], () => response.destroy());
+    else {
+      for (const part of parts) response.write(part);
+      response.end();
+    }
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const standIn: StandIn = {
@@ -78,7 +92,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   return standIn;
 }
 
-function listing(options: StandInOptions, query: URLSearchParams, empty: boolean): string {
+function listing(options: StandInOptions, render: Render, query: URLSearchParams, empty: boolean): Buffer[] {
   const { keys, compare = byteOrder, pageSize = 1000 } = options;
   const keyAt = (index: number) => keys.at(index) as string;
   const versions = query.has('versions');
@@ -91,30 +105,53 @@ function listing(options: StandInOptions, query: URLSearchParams, empty: boolean
   const start = query.has('version-id-marker')
     ? Number(query.get('version-id-marker')?.slice(1)) + 1
     : firstIndex(keys.length, (i) => compare(keyAt(i), after) > 0 && compare(keyAt(i), prefix) >= 0);
-  const limit = start + (empty ? 0 : Math.min(pageSize, Number(query.get('max-keys') ?? pageSize)));
+  const size = empty ? 0 : Math.min(pageSize, Number(query.get('max-keys') ?? pageSize));
+  const total = start + firstIndex(keys.length - start, (i) => !keyAt(start + i).startsWith(prefix));
+  const end = Math.min(total, start + size);
+  const last = end > start ? keyAt(end - 1) : after;
 
-  let xml = `<Name>stand-in</Name><Prefix>${encodeKey(prefix)}</Prefix><EncodingType>url</EncodingType>`;
-  let last = after;
-  let index = start;
-  for (; index < Math.min(limit, keys.length); index++) {
-    const key = keyAt(index);
-    if (!key.startsWith(prefix)) break;
-    const content = `<Key>${encodeKey(key)}</Key>${CONTENTS[index % CONTENTS.length]}`;
-    if (versions) {
-      const isLatest = index === 0 || keyAt(index - 1) !== key;
-      xml += `<Version>${content}<VersionId>v${index}</VersionId><IsLatest>${isLatest}</IsLatest></Version>`;
-    } else xml += `<Contents>${content}</Contents>`;
-    last = key;
-  }
-  const truncated = index < keys.length && keyAt(index).startsWith(prefix);
-  if (truncated && versions) {
-    xml += `<NextKeyMarker>${encodeKey(last)}</NextKeyMarker><NextVersionIdMarker>v${index - 1}</NextVersionIdMarker>`;
-  } else if (truncated) {
+  let header = `<Name>stand-in</Name><EncodingType>url</EncodingType><IsTruncated>${end < total}</IsTruncated>`;
+  if (end < total && versions) {
+    header += `<NextKeyMarker>${encodeKey(last)}</NextKeyMarker><NextVersionIdMarker>v${end - 1}</NextVersionIdMarker>`;
+  } else if (end < total) {
     const next = Buffer.from(JSON.stringify([last, Math.random()])).toString('base64');
-    xml += `<NextContinuationToken>${next}</NextContinuationToken>`;
+    header += `<NextContinuationToken>${next}</NextContinuationToken>`;
   }
   const root = versions ? 'ListVersionsResult' : 'ListBucketResult';
-  return `<?xml version="1.0" encoding="UTF-8"?>\n<${root} xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><IsTruncated>${truncated}</IsTruncated>${xml}</${root}>`;
+  return [
+    Buffer.from(`<?xml version="1.0" encoding="UTF-8"?>\n<${root} xmlns="${NAMESPACE}">${header}`),
+    ...render(start, end, versions),
+    Buffer.from(`</${root}>`),
+  ];
+}
+
+function entryXml(keys: Keys, index: number, versions: boolean): string {
+  const key = keys.at(index) as string;
+  const content = `<Key>${encodeKey(key)}</Key>${CONTENTS[index % CONTENTS.length]}`;
+  if (!versions) return `<Contents>${content}</Contents>`;
+  const isLatest = index === 0 || keys.at(index - 1) !== key;
+  return `<Version>${content}<VersionId>v${index}</VersionId><IsLatest>${isLatest}</IsLatest></Version>`;
+}
+
+function renderer(keys: Keys): Render {
+  return (start, end, versions) => [
+    Buffer.from(Array.from({ length: end - start }, (_, i) => entryXml(keys, start + i, versions)).join('')),
+  ];
+}
+
+/** Blocks of 1,000 entries, so that a page is at most two slices. */
+function prepare(keys: Keys): Render {
+  const blocks = Array.from({ length: Math.ceil(keys.length / 1000) }, (_, block) => {
+    const length = Math.min(1000, keys.length - block * 1000);
+    const entries = Array.from({ length }, (_, i) => entryXml(keys, block * 1000 + i, false));
+    const ends = new Int32Array(length);
+    for (const [i, entry] of entries.entries()) ends[i] = (ends[i - 1] ?? 0) + entry.length;
+    return { first: block * 1000, bytes: Buffer.from(entries.join(''), 'latin1'), ends };
+  });
+  return (start, end) =>
+    blocks
+      .slice(Math.floor(start / 1000), Math.ceil(end / 1000))
+      .map(({ first, bytes, ends }) => bytes.subarray(ends[start - first - 1], ends[end - first - 1]));
 }
 
 function encodeKey(key: string): string {
@@ -123,7 +160,7 @@ function encodeKey(key: string): string {
 }
 
 /** Varied enough to be as hard to compress as real sizes, times and ETags, and quick to pick from. */
-const CONTENTS = Array.from({ length: 4096 }, (_, i) => {
+const CONTENTS = Array.from({ length: 8192 }, (_, i) => {
   const digest = hash('md5', String(i));
   const size = Number.parseInt(digest.slice(0, 6), 16);
   return [

@@ -5,7 +5,6 @@ import { PermanentError } from '../../src/errors.js';
 import { fieldsNamed } from '../../src/inventory/fields.js';
 import { keyRegion, WHOLE_BUCKET } from '../../src/inventory/regions.js';
 import { s3Source } from '../../src/inventory/sources/s3/index.js';
-import { parsePage } from '../../src/inventory/sources/s3/parse-page.js';
 import type { S3SourceSettings } from '../../src/inventory/sources/source-settings.js';
 import { SHAPES } from '../support/key-shapes.js';
 import { readBucket, s3Job } from '../support/s3-reading.js';
@@ -170,22 +169,4 @@ test('an abort or a failed write ends the read, with no write after it', async (
 test('finished ranges are joined into one region', async () => {
   const { source } = await open({}, { turnSeconds: 600 });
   expect((await source.read(turnRequest(async () => {}))).covered).toEqual([keyRegion(null, null)]);
-});
-
-test('keys are decoded only if the store says that it encoded them', () => {
-  const keyOf = (key: string, footer: string) =>
-    parsePage(
-      `<ListBucketResult>\n <Contents>\n  <Key>${key}</Key><Owner/>\n </Contents><IsTruncated>false</IsTruncated>${footer}</ListBucketResult>\n`,
-      false,
-    ).entries[0]?.key;
-  expect(keyOf('a+b%2B%25%C3%A9', '<EncodingType>url</EncodingType>')).toBe('a b+%é');
-  expect(keyOf(' a+b%2B&amp;&#x1F600;&lt;Key&gt; ', '')).toBe(' a+b%2B&😀<Key> ');
-  expect(() => keyOf('%FF', '<EncodingType>url</EncodingType>')).toThrow(/not UTF-8: %FF/);
-});
-
-test('delete markers that a store lists after all versions are put back in order', () => {
-  const entry = (tag: string) => (key: string) => `<${tag}><Key>${key}</Key></${tag}>`;
-  const entries = [...['a', 'c', 'e'].map(entry('Version')), ...['b', 'd'].map(entry('DeleteMarker'))];
-  const xml = `<ListVersionsResult>${entries.join('')}<IsTruncated>false</IsTruncated></ListVersionsResult>`;
-  expect(parsePage(xml, true).entries.map(({ key }) => key)).toEqual(['a', 'b', 'c', 'd', 'e']);
 });

@@ -7,10 +7,12 @@ import { type Alphabet, learnKey } from '../../src/inventory/sources/s3/alphabet
 import { DEFAULT_CONCURRENCY } from '../../src/inventory/sources/s3/defaults.js';
 import { compareKeys } from '../../src/inventory/sources/s3/key-order.js';
 import type { ListPage, Page, PageRequest } from '../../src/inventory/sources/s3/page.js';
+import { parsePage } from '../../src/inventory/sources/s3/parse-page.js';
 import { DisorderError, openRange, regionsOf } from '../../src/inventory/sources/s3/ranges.js';
 import { splitPoint } from '../../src/inventory/sources/s3/split-point.js';
 import { listTurn } from '../../src/inventory/sources/s3/turn.js';
 import { firstIndex, type Keys, SHAPES } from '../support/key-shapes.js';
+import { keysOf } from '../support/s3-reading.js';
 import { byteOrder, folderOrder } from '../support/s3-stand-in.js';
 
 const RUNS = { seed: 4, numRuns: 150 };
@@ -33,10 +35,12 @@ function pageOf(keys: Keys, compare: typeof byteOrder, pageSize: number, request
   const after = request.bookmark?.token ?? request.startAfter ?? '';
   const start = firstIndex(keys.length, (i) => compare(keys.at(i) as string, after) > 0);
   const end = Math.min(keys.length, start + (request.maxKeys ?? pageSize));
-  const entries = Array.from({ length: end - start }, (_, i) => ({
-    key: keys.at(start + i) as string,
-    isDeleteMarker: false,
-  }));
+  const names = Array.from({ length: end - start }, (_, i) => keys.at(start + i));
+  const xml = `${names.map((name) => `<Contents><Key>${name}</Key></Contents>`).join('')}</ListBucketResult>`;
+  const { entries } = parsePage(
+    Buffer.from(`<ListBucketResult><IsTruncated>false</IsTruncated>${xml}`),
+    false,
+  );
   return { entries, next: end < keys.length ? { token: keys.at(end - 1) as string } : undefined };
 }
 
@@ -59,7 +63,7 @@ async function listInTurns(answer: (request: PageRequest) => Page, given: Circum
     const open = unread.map(openRange);
     const ranges = await listTurn(open, {
       list,
-      emit: async (entries) => void listed.push(...entries.map((entry) => entry.key)),
+      emit: async (entries) => void listed.push(...keysOf(entries)),
       allVersions: false,
       serial: open[0]?.cursor?.serial ?? false,
       slots: () => given.slots,
@@ -136,7 +140,7 @@ test('while other keys come and go, even at boundaries, a lasting key is listed 
       const { listed } = await listInTurns((request) => {
         const page = pageOf(keys, byteOrder, given.pageSize, request);
         // A page's first key is the one that may become a boundary.
-        const first = page.entries[0]?.key ?? '';
+        const first = page.entries.at(0)?.key ?? '';
         if (passing.has(first)) keys.splice(keys.indexOf(first), 1);
         const [added] = late;
         if (added !== undefined && late.delete(added)) {
@@ -205,7 +209,7 @@ describe.each(Object.entries(SHAPES))('%s keys', (_, shape) => {
     const listing = listTurn([openRange(WHOLE_BUCKET)], {
       list: (request) =>
         new Promise((resolve) => pending.push(() => resolve(pageOf(keys, compareKeys, 20, request)))),
-      emit: async (entries) => void listed.push(...entries.map((entry) => entry.key)),
+      emit: async (entries) => void listed.push(...keysOf(entries)),
       allVersions: false,
       serial: false,
       slots: () => DEFAULT_CONCURRENCY,

@@ -1,62 +1,143 @@
 import type { Field, FieldName } from '../../fields.js';
 import { POSTGRES_EPOCH_MS } from '../../rows.js';
-import type { Entry } from './page.js';
+import { ENTRY_WIDTH, type Entries, IS_DELETE_MARKER, SLOTS } from './entries.js';
 
-type Value = string | boolean | number | undefined;
+/** Writes a field from the listed text between `start` and `end`, and returns the place after it. */
+type Writer = (text: Buffer, start: number, end: number, rows: Buffer, at: number) => number;
 
-/** A delete marker has no content, whatever some stores list for it. */
-function ofContent(value: (entry: Entry) => Value): (entry: Entry) => Value {
-  return (entry) => (entry.isDeleteMarker ? undefined : value(entry));
+interface Column {
+  slot: number;
+  /** Absent for the one column that is not listed as text. */
+  write?: Writer;
+  /** A delete marker has no content, whatever some stores list for it. */
+  ofContent?: boolean;
 }
 
 /** What a listing can tell. Each other field would cost a request an object. */
-const VALUES = {
-  VersionId: ({ versionId }) => (versionId === 'null' ? undefined : versionId),
-  IsLatest: ({ isLatest }) => isLatest === 'true',
-  IsDeleteMarker: ({ isDeleteMarker }) => isDeleteMarker,
-  Size: ofContent(({ size }) => (size ? Number(size) : undefined)),
-  LastModifiedDate: ({ lastModified }) => (Date.parse(lastModified ?? '') - POSTGRES_EPOCH_MS) * 1000,
-  ETag: ofContent(({ eTag }) => eTag),
-  StorageClass: ofContent(({ storageClass }) => storageClass),
-  IsMultipartUploaded: ofContent(({ eTag }) => (eTag ? /-\d+$/.test(eTag) : undefined)),
-  ChecksumAlgorithm: ({ checksumAlgorithm }) => checksumAlgorithm,
-  ObjectOwner: ({ owner }) => owner,
-} satisfies Partial<Record<FieldName, (entry: Entry) => Value>>;
+const COLUMNS = {
+  Key: { slot: SLOTS.Key, write: writeText },
+  VersionId: { slot: SLOTS.VersionId, write: writeVersionId },
+  IsLatest: { slot: SLOTS.IsLatest, write: writeIsTrue },
+  IsDeleteMarker: { slot: IS_DELETE_MARKER },
+  Size: { slot: SLOTS.Size, write: writeInteger, ofContent: true },
+  LastModifiedDate: { slot: SLOTS.LastModified, write: writeTime },
+  ETag: { slot: SLOTS.ETag, write: writeText, ofContent: true },
+  StorageClass: { slot: SLOTS.StorageClass, write: writeText, ofContent: true },
+  IsMultipartUploaded: { slot: SLOTS.ETag, write: writeHasPartCount, ofContent: true },
+  ChecksumAlgorithm: { slot: SLOTS.ChecksumAlgorithm, write: writeText },
+  ObjectOwner: { slot: SLOTS.ID, write: writeText },
+} satisfies Partial<Record<FieldName, Column>>;
 
-export const LISTED_FIELDS = Object.keys(VALUES) as (keyof typeof VALUES)[];
+export const LISTED_FIELDS = Object.keys(COLUMNS).slice(1) as FieldName[];
+
+const MISSING = -1;
+const LONGEST_NUMBER_FIELD = 12;
+const [ZERO, HYPHEN, LETTER_T, LETTER_Z] = [0x30, 0x2d, 0x74, 0x5a];
 
 /** Rows in the format of rows.ts. `fields` are Key and then some of LISTED_FIELDS. */
-export function encodeRows(entries: Entry[], fields: Field[]): Buffer {
-  const columns = fields.map(({ name }) =>
-    name === 'Key' ? (entry: Entry) => entry.key : VALUES[name as keyof typeof VALUES],
-  );
-  let bytes = Buffer.allocUnsafe(entries.length * 192);
+export function encodeRows({ bytes, spans, length }: Entries, fields: Field[]): Buffer {
+  const columns: Column[] = fields.map(({ name }) => ({
+    ofContent: false,
+    ...COLUMNS[name as keyof typeof COLUMNS],
+  }));
+  const rows = Buffer.allocUnsafe(textLength(spans) + length * (2 + columns.length * LONGEST_NUMBER_FIELD));
   let at = 0;
-  const reserve = (length: number): void => {
-    if (at + length > bytes.length) bytes = Buffer.concat([bytes], 2 * (at + length));
-  };
-  for (const entry of entries) {
-    reserve(2);
-    at = bytes.writeInt16BE(columns.length, at);
-    for (const column of columns) {
-      const value = column(entry);
-      reserve(typeof value === 'string' ? 4 + 3 * value.length : 12);
-      at = writeValue(bytes, at, value);
+  for (let entry = 0; entry < spans.length; entry += ENTRY_WIDTH) {
+    const isDeleteMarker = spans[entry + IS_DELETE_MARKER] === 1;
+    rows[at++] = 0;
+    rows[at++] = columns.length;
+    for (const { slot, write, ofContent } of columns) {
+      const start = spans[entry + slot] as number;
+      const end = spans[entry + slot + 1] as number;
+      if (!write) at = writeBoolean(isDeleteMarker, rows, at);
+      else if (start === end || (ofContent && isDeleteMarker)) at = writeInt32(MISSING, rows, at);
+      else at = write(bytes, start, end, rows, at);
     }
   }
-  return bytes.subarray(0, at);
+  return rows.subarray(0, at);
 }
 
-function writeValue(bytes: Buffer, at: number, value: Value): number {
-  if (value === undefined || value === '' || Number.isNaN(value)) return bytes.writeInt32BE(-1, at);
-  let length = 8;
-  if (typeof value === 'string') length = bytes.write(value, at + 4);
-  else if (typeof value === 'boolean') {
-    length = 1;
-    bytes[at + 4] = Number(value);
-  } else {
-    bytes.writeInt32BE(Math.floor(value / 2 ** 32), at + 4);
-    bytes.writeUInt32BE(value >>> 0, at + 8);
+function textLength(spans: Int32Array): number {
+  let length = 0;
+  for (let entry = 0; entry < spans.length; entry += ENTRY_WIDTH) {
+    for (let at = entry; at < entry + IS_DELETE_MARKER; at += 2) {
+      length += (spans[at + 1] as number) - (spans[at] as number);
+    }
   }
-  return bytes.writeInt32BE(length, at) + length;
+  return length;
+}
+
+function writeText(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+  let to = writeInt32(end - start, rows, at);
+  for (let from = start; from < end; from++) rows[to++] = text[from] as number;
+  return to;
+}
+
+function writeVersionId(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+  const isNull = end - start === 4 && text.toString('latin1', start, end) === 'null';
+  return isNull ? writeInt32(MISSING, rows, at) : writeText(text, start, end, rows, at);
+}
+
+function writeIsTrue(text: Buffer, start: number, _end: number, rows: Buffer, at: number): number {
+  return writeBoolean(text[start] === LETTER_T, rows, at);
+}
+
+/** The ETag of a multipart upload ends in a hyphen and the number of parts, of which there are at most 10,000. */
+function writeHasPartCount(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+  let count = end;
+  while (count > start && text[count - 1] !== HYPHEN) count--;
+  return writeBoolean(count > start && end - count <= 5 && numberAt(text, count, end) > 0, rows, at);
+}
+
+function writeInteger(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+  return writeInt64(numberAt(text, start, end), rows, at);
+}
+
+/** The two usual spellings, 2024-05-07T21:12:55Z and 2024-05-07T21:12:55.000Z, need no string. */
+function writeTime(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+  const length = end - start;
+  const time =
+    (length === 20 || length === 24) && text[end - 1] === LETTER_Z
+      ? Date.UTC(
+          numberAt(text, start, start + 4),
+          numberAt(text, start + 5, start + 7) - 1,
+          numberAt(text, start + 8, start + 10),
+          numberAt(text, start + 11, start + 13),
+          numberAt(text, start + 14, start + 16),
+          numberAt(text, start + 17, start + 19),
+          numberAt(text, start + 20, end - 1),
+        )
+      : Date.parse(text.toString('latin1', start, end));
+  return writeInt64((time - POSTGRES_EPOCH_MS) * 1000, rows, at);
+}
+
+/** NaN unless all are digits. */
+function numberAt(text: Buffer, start: number, end: number): number {
+  let number = 0;
+  for (let at = start; at < end; at++) {
+    const digit = (text[at] as number) - ZERO;
+    if (digit < 0 || digit > 9) return Number.NaN;
+    number = number * 10 + digit;
+  }
+  return number;
+}
+
+function writeBoolean(value: boolean, rows: Buffer, at: number): number {
+  rows[at + 4] = Number(value);
+  return writeInt32(1, rows, at) + 1;
+}
+
+function writeInt64(value: number, rows: Buffer, at: number): number {
+  if (Number.isNaN(value)) return writeInt32(MISSING, rows, at);
+  writeInt32(8, rows, at);
+  writeInt32(Math.floor(value / 2 ** 32), rows, at + 4);
+  return writeInt32(value | 0, rows, at + 8);
+}
+
+function writeInt32(value: number, rows: Buffer, at: number): number {
+  rows[at] = value >> 24;
+  rows[at + 1] = value >> 16;
+  rows[at + 2] = value >> 8;
+  rows[at + 3] = value;
+  return at + 4;
 }

@@ -41,7 +41,7 @@ export function pageLister(options: ListOptions): ListPage {
 }
 
 /** The SDK addresses and signs the request and reads any error, but leaves a listing's XML to us. */
-async function fetchListing(options: ListOptions, request: PageRequest): Promise<string> {
+async function fetchListing(options: ListOptions, request: PageRequest): Promise<Buffer> {
   const command = commandFor(options, request);
   const chunks: Buffer[] = [];
   command.middlewareStack.add(
@@ -57,7 +57,7 @@ async function fetchListing(options: ListOptions, request: PageRequest): Promise
     { step: 'deserialize', priority: 'low' },
   );
   await options.client.send(command, { abortSignal: options.signal });
-  return Buffer.concat(chunks).toString();
+  return Buffer.concat(chunks);
 }
 
 function commandFor(

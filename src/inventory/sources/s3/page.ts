@@ -1,16 +1,4 @@
-/** An object, a version or a delete marker. Values are as the store spells them, but for the ETag's quotes. */
-export interface Entry {
-  key: string;
-  isDeleteMarker: boolean;
-  versionId?: string;
-  isLatest?: string;
-  size?: string;
-  lastModified?: string;
-  eTag?: string;
-  storageClass?: string;
-  checksumAlgorithm?: string;
-  owner?: string;
-}
+import type { Entries } from './entries.js';
 
 /** The store's own pointer to a page: a continuation token, or a key marker and a version marker. */
 export interface Bookmark {
@@ -19,7 +7,7 @@ export interface Bookmark {
 }
 
 export interface Page {
-  entries: Entry[];
+  entries: Entries;
   /** Absent on the last page. A page can be empty and still have one. */
   next?: Bookmark;
 }

@@ -1,12 +1,13 @@
 import { type KeyRange, keyRegion, type Region } from '../../regions.js';
+import type { Entries, EntryId } from './entries.js';
 import { compareKeys } from './key-order.js';
-import type { Bookmark, Entry, Page } from './page.js';
+import type { Bookmark, Page } from './page.js';
 
 /** A place between two pages of the store's listing. */
 interface Cursor {
   bookmark: Bookmark;
   /** The last entry listed before it. */
-  last?: Pick<Entry, 'key' | 'versionId'>;
+  last?: EntryId;
   /** The store has been caught out of byte order, so its listing is followed and never split. */
   serial: boolean;
 }
@@ -48,34 +49,26 @@ export function lastKeyOf(range: Range): string {
 /** A page without what the store has listed again from before it, as SeaweedFS does in a versioned bucket. */
 export function withoutRepeats(range: Range, page: Page): Page {
   const last = range.cursor?.last;
-  const repeat = page.entries.findIndex(
-    ({ key, versionId }) => key === last?.key && versionId === last.versionId,
-  );
+  const repeat = last ? page.entries.indexOf(last.key, last.versionId) : -1;
   return repeat < 0 ? page : { ...page, entries: page.entries.slice(repeat + 1) };
 }
 
 /** Whether a page ascends from where the range stands. Only versions of one key may repeat it. */
-export function continuesInOrder(range: Range, page: Page, allVersions: boolean): boolean {
-  let previous = lastKeyOf(range);
-  for (const { key } of page.entries) {
-    const order = compareKeys(previous, key);
-    if (order > 0 || (order === 0 && !allVersions)) return false;
-    previous = key;
-  }
-  return true;
+export function continuesInOrder(range: Range, { entries }: Page, allVersions: boolean): boolean {
+  const descends = (order: number): boolean => order > 0 || (order === 0 && !allVersions);
+  const first = entries.at(0);
+  if (first && descends(compareKeys(lastKeyOf(range), first.key))) return false;
+  return entries.findIndex((index) => index > 0 && descends(entries.compare(index - 1, index))) < 0;
 }
 
 /** Moves the range past its next page, and returns the entries that are its own. */
-export function advance(range: Range, page: Page, serial: boolean): Entry[] {
-  const { entries, next } = page;
-  const { end } = range;
+export function advance(range: Range, { entries, next }: Page, serial: boolean): Entries {
   const last = entries.at(-1) ?? range.cursor?.last;
-  if (end !== null && last && compareKeys(last.key, end) >= 0) {
+  if (range.end !== null && last && compareKeys(last.key, range.end) >= 0) {
     range.finished = true;
-    return entries.filter(({ key }) => compareKeys(key, end) < 0);
+    return entries.slice(0, entries.indexFrom(range.end));
   }
-  if (next)
-    range.cursor = { bookmark: next, last: last && { key: last.key, versionId: last.versionId }, serial };
+  if (next) range.cursor = { bookmark: next, last, serial };
   else range.finished = true;
   return entries;
 }

@@ -1,4 +1,4 @@
-import { compareKeys } from './key-order.js';
+import type { Entries } from './entries.js';
 import type { ListPage, Page, PageRequest } from './page.js';
 import { DisorderError } from './ranges.js';
 
@@ -15,21 +15,25 @@ export async function checkSeam(
   page: Page,
   end: string,
 ): Promise<void> {
-  if (page.entries.some(({ key }) => key === end)) return;
-  const startingThere = () => firstKeyFrom(list, { startAfter: end, maxKeys: 2 }, end, 'after');
+  if (page.entries.indexOf(end) >= 0) return;
+  const startingThere = () =>
+    firstKey(list, { startAfter: end, maxKeys: 2 }, (entries) =>
+      entries.findIndex((i) => entries.at(i)?.key !== end),
+    );
   const before = await startingThere();
-  const paging = await firstKeyFrom(list, request, end, 'at');
+  const paging = await firstKey(list, request, (entries) => entries.indexFrom(end));
   if (paging !== end && paging !== before && before === (await startingThere())) throw new DisorderError();
 }
 
-async function firstKeyFrom(
+/** Pages on until `find` gives the index of an entry. */
+async function firstKey(
   list: ListPage,
   request: PageRequest,
-  end: string,
-  side: 'at' | 'after',
+  find: (entries: Entries) => number,
 ): Promise<string | undefined> {
   for (let page = await list(request); ; page = await list({ bookmark: page.next })) {
-    const found = page.entries.find(({ key }) => (side === 'at' ? compareKeys(key, end) >= 0 : key !== end));
-    if (found || !page.next) return found?.key;
+    const index = find(page.entries);
+    if (index >= 0) return page.entries.at(index)?.key;
+    if (!page.next) return undefined;
   }
 }

@@ -28,7 +28,7 @@ export class Splitter {
 
   /** Learns from a page after which the range has more to list. */
   observe(range: Range, { entries }: Page): void {
-    const first = entries[0]?.key;
+    const first = entries.at(0)?.key;
     const last = entries.at(-1)?.key;
     if (first === undefined || last === undefined) return;
     learnKey(this.alphabet, first);
@@ -58,7 +58,7 @@ export class Splitter {
   /** If the probe's page starts in what its range has left, splits that off. The page is then the new range's first. */
   settle({ range, startAfter }: Probe, page: Page | undefined): Range | undefined {
     this.probing.delete(range);
-    const key = page?.entries[0]?.key;
+    const key = page?.entries.at(0)?.key;
     const saysNothing = !page || (key === undefined && page.next !== undefined);
     const overtaken = key !== undefined && compareKeys(key, lastKeyOf(range)) <= 0;
     if (range.finished || saysNothing || overtaken) return undefined;

@@ -1,5 +1,6 @@
 import { PermanentError } from '../../../errors.js';
-import type { Entry, ListPage, Page, PageRequest } from './page.js';
+import type { Entries } from './entries.js';
+import type { ListPage, Page, PageRequest } from './page.js';
 import { advance, continuesInOrder, DisorderError, type Range, withoutRepeats } from './ranges.js';
 import { checkSeam } from './seam.js';
 import { type Probe, Splitter } from './splitter.js';
@@ -7,7 +8,7 @@ import { type Probe, Splitter } from './splitter.js';
 export interface Turn {
   list: ListPage;
   /** Takes a page's share of the report. The request's slot stays taken until it resolves. */
-  emit(entries: Entry[]): Promise<void>;
+  emit(entries: Entries): Promise<void>;
   allVersions: boolean;
   /** Follow the store's listing as it comes, with no splits and no demands on its order. */
   serial: boolean;
@@ -96,11 +97,10 @@ export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
 /** Where order proves nothing, a listing that has gone back is known by its meeting the end of a page again. */
 function repeatDetector(): (page: Page) => boolean {
   const pageEnds = new Set<string>();
-  const identify = ({ key, versionId }: Entry): string => `${versionId} ${key}`;
   return ({ entries }) => {
-    const repeats = entries.some((entry) => pageEnds.has(identify(entry)));
-    const last = entries.at(-1);
-    if (last) pageEnds.add(identify(last));
+    const identify = (index: number): string => JSON.stringify(entries.at(index));
+    const repeats = entries.findIndex((index) => pageEnds.has(identify(index))) >= 0;
+    if (entries.length > 0) pageEnds.add(identify(-1));
     return repeats;
   };
 }

@@ -1,0 +1,102 @@
+/** Where each value of an entry is noted: its start at this offset in the entry's spans, its end at the next. */
+export const SLOTS = {
+  Key: 0,
+  VersionId: 2,
+  IsLatest: 4,
+  Size: 6,
+  LastModified: 8,
+  ETag: 10,
+  StorageClass: 12,
+  ChecksumAlgorithm: 14,
+  ID: 16,
+} as const;
+/** After the spans comes 1 for a delete marker. */
+export const IS_DELETE_MARKER = 18;
+export const ENTRY_WIDTH = 19;
+
+export interface EntryId {
+  key: string;
+  versionId: string;
+}
+
+/**
+ * Objects, versions or delete markers, as spans of the bytes in which they arrived. Making no string or
+ * object for each is what lets one core keep up with many requests.
+ */
+export class Entries {
+  constructor(
+    readonly bytes: Buffer,
+    readonly spans: Int32Array,
+  ) {}
+
+  get length(): number {
+    return this.spans.length / ENTRY_WIDTH;
+  }
+
+  /** Counts from the end if the index is negative. */
+  at(index: number): EntryId | undefined {
+    const place = index < 0 ? this.length + index : index;
+    if (place < 0 || place >= this.length) return undefined;
+    return { key: this.text(place, SLOTS.Key), versionId: this.text(place, SLOTS.VersionId) };
+  }
+
+  slice(from: number, to = this.length): Entries {
+    return new Entries(this.bytes, this.spans.subarray(from * ENTRY_WIDTH, to * ENTRY_WIDTH));
+  }
+
+  isDeleteMarker(index: number): boolean {
+    return this.spans[index * ENTRY_WIDTH + IS_DELETE_MARKER] === 1;
+  }
+
+  /** The first entry with this key, and this version if one is given, or -1. */
+  indexOf(key: string, versionId?: string): number {
+    const wanted = Buffer.from(key);
+    return this.findIndex(
+      (i) =>
+        this.keyEnd(i) - this.keyStart(i) === wanted.length &&
+        this.compareKeyTo(i, wanted, 0, wanted.length) === 0 &&
+        (versionId === undefined || this.text(i, SLOTS.VersionId) === versionId),
+    );
+  }
+
+  /** The first entry whose key is `key` or sorts after it, or -1. */
+  indexFrom(key: string): number {
+    const wanted = Buffer.from(key);
+    return this.findIndex((i) => this.compareKeyTo(i, wanted, 0, wanted.length) >= 0);
+  }
+
+  /** Compares the keys of two entries. */
+  compare(a: number, b: number): number {
+    return this.compareKeyTo(a, this.bytes, this.keyStart(b), this.keyEnd(b));
+  }
+
+  findIndex(matches: (index: number) => boolean): number {
+    for (let index = 0, { length } = this; index < length; index++) if (matches(index)) return index;
+    return -1;
+  }
+
+  /** For keys of usual length, a loop is quicker than a call to Buffer.compare. */
+  private compareKeyTo(index: number, other: Buffer, start: number, end: number): number {
+    const { bytes } = this;
+    const from = this.keyStart(index);
+    const length = this.keyEnd(index) - from;
+    for (let i = 0, shared = Math.min(length, end - start); i < shared; i++) {
+      const difference = (bytes[from + i] as number) - (other[start + i] as number);
+      if (difference !== 0) return difference;
+    }
+    return length - (end - start);
+  }
+
+  private keyStart(index: number): number {
+    return this.spans[index * ENTRY_WIDTH + SLOTS.Key] as number;
+  }
+
+  private keyEnd(index: number): number {
+    return this.spans[index * ENTRY_WIDTH + SLOTS.Key + 1] as number;
+  }
+
+  private text(index: number, slot: number): string {
+    const at = index * ENTRY_WIDTH + slot;
+    return this.bytes.toString('utf8', this.spans[at], this.spans[at + 1]);
+  }
+}

@@ -1,0 +1,94 @@
+// A general XML parser, the SDK's included, would take more processor time than all the rest of a job. This
+// reads only what listings are made of: elements, text and entities.
+
+import { decodeXML } from 'entities/decode';
+import { ENTRY_WIDTH, IS_DELETE_MARKER, SLOTS } from './entries.js';
+
+const [LESS, GREATER, SLASH, SPACE, AMPERSAND] = [0x3c, 0x3e, 0x2f, 0x20, 0x26];
+const ENTRY = -1;
+const DELETE_MARKER = -2;
+
+/** Tags are known by a hash of their names, which needs no string. */
+const TAGS = new Map(
+  Object.entries({ ...SLOTS, Contents: ENTRY, Version: ENTRY, DeleteMarker: DELETE_MARKER }).map(
+    ([name, tag]) => [Buffer.from(name).reduce(hashStep, 0), tag],
+  ),
+);
+const QUOTES = ['&quot;', '&#34;', '"'].map((quote) => Buffer.from(quote));
+
+function hashStep(hash: number, byte: number): number {
+  return (Math.imul(hash, 131) + byte) & 0x3fffffff;
+}
+
+/**
+ * Finds the entries' values, laid out as Entries has them, and the text of the elements outside entries.
+ * Entities are decoded in place.
+ */
+export function scanListing(xml: Buffer): { spans: Int32Array; header: Map<string, string> } {
+  const header = new Map<string, string>();
+  const { length } = xml;
+  let spans = new Int32Array(1000 * ENTRY_WIDTH);
+  let entry = -ENTRY_WIDTH;
+  let inEntry = false;
+
+  for (let at = xml.indexOf(LESS); at >= 0 && at < length; ) {
+    const closing = xml[++at] === SLASH;
+    const name = closing ? ++at : at;
+    let hash = 0;
+    for (let byte = xml[at] as number; byte > SPACE && byte !== GREATER; byte = xml[++at] as number) {
+      hash = hashStep(hash, byte);
+    }
+    const nameEnd = at;
+    while (at < length && xml[at] !== GREATER) at++;
+    const start = ++at;
+    let hasEntity = false;
+    for (; at < length && xml[at] !== LESS; at++) if (xml[at] === AMPERSAND) hasEntity = true;
+
+    const tag = TAGS.get(hash);
+    if (tag === ENTRY || tag === DELETE_MARKER) {
+      inEntry = !closing;
+      if (closing) continue;
+      entry += ENTRY_WIDTH;
+      if (entry === spans.length) spans = doubled(spans);
+      spans[entry + IS_DELETE_MARKER] = Number(tag === DELETE_MARKER);
+    } else if (closing || xml[start - 2] === SLASH) continue;
+    else if (!inEntry) {
+      header.set(xml.toString('latin1', name, nameEnd), decodeXML(xml.toString('utf8', start, at)));
+    } else if (tag !== undefined) {
+      const quote = tag === SLOTS.ETag ? quoteLength(xml, start, at) : 0;
+      const from = start + quote;
+      const to = at - quote;
+      spans[entry + tag] = from;
+      spans[entry + tag + 1] = hasEntity ? decodeEntities(xml, from, to) : to;
+      // The value's closing tag has nothing to tell.
+      if (xml[at + 1] === SLASH && xml[at + 3 + nameEnd - name] === LESS) at += 3 + nameEnd - name;
+    }
+  }
+  return { spans: spans.subarray(0, entry + ENTRY_WIDTH), header };
+}
+
+function doubled(spans: Int32Array): Int32Array<ArrayBuffer> {
+  const larger = new Int32Array(2 * spans.length);
+  larger.set(spans);
+  return larger;
+}
+
+/** The length of each of the quotes around some text, in whichever spelling; 0 if there are none. */
+function quoteLength(xml: Buffer, start: number, end: number): number {
+  for (const quote of QUOTES) {
+    const { length } = quote;
+    let i = 0;
+    while (i < length && xml[start + i] === quote[i] && xml[end - length + i] === quote[i]) i++;
+    if (i === length && end - start >= 2 * length) return length;
+  }
+  return 0;
+}
+
+/** Returns the text's new end. No character is longer than its entity. */
+function decodeEntities(xml: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && xml[at] !== AMPERSAND) at++;
+  if (at === end) return end;
+  const text = decodeXML(xml.toString('utf8', at, end));
+  return at + xml.fill(SPACE, at, end).write(text, at, end - at);
+}
