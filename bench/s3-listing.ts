@@ -11,7 +11,7 @@ import { type Bench, printResults } from './support/index.js';
 
 const PAGE_KEYS = 1000;
 /** A baseline makes one request at a time, so its pace over these pages gives its time for all of them. */
-const BASELINE_PAGES = 200;
+const BASELINE_PAGES = 100;
 
 export async function run(bench: Bench): Promise<void> {
   const objects = Math.round(5_000_000 * bench.scale);

@@ -137,7 +137,18 @@ describe.concurrent.each(['minio', 'seaweedfs'] as const)('%s', (store) => {
     await bucket.client.send(
       new PutBucketVersioningCommand({ Bucket: bucket.name, VersioningConfiguration }),
     );
-    const keys = [...NUMBERED.slice(0, 60), 'a b+c%20d', 'logs/050-1', 'logs/050-2', 'logs/050-3'];
+    // The walk by which SeaweedFS makes a page reaches some of these only after keys that sort later.
+    const late = [
+      'logs.txt',
+      'logs-1/a',
+      'logs-1/b',
+      'logs-1/c',
+      'logs-1/d',
+      'logs/050-1',
+      'logs/050-2',
+      'logs/050-3',
+    ];
+    const keys = [...NUMBERED.slice(0, 60), 'a b+c%20d', ...late];
     const deleted = keys.filter((_, i) => i % 7 === 3);
     await bucket.put(keys);
     for (let version = 0; version < 8; version++) await bucket.put(['logs/030']);

@@ -31,6 +31,8 @@ const COLUMNS = {
 export const LISTED_FIELDS = Object.keys(COLUMNS).slice(1) as FieldName[];
 
 const MISSING = -1;
+/** Up to this many bytes, a loop is quicker than a call to Buffer's copy. */
+const LONGEST_LOOP = 64;
 const LONGEST_NUMBER_FIELD = 12;
 const [ZERO, HYPHEN, LETTER_T, LETTER_Z] = [0x30, 0x2d, 0x74, 0x5a];
 
@@ -69,6 +71,7 @@ function textLength(spans: Int32Array): number {
 
 function writeText(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
   let to = writeInt32(end - start, rows, at);
+  if (end - start > LONGEST_LOOP) return to + text.copy(rows, to, start, end);
   for (let from = start; from < end; from++) rows[to++] = text[from] as number;
   return to;
 }

@@ -53,7 +53,8 @@ export class Entries {
     const wanted = Buffer.from(key);
     return this.findIndex(
       (i) =>
-        this.keyEnd(i) - this.keyStart(i) === wanted.length &&
+        // Neighbours share their beginnings, so the last byte rules most of them out soonest.
+        this.bytes[this.keyEnd(i) - 1] === wanted[wanted.length - 1] &&
         this.compareKeyTo(i, wanted, 0, wanted.length) === 0 &&
         (versionId === undefined || this.text(i, SLOTS.VersionId) === versionId),
     );
@@ -75,16 +76,8 @@ export class Entries {
     return -1;
   }
 
-  /** For keys of usual length, a loop is quicker than a call to Buffer.compare. */
   private compareKeyTo(index: number, other: Buffer, start: number, end: number): number {
-    const { bytes } = this;
-    const from = this.keyStart(index);
-    const length = this.keyEnd(index) - from;
-    for (let i = 0, shared = Math.min(length, end - start); i < shared; i++) {
-      const difference = (bytes[from + i] as number) - (other[start + i] as number);
-      if (difference !== 0) return difference;
-    }
-    return length - (end - start);
+    return this.bytes.compare(other, start, end, this.keyStart(index), this.keyEnd(index));
   }
 
   private keyStart(index: number): number {

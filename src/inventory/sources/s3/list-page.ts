@@ -7,6 +7,7 @@ import type { Scope } from '../../job.js';
 import type { Pacer } from './pacer.js';
 import type { ListPage, PageRequest } from './page.js';
 import { parsePage } from './parse-page.js';
+import { withoutSkippedVersions } from './seaweedfs-versions.js';
 
 export interface ListOptions {
   /** It must not retry by itself, or the pacer would not see every request. */
@@ -26,28 +27,39 @@ export function pageLister(options: ListOptions): ListPage {
   const { scope, pacer, retries, signal } = options;
   const attempt = async (request: PageRequest) => {
     try {
-      return parsePage(await pacer.send(() => fetchListing(options, request)), scope.versions === 'all');
+      const { xml, server } = await pacer.send(() => fetchListing(options, request));
+      return { ...parsePage(xml, scope.versions === 'all'), server };
     } catch (error) {
       throw translateS3Error(error, `list s3://${scope.bucket}`);
     }
   };
-  return (request) =>
+  const list: ListPage = (request) =>
     pRetry(() => attempt(request), {
       ...BACKOFF,
       retries: request.once ? 0 : retries,
       shouldRetry: ({ error }) => !(error instanceof PermanentError),
       signal,
     });
+  return scope.versions === 'all' ? withoutSkippedVersions(list, scope.prefix) : list;
 }
 
 /** The SDK addresses and signs the request and reads any error, but leaves a listing's XML to us. */
-async function fetchListing(options: ListOptions, request: PageRequest): Promise<Buffer> {
+async function fetchListing(
+  options: ListOptions,
+  request: PageRequest,
+): Promise<{ xml: Buffer; server?: string }> {
   const command = commandFor(options, request);
   const chunks: Buffer[] = [];
+  let server: string | undefined;
   command.middlewareStack.add(
     (next) => async (args) => {
       const result = await next(args);
-      const response = result.response as { statusCode: number; body: Readable };
+      const response = result.response as {
+        statusCode: number;
+        headers: { server?: string };
+        body: Readable;
+      };
+      server = response.headers.server;
       if (response.statusCode === 200) {
         for await (const chunk of response.body) chunks.push(chunk);
         response.body = Readable.from([]);
@@ -57,18 +69,19 @@ async function fetchListing(options: ListOptions, request: PageRequest): Promise
     { step: 'deserialize', priority: 'low' },
   );
   await options.client.send(command, { abortSignal: options.signal });
-  return Buffer.concat(chunks);
+  return { xml: Buffer.concat(chunks), server };
 }
 
 function commandFor(
   { scope, fetchOwner, pageSize }: ListOptions,
   request: PageRequest,
 ): ListObjectsV2Command {
-  const { bookmark, startAfter, maxKeys = pageSize } = request;
+  const { bookmark, startAfter, maxKeys = pageSize, prefix = scope.prefix, delimiter } = request;
   // Without encoding, a key with a control character would break the XML.
   const input = {
     Bucket: scope.bucket,
-    Prefix: scope.prefix || undefined,
+    Prefix: prefix || undefined,
+    Delimiter: delimiter,
     EncodingType: 'url',
     MaxKeys: maxKeys,
   } as const;

@@ -10,6 +10,8 @@ export interface Page {
   entries: Entries;
   /** Absent on the last page. A page can be empty and still have one. */
   next?: Bookmark;
+  /** What the store calls itself. */
+  server?: string;
 }
 
 /** With neither a bookmark nor a key to start after, the first page. */
@@ -17,6 +19,10 @@ export interface PageRequest {
   bookmark?: Bookmark;
   startAfter?: string;
   maxKeys?: number;
+  /** If not the job's. */
+  prefix?: string;
+  /** With this, a folder is listed as one entry, whose key is its name and a slash. */
+  delimiter?: '/';
   /** Not worth a retry. */
   once?: boolean;
 }

@@ -16,7 +16,7 @@ export function parsePage(xml: Buffer, allVersions: boolean): Page {
   checkDocument(xml, allVersions);
   const { spans, header } = scanListing(xml);
   // Some stores ignore the request to encode. Those that honour it may say so after the entries.
-  const encoded = header.get('EncodingType') === 'url';
+  const encoded = header.get('EncodingType') === 'url' && (xml.includes(PERCENT) || xml.includes(PLUS));
   for (let key = SLOTS.Key; key < spans.length; key += ENTRY_WIDTH) {
     const start = spans[key] as number;
     const end = spans[key + 1] as number;

@@ -10,9 +10,14 @@ const DELETE_MARKER = -2;
 
 /** Tags are known by a hash of their names, which needs no string. */
 const TAGS = new Map(
-  Object.entries({ ...SLOTS, Contents: ENTRY, Version: ENTRY, DeleteMarker: DELETE_MARKER }).map(
-    ([name, tag]) => [Buffer.from(name).reduce(hashStep, 0), tag],
-  ),
+  Object.entries({
+    ...SLOTS,
+    Contents: ENTRY,
+    Version: ENTRY,
+    DeleteMarker: DELETE_MARKER,
+    CommonPrefixes: ENTRY,
+    Prefix: SLOTS.Key,
+  }).map(([name, tag]) => [Buffer.from(name).reduce(hashStep, 0), tag]),
 );
 const QUOTES = ['&quot;', '&#34;', '"'].map((quote) => Buffer.from(quote));
 
