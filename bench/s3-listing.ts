@@ -44,6 +44,7 @@ export async function run(bench: Bench): Promise<void> {
       baselineSeconds(shape, (env) => listWithRclone(rclone, env)),
     ]);
     rows.push({ shape, ours, serial, byRclone });
+    console.error(`${shape}: ${describeRun(ours)}`);
   }
 
   const times = (ratio: number): string => `${ratio.toFixed(ratio < 2 ? 2 : 1)}x`;
