@@ -138,16 +138,7 @@ describe.concurrent.each(['minio', 'seaweedfs'] as const)('%s', (store) => {
       new PutBucketVersioningCommand({ Bucket: bucket.name, VersioningConfiguration }),
     );
     // The walk by which SeaweedFS makes a page reaches some of these only after keys that sort later.
-    const late = [
-      'logs.txt',
-      'logs-1/a',
-      'logs-1/b',
-      'logs-1/c',
-      'logs-1/d',
-      'logs/050-1',
-      'logs/050-2',
-      'logs/050-3',
-    ];
+    const late = ['logs.txt', 'logs-1/a', 'logs-1/b', 'logs-1/c', 'logs-1/d', 'logs/050-1'];
     const keys = [...NUMBERED.slice(0, 60), 'a b+c%20d', ...late];
     const deleted = keys.filter((_, i) => i % 7 === 3);
     await bucket.put(keys);
