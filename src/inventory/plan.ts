@@ -1,6 +1,6 @@
 import type { Storage } from '../storage/storage.js';
 import { checkJob } from './check.js';
-import { clearRun, listRuns, recordRun } from './clear.js';
+import { clearEarlierRuns, recordRun } from './clear.js';
 import { planCells } from './incremental/cell-index.js';
 import type { Job } from './job.js';
 import { reportFolder } from './manifest.js';
@@ -54,14 +54,11 @@ export async function planJob(
   source: Source,
   { job, startedAt, reason, ...name }: JobRequest,
 ): Promise<{ run: Run; round: Round }> {
-  // Runs of one job never overlap, so any other was terminated before it could clear up.
-  for (const other of await listRuns(staging, name.jobKey)) {
-    if (other.runId !== name.runId) await clearRun(staging, other);
-  }
+  await clearEarlierRuns(staging, name, startedAt);
   const { facts, fields, folders } = await checkJob(job, source, name.runId);
   let reportTime = startedAt - (startedAt % MINUTE_MS);
   while (folders.includes(reportFolder(reportTime))) reportTime += MINUTE_MS;
-  const run = { ...name, job, reportTime, fields, facts };
+  const run = { ...name, job, startedAt, reportTime, fields, facts };
   const { cutIntoCells } = source;
   const regions =
     job.incremental && cutIntoCells
@@ -75,7 +72,7 @@ export async function planJob(
 /** Plans whatever the last round left, from the source as it is now. */
 export async function planRound(staging: Storage, source: Source, outcome: RoundOutcome): Promise<Round> {
   const { run, round } = outcome;
-  const ledger = await getStaged<Ledger>(staging, `${round.key}.ledger`);
+  const ledger = await getStaged<Ledger>(staging, ledgerKey(round.key));
   const receipts = await getReceipts(staging, outcome.receipts);
   const read = new Set(receipts.map(({ index }) => index));
   const waiting = (await getGroups(staging, round.key))
@@ -95,9 +92,13 @@ export function getGroups(staging: Storage, roundKey: string): Promise<Group[]> 
   return getStaged(staging, `${roundKey}.groups`);
 }
 
+export function ledgerKey(roundKey: string): string {
+  return `${roundKey}.ledger`;
+}
+
 /** The receipts of the given round and all before it. */
 export async function allReceipts(staging: Storage, { round, receipts }: RoundOutcome): Promise<string[]> {
-  return (await getStaged<Ledger>(staging, `${round.key}.ledger`)).receipts.concat(receipts);
+  return (await getStaged<Ledger>(staging, ledgerKey(round.key))).receipts.concat(receipts);
 }
 
 async function stageRound(
@@ -111,7 +112,7 @@ async function stageRound(
   const backlog = groups.splice(ROUND_GROUPS);
   const key = attemptKey(run, `round-${number}`);
   const ledger: Ledger = { backlog, receipts, rowsPerSecond: run.job.rowsPerSecond };
-  await Promise.all([putJson(staging, `${key}.groups`, groups), putJson(staging, `${key}.ledger`, ledger)]);
+  await Promise.all([putJson(staging, `${key}.groups`, groups), putJson(staging, ledgerKey(key), ledger)]);
   const rows = Math.round(planned.reduce((sum, group) => sum + group.rows, 0));
   return { key, number, shards: groups.map(({ shard }) => shard), more: backlog.length > 0, rows };
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { PermanentError } from '../errors.js';
 import { isS3 } from '../storage/location.js';
 import type { Storage } from '../storage/storage.js';
+import { clearIfEnded } from './clear.js';
 import { fieldsNamed } from './fields.js';
 import { loadFormat } from './formats/index.js';
 import { finishedIndex } from './incremental/cell-index.js';
@@ -16,7 +17,7 @@ import {
   reportFolder,
   symlinkKey,
 } from './manifest.js';
-import { allReceipts, type RoundOutcome } from './plan.js';
+import { allReceipts, ledgerKey, type RoundOutcome } from './plan.js';
 import { tilesWholeBucket } from './regions.js';
 import { dataPrefix, openDestination, type Run } from './run.js';
 import { type DataFile, getReceipts, putJson } from './staging.js';
@@ -71,6 +72,7 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
     folder + MANIFEST_FILE,
     Buffer.from(JSON.stringify(manifest, null, 2)),
   );
+  await clearIfEnded(staging, outcome.run, ledgerKey(outcome.round.key));
   const result = {
     manifest: destination.locate(folder + MANIFEST_FILE),
     objects: details.objects,
@@ -88,9 +90,18 @@ export async function publishReport(run: Run, md5: string): Promise<void> {
   const { destination, base } = await openDestination(run.job);
   const name = reportFolder(run.reportTime);
   const folder = `${base}${name}/`;
-  const bytes = await destination.get(folder + MANIFEST_FILE);
-  if (!bytes || createHash('md5').update(bytes).digest('hex') !== md5) throw overtaken(destination, folder);
+  const ownManifest = async (): Promise<Buffer | undefined> => {
+    const bytes = await destination.get(folder + MANIFEST_FILE);
+    return bytes && createHash('md5').update(bytes).digest('hex') === md5 ? bytes : undefined;
+  };
+  const bytes = await ownManifest();
+  if (!bytes) throw overtaken(destination, folder);
   await destination.put(folder + CHECKSUM_FILE, Buffer.from(`${md5}\n`));
+  // A job that was terminated while this attempt was held up may have been cleared up since.
+  if (!(await ownManifest())) {
+    await destination.remove([folder + CHECKSUM_FILE]);
+    throw overtaken(destination, folder);
+  }
 
   const { files }: Manifest = JSON.parse(bytes.toString());
   const lines = files.map(({ key }) => `${destination.bucketUrl}/${key}`);

@@ -16,6 +16,8 @@ export interface RunName {
 /** A job together with what its Plan step settled. Every later step is given it. */
 export interface Run extends RunName {
   job: Job;
+  /** In epoch milliseconds. The report's folder is that of this minute, or the first free one after it. */
+  startedAt: number;
   /** The whole minute that names the report's folder, in epoch milliseconds. */
   reportTime: number;
   /** The report's columns. */

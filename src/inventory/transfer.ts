@@ -1,5 +1,6 @@
 import { PermanentError } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
+import { clearIfEnded } from './clear.js';
 import { openDestination, type Run } from './run.js';
 import { type DataFile, getStaged, missingFromStaging, type Receipt } from './staging.js';
 
@@ -35,6 +36,10 @@ export async function transferGroup(
     }
     if (place === 'staging') await staging.remove([key]);
   };
-  // One at a time: after a refusal, nothing more is on its way.
-  for (const file of files) await deliver(file);
+  try {
+    // One at a time: after a refusal, nothing more is on its way.
+    for (const file of files) await deliver(file);
+  } finally {
+    await clearIfEnded(staging, run, receipt);
+  }
 }
