@@ -144,3 +144,13 @@ test('a long input comes out row group by row group, and lets timers run', async
   const found = await parquetReadObjects({ file });
   expect(found.filter((row) => row.key.slice(4, 10) === row.object_owner.slice(6, 12))).toHaveLength(rows);
 });
+
+test('row groups are small when files are to be', async () => {
+  async function* batches() {
+    for (let row = 0; row < 100; row++) yield tuple([`${row}`.padEnd(994, '.')]);
+  }
+  const chunks: Buffer[] = [];
+  for await (const chunk of parquet.encode('b', FIELDS.slice(0, 2), batches(), 40_000)) chunks.push(chunk);
+  const { row_groups } = parquetMetadata(new Uint8Array(Buffer.concat(chunks)).buffer);
+  expect(row_groups.map(({ num_rows }) => num_rows)).toEqual(Array(10).fill(10n));
+});
