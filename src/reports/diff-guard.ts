@@ -19,6 +19,14 @@ export function checkScopes(old: Report, next: Report): void {
     checkPrefixes(old.details.scope.prefix, next.details.scope.prefix, 'cover');
 }
 
+/** For a list of removed objects: a report knows nothing of what was written after it was taken. */
+export function checkOrder(old: Report, next: Report): void {
+  if (old.time <= next.time) return;
+  throw refusal(
+    `are out of order: the old is of ${old.time.toISOString()} and the new of ${next.time.toISOString()}`,
+  );
+}
+
 /**
  * Refuses reports whose keys show that they do not belong together. Only our own reports state their prefix;
  * for another's it is the folder that all its keys are in. As that can also change because objects came or

@@ -1,5 +1,5 @@
 import { type FieldName, fieldsNamed } from '../inventory/fields.js';
-import { checkOverlap, checkScopes, type KeySpan } from './diff-guard.js';
+import { checkOrder, checkOverlap, checkScopes, type KeySpan } from './diff-guard.js';
 import { type KeyListOptions, type WrittenList, writeKeyList } from './key-list.js';
 import { DamagedReportError } from './manifest.js';
 import { findRepeats } from './repeats.js';
@@ -45,6 +45,7 @@ export function diffReports(old: Report, next: Report, options: DiffOptions = {}
     for (const report of [old, next]) requireColumns(report, ['Size', 'ETag'], 'a list of changed objects');
   }
   if (!force) checkScopes(old, next);
+  if (!force && list?.changes.includes('removed')) checkOrder(old, next);
 
   return withWorkspace(options, async (workspace) => {
     for (const [view, report] of Object.entries({ old_report: old, new_report: next })) {

@@ -49,7 +49,10 @@ export function define(command: Command): void {
       'the bucket to name in a Batch Operations manifest (default: where the objects are)',
     )
     .option('--skip-unlistable', 'leave out keys that rclone would misread, instead of writing no list')
-    .option('--force', 'compare reports that cover different prefixes or share almost no keys');
+    .option(
+      '--force',
+      'compare reports that cover different prefixes, share almost no keys or are out of order',
+    );
   addReadingOptions(command)
     .addHelpText(
       'after',

@@ -114,6 +114,13 @@ describe('reports that do not belong together', () => {
     }
   });
 
+  test('an object written after the new report was taken is not listed as removed', async () => {
+    const later: Side = [[...bucket, ...named('logs/just-written')], { time: '2026-03-02T01:00Z' }];
+    await expect(diff(later, [bucket], { list: listOf() })).rejects.toThrow('out of order');
+    expect((await diff(later, [bucket], { list: listOf({ changes: ['added'] }) })).removed).toBe(1);
+    expect((await diff(later, [bucket], { list: listOf(), force: true })).list?.keys).toBe(1);
+  });
+
   test('a folder may vanish from reports that state the same prefix', async () => {
     const found = await diff([bucket, { prefix: '' }], [bucket.slice(30), { prefix: '' }], {
       list: listOf(),
