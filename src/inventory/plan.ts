@@ -12,6 +12,7 @@ import { attemptKey, getReceipts, getStaged, putJson } from './staging.js';
 /** The most groups in a round, which bounds what one round adds to the workflow's history. */
 const ROUND_GROUPS = 300;
 const MINUTE_MS = 60_000;
+const DAY_MS = 86_400_000;
 
 /** The groups to read next, as the workflow sees them. The plan itself stays in staging. */
 export interface Round {
@@ -30,6 +31,8 @@ interface Ledger {
   backlog: Group[];
   /** The receipts of all earlier rounds. */
   receipts: string[];
+  /** The round before, whose ledger can go once this round has run. */
+  previous?: string;
   /** The limit for which the groups were sized. */
   rowsPerSecond?: number;
 }
@@ -56,8 +59,7 @@ export async function planJob(
 ): Promise<{ run: Run; round: Round }> {
   await clearEarlierRuns(staging, name, startedAt);
   const { facts, fields, folders } = await checkJob(job, source, name.runId);
-  let reportTime = startedAt - (startedAt % MINUTE_MS);
-  while (folders.includes(reportFolder(reportTime))) reportTime += MINUTE_MS;
+  const reportTime = chooseReportTime(startedAt, folders);
   const run = { ...name, job, startedAt, reportTime, fields, facts };
   const { cutIntoCells } = source;
   const regions =
@@ -66,13 +68,22 @@ export async function planJob(
       : [WHOLE_BUCKET];
   const groups = await source.plan(job, [{ regions, reason }]);
   await recordRun(staging, run);
-  return { run, round: await stageRound(staging, run, 1, groups, []) };
+  return { run, round: await stageRound(staging, run, 1, groups, { receipts: [] }) };
+}
+
+/** Readers take the last folder for the newest report, so a free minute before it will not do. */
+function chooseReportTime(startedAt: number, folders: string[]): number {
+  const last = folders.findLast((folder) => folder < reportFolder(startedAt + DAY_MS)) ?? '';
+  let time = startedAt - (startedAt % MINUTE_MS);
+  while (reportFolder(time) <= last || folders.includes(reportFolder(time))) time += MINUTE_MS;
+  return time;
 }
 
 /** Plans whatever the last round left, from the source as it is now. */
 export async function planRound(staging: Storage, source: Source, outcome: RoundOutcome): Promise<Round> {
   const { run, round } = outcome;
   const ledger = await getStaged<Ledger>(staging, ledgerKey(round.key));
+  if (ledger.previous) await staging.remove([ledgerKey(ledger.previous)]);
   const receipts = await getReceipts(staging, outcome.receipts);
   const read = new Set(receipts.map(({ index }) => index));
   const waiting = (await getGroups(staging, round.key))
@@ -85,7 +96,10 @@ export async function planRound(staging: Storage, source: Source, outcome: Round
   }
   const open = remainders.filter(({ regions }) => regions.length > 0);
   const groups = waiting.concat(open.length > 0 ? await source.plan(run.job, open) : []);
-  return stageRound(staging, run, round.number + 1, groups, ledger.receipts.concat(outcome.receipts));
+  return stageRound(staging, run, round.number + 1, groups, {
+    receipts: ledger.receipts.concat(outcome.receipts),
+    previous: round.key,
+  });
 }
 
 export function getGroups(staging: Storage, roundKey: string): Promise<Group[]> {
@@ -106,12 +120,12 @@ async function stageRound(
   run: Run,
   number: number,
   planned: Group[],
-  receipts: string[],
+  earlier: Pick<Ledger, 'receipts' | 'previous'>,
 ): Promise<Round> {
   const groups = alternateShards(planned);
   const backlog = groups.splice(ROUND_GROUPS);
   const key = attemptKey(run, `round-${number}`);
-  const ledger: Ledger = { backlog, receipts, rowsPerSecond: run.job.rowsPerSecond };
+  const ledger: Ledger = { backlog, ...earlier, rowsPerSecond: run.job.rowsPerSecond };
   await Promise.all([putJson(staging, `${key}.groups`, groups), putJson(staging, ledgerKey(key), ledger)]);
   const rows = Math.round(planned.reduce((sum, group) => sum + group.rows, 0));
   return { key, number, shards: groups.map(({ shard }) => shard), more: backlog.length > 0, rows };

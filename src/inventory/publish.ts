@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { PermanentError } from '../errors.js';
-import { isS3 } from '../storage/location.js';
 import type { Storage } from '../storage/storage.js';
 import { clearIfEnded } from './clear.js';
 import { fieldsNamed } from './fields.js';
@@ -41,7 +40,7 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
   if ((await destination.size(folder + CHECKSUM_FILE)) !== undefined) throw overtaken(destination, folder);
 
   const files = receipts.flatMap((receipt) => receipt.files);
-  if (!isS3(job.destination)) await checkDelivered(destination, base, outcome.run, files);
+  await checkDelivered(destination, base, outcome.run, files);
   const reused = files.filter(({ origin }) => origin.place === 'destination');
   const format = await loadFormat(job.format);
   const details: ReportDetails = {
@@ -108,7 +107,7 @@ export async function publishReport(run: Run, md5: string): Promise<void> {
   await destination.put(base + symlinkKey(name), Buffer.from(lines.join('\n')));
 }
 
-/** Workers on two machines may each have a directory of that name. */
+/** Files can go while a job waits to be resumed, and two machines may each have a directory of that name. */
 async function checkDelivered(
   destination: Storage,
   base: string,
@@ -120,7 +119,7 @@ async function checkDelivered(
   if (!absent) return;
   throw new PermanentError(
     `${destination.locate(base + absent.key)} was delivered but is not there. ` +
-      'Workers on several machines need a destination that all of them share, such as S3.',
+      'Either something removed it, or the workers do not all share that destination. Run the job again.',
   );
 }
 

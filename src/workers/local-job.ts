@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   type Client,
+  type WorkflowExecutionDescription,
   WorkflowFailedError,
   type WorkflowHandle,
   WorkflowNotFoundError,
@@ -14,7 +15,8 @@ import { INVENTORY_WORKFLOW, type InventoryInput, jobStartOptions } from '../wor
 export type Rerun = 'auto' | 'resume' | 'restart';
 
 /** Tomorrow's cron job must not pass off yesterday's report. */
-export const RESUMABLE_HOURS = 12;
+const RESUMABLE_HOURS = 12;
+const RESUMABLE_MS = RESUMABLE_HOURS * 3_600_000;
 
 /** Finds the job's unfinished run, or starts one. */
 export async function startOrResume(
@@ -25,14 +27,12 @@ export async function startOrResume(
 ): Promise<WorkflowHandle> {
   const { job, queues } = input;
   const handle = client.workflow.getHandle(jobId(job));
-  const earlier = await handle.describe().catch((error) => {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  });
+  const earlier = await describe(handle);
   const running = earlier?.status.name === 'RUNNING';
   if (running) {
     const memo = earlier.memo as { job: Job; startedAt: string };
     memo.startedAt ??= earlier.startTime.toISOString();
-    const old = Date.now() - Date.parse(memo.startedAt) > RESUMABLE_HOURS * 3_600_000;
+    const old = Date.now() - Date.parse(memo.startedAt) > RESUMABLE_MS;
     if (rerun !== 'restart' && earlier.taskQueue !== queues.steps) {
       throw new PermanentError(
         `Job ${handle.workflowId} is running from another data directory or on shared workers. ` +
@@ -53,6 +53,26 @@ export async function startOrResume(
     workflowIdConflictPolicy: running ? 'TERMINATE_EXISTING' : 'FAIL',
     memo: { job, startedAt: new Date().toISOString() },
   });
+}
+
+/** How many of the jobs, which run in this order, an interrupted command had ended before the one it left running. */
+export async function countEnded(client: Client, jobs: Job[], rerun: Rerun): Promise<number> {
+  for (const [index, job] of rerun === 'restart' || jobs.length < 2 ? [] : jobs.entries()) {
+    const run = await describe(client.workflow.getHandle(jobId(job)));
+    const old = !run || (rerun === 'auto' && Date.now() - run.startTime.getTime() > RESUMABLE_MS);
+    if (old || !isDeepStrictEqual(run.memo?.job, JSON.parse(JSON.stringify(job)))) break;
+    if (run.status.name === 'RUNNING') return index;
+  }
+  return 0;
+}
+
+async function describe(handle: WorkflowHandle): Promise<WorkflowExecutionDescription | undefined> {
+  try {
+    return await handle.describe();
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
 }
 
 function refuseChanges(earlier: Job, job: Job): void {

@@ -13,7 +13,8 @@ import { createLogger } from '../log.js';
 import type { Settings } from '../settings.js';
 import { parseLocation } from '../storage/location.js';
 import { openStorage } from '../storage/open.js';
-import { type Rerun, resultOf, startOrResume } from './local-job.js';
+import type { InventoryInput } from '../workflows/inventory-protocol.js';
+import { countEnded, type Rerun, resultOf, startOrResume } from './local-job.js';
 import { temporalForRun } from './local-temporal.js';
 import { openOutcomes } from './outcomes.js';
 import { hasSearchAttributes } from './search-attributes.js';
@@ -77,19 +78,28 @@ export async function runLocally({
     };
     const runAll = async (): Promise<void> => {
       const listing = (await searchable) ? 'searchable' : temporal.shared ? 'memo' : undefined;
-      for (const job of jobs) {
+      const ended = await countEnded(client, jobs, rerun);
+      for (const [index, job] of jobs.entries()) {
         const { heartbeatSeconds, waitSeconds } = settings;
         const queues = { copy: queue, transfer: queue, steps: queue };
-        const handle = await startOrResume(
-          client,
-          { job, queues, heartbeatSeconds, waitSeconds, listing, ...outcomes.input },
-          rerun,
-          say,
+        const input: InventoryInput = {
+          job,
+          queues,
+          heartbeatSeconds,
+          waitSeconds,
+          listing,
+          ...outcomes.input,
+        };
+        const handle = client.workflow.getHandle(jobId(job));
+        const starting = index < ended ? Promise.resolve(handle) : startOrResume(client, input, rerun, say);
+        // What it has to say comes before the progress line. A refusal is the job's outcome, like any other failure.
+        await starting.catch(() => {});
+        const result = starting.then((started) =>
+          resultOf(started).catch((error) => {
+            finished = error instanceof PermanentError;
+            throw error;
+          }),
         );
-        const result = resultOf(handle).catch((error) => {
-          finished = error instanceof PermanentError;
-          throw error;
-        });
         await follow(job, handle, Promise.race([result, interrupted()]));
         finished = job === jobs.at(-1);
       }

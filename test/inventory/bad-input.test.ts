@@ -59,6 +59,8 @@ test.concurrent.each([
     1,
     /percent-encoded/,
   ],
+  ['a base64 password', () => ({ source: 'postgres://ann:/hunter2==@127.0.0.1/db' }), 1, /percent-encoded/],
+  ['a key in an S3 URL', () => ({ source: 's3://AKID:hunter2@photos' }), 2, /no credentials in it/],
   [
     'an unknown database',
     () => ({ source: changed({ pathname: '/nowhere' }) }),

@@ -2,6 +2,10 @@ import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { buildJob } from '../../src/inventory/build-job.js';
+import { WHOLE_BUCKET } from '../../src/inventory/regions.js';
+import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
+import { publicUrl } from '../../src/inventory/sources/postgres/server.js';
 import { ensureProgram, startPostgres } from '../../src/local/index.js';
 import { choosePort } from '../../src/local/ports.js';
 import { startProcess } from '../../src/local/process.js';
@@ -67,6 +71,28 @@ test('a join, which cannot be sampled, is cut along its index', async () => {
   const read = await readSource({ url, objects }, SMALL_GROUPS);
   expect(read.keys).toEqual(keys);
   expect(read.sizes.length).toBeGreaterThanOrEqual(7);
+});
+
+test('an estimate that is far too low does not make a range of every few keys', async () => {
+  await fill(url, 'misjudged');
+  const objects =
+    'SELECT path AS key FROM misjudged WHERE bytes * 0 = 0 AND bytes % 1 = 0 AND bytes - bytes = 0';
+  const job = buildJob({ source: 'test', bucket: 'media', destination: { url: '/' } });
+  const groups = await postgresSource({ url, objects }).plan(job, [
+    { regions: [WHOLE_BUCKET], reason: 'overran' },
+  ]);
+  expect(groups.length).toBeGreaterThan(3);
+  expect(groups.length).toBeLessThan(60);
+});
+
+test("two projects behind Supabase's pooler are different sources", () => {
+  const names = ['aaa', 'bbb'].map((tenant) =>
+    publicUrl(`postgres://postgres.${tenant}:secret@pool:6543/postgres`),
+  );
+  expect(names).toEqual([
+    'postgres://pool:6543/postgres?tenant=aaa',
+    'postgres://pool:6543/postgres?tenant=bbb',
+  ]);
 });
 
 test('a range that overruns its transaction is cut smaller', async () => {

@@ -1,8 +1,10 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { openStorage } from '../../src/storage/open.js';
 import { createBucket, createNamespace, s3Env, setBucketQuota, tempDir } from '../support/index.js';
 import { filesUnder, readBytes, reportOf, runInventory } from '../support/read-report.js';
+import { runInProcess } from '../support/run-in-process.js';
 import { addBucket, addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 
 const AWS_ROWS = new URL('../../../shared/data/aws-versioned-rows.csv', import.meta.url);
@@ -135,4 +137,23 @@ test.concurrent('over quota, the job fails with that cause and takes back what i
   expect(stderr).toMatch(/error: .*quota/);
   expect(await filesUnder(`s3://${bucket}`)).toEqual([]);
   expect(await filesUnder(join(dataDir, 'staging'))).toEqual([]);
+});
+
+test.concurrent('a new report never takes a freed folder before the newest', async () => {
+  const destination = { url: tempDir() };
+  const next = async () =>
+    (await runInProcess({ url: store.url }, { bucket: 'empty', destination })).manifest;
+  const [first, , third] = [await next(), await next(), await next()];
+  rmSync(dirname(first), { recursive: true });
+  expect((await next()) > third).toBe(true);
+});
+
+test.concurrent('no manifest is written once a delivered file has gone from S3', async () => {
+  const destination = { url: `s3://${await createBucket()}` };
+  const storage = await openStorage(destination);
+  const removeAll = async () => storage.remove(await storage.list(''));
+  await expect(
+    runInProcess({ url: store.url }, { bucket: 'versions', destination }, removeAll),
+  ).rejects.toThrow('is not there');
+  expect(await storage.list('')).toEqual([]);
 });

@@ -6,7 +6,7 @@ import { watchTemporal } from '../support/history.js';
 import { createBucket, createDatabase, createNamespace, s3Env, tempDir } from '../support/index.js';
 import { filesUnder, reportOf, runInventory } from '../support/read-report.js';
 import { startS3Gate } from '../support/s3-gate.js';
-import { addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
+import { addBucket, addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 
 const PATIENT = { timeout: 100_000, interval: 100 };
 let namespace, temporal;
@@ -179,4 +179,17 @@ test.concurrent('a shard that is down is waited for, the progress line says so, 
   } finally {
     await server.stop();
   }
+});
+
+test.concurrent('--all-buckets resumes without making the finished reports again', async () => {
+  const { store, keys, dataDir } = await setUp();
+  await addBucket(store, 'a-first', 1);
+  const flags = { source: store.url, 'all-buckets': true, to: tempDir(), 'rows-per-second': 2000 };
+  const run = () => runInventory(flags, { env: { ...namespace, STOCKTAKE_DATA_DIR: dataDir } });
+  const command = run();
+  await untilReading(store.shardUrls[1]);
+  await kill(command, 'SIGINT');
+  const results = JSON.parse((await run()).stdout);
+  expect(results.map(({ objects }) => objects)).toEqual([0, keys.length]);
+  expect((await filesUnder(flags.to)).filter((name) => name.endsWith('.checksum'))).toHaveLength(2);
 });

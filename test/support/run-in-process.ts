@@ -10,7 +10,7 @@ import { openStorage } from '../../src/storage/open.js';
 import { tempDir } from './command.js';
 
 /** A job's real steps in a row, without Temporal, for tests that need dozens of reports of a store at rest. */
-export async function runInProcess(settings, options) {
+export async function runInProcess(settings, options, beforeManifest = async () => {}) {
   const [source, staging] = [postgresSource(settings), await openStorage({ url: tempDir() })];
   const job = buildJob({ source: 'test', bucket: 'media', ...options });
   const name = { jobKey: 'job', runId: randomUUID() };
@@ -28,6 +28,7 @@ export async function runInProcess(settings, options) {
       return receipt;
     }),
   );
+  await beforeManifest();
   const { result, md5 } = await writeManifest(staging, { run, round, receipts });
   await publishReport(run, md5);
   await clearRun(staging, name);

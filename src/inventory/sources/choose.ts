@@ -39,7 +39,9 @@ export async function chooseSource(flags: SourceFlags, settings: Settings): Prom
   const base: SourceSettings = isUrl ? { url: text } : findSource(settings.sources, text);
 
   if (isS3Source(base)) {
-    const [, bucket, prefix] = /^s3:\/\/([^/]*)\/?(.*)$/s.exec(base.url) ?? [];
+    const [, bucket, prefix] = /^s3:\/\/([\w.-]*)(?:\/(.*))?$/s.exec(base.url) ?? [];
+    if (bucket === undefined)
+      throw new UsageError('An S3 source is written s3://bucket, with no credentials in it.');
     const s3 = {
       ...base,
       url: `s3://${bucket}`,

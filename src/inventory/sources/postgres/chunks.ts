@@ -46,13 +46,13 @@ function findFlaw(chunks: Chunk[]): string | undefined {
   return next < HASH_SPACE ? `a gap from ${next} to ${HASH_SPACE}` : undefined;
 }
 
-/** The hashes whose objects this shard has, all and only, in the client's snapshot. */
-export async function heldRanges(client: pg.Client, store: Store): Promise<HashRange[]> {
+/** The hashes whose objects this shard has, all and only, in the client's snapshot, from the first of `near` to the last. */
+export async function heldRanges(client: pg.Client, store: Store, near: HashRange[]): Promise<HashRange[]> {
   if (!store.layout.shardChunks) return [[0, HASH_SPACE]];
   const { rows } = await client.query<HashRange>({
     text: `
       SELECT hash_from::float8, hash_to::float8 FROM ${subquery(store.layout.shardChunks)}
-      WHERE ${inBucket(store)} AND NOT moving`,
+      WHERE ${inBucket(store)} AND NOT moving AND hash_to > ${near[0]?.[0]} AND hash_from < ${near.at(-1)?.[1]}`,
     rowMode: 'array',
   });
   return mergeRanges(rows);

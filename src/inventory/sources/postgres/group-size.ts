@@ -19,13 +19,14 @@ export function rowsPerGroup({ transactionSeconds }: Store, job: Job): number {
   return Math.max(1, Math.min(CAUTIOUS_ROWS_PER_SECOND, throttled) * transactionSeconds);
 }
 
-/** How many groups keep a job's readers busy. A sharded store has its shards for that. */
+/**
+ * Into how many key ranges to cut a table that one transaction could read. Unless its rows lie in key order, each
+ * range costs a scan of the whole table, so only half of the readers are put to that. Shards need no such cut.
+ */
 export function parallelPieces(store: Store, job: Job, rows: number): number {
-  if (store.layout.shards) return 1;
-  return Math.max(
-    1,
-    Math.min(job.concurrency, store.readersPerShard, Math.floor(rows / LEAST_PARALLEL_ROWS)),
-  );
+  const readers = store.layout.shards ? 1 : Math.min(job.concurrency, store.readersPerShard);
+  const worthwhile = Math.min(Math.max(2, Math.ceil(readers / 2)), Math.floor(rows / LEAST_PARALLEL_ROWS));
+  return Math.max(1, Math.min(readers, worthwhile));
 }
 
 /** The planner's guess, which costs no scan. */

@@ -12,7 +12,7 @@ import { planChunks } from './plan-chunks.js';
 import { planKeys } from './plan-keys.js';
 import { readGroup } from './read.js';
 import { mainServer } from './server.js';
-import { openStore, type Store, shardOf } from './store.js';
+import { DEFAULT_TRANSACTION_SECONDS, openStore, type Store, shardOf } from './store.js';
 import { inSnapshot } from './transaction.js';
 
 export function postgresSource(settings: PostgresSourceSettings): Source {
@@ -27,15 +27,19 @@ export function postgresSource(settings: PostgresSourceSettings): Source {
 }
 
 function listBuckets(settings: PostgresSourceSettings): Promise<string[]> {
-  return inSnapshot(mainServer(settings), async (client) => {
-    const layout = await findLayout(client, settings);
-    const column = layout.buckets ? 't.name' : (await describeObjects(client, layout)).fields.get('Bucket');
-    if (!column) return [];
-    const { rows } = await client.query<{ name: string }>(`
+  return inSnapshot(
+    mainServer(settings),
+    async (client) => {
+      const layout = await findLayout(client, settings);
+      const column = layout.buckets ? 't.name' : (await describeObjects(client, layout)).fields.get('Bucket');
+      if (!column) return [];
+      const { rows } = await client.query<{ name: string }>(`
       SELECT DISTINCT ${column}::text AS name FROM ${subquery(layout.buckets ?? layout.objects)}
       WHERE ${column} IS NOT NULL ORDER BY 1`);
-    return rows.map(({ name }) => name);
-  });
+      return rows.map(({ name }) => name);
+    },
+    { seconds: settings.transactionSeconds ?? DEFAULT_TRANSACTION_SECONDS },
+  );
 }
 
 async function plan(store: Store, job: Job, remainders: Remainder[]): Promise<Group[]> {

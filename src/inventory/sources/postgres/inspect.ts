@@ -59,7 +59,7 @@ function inspectShard(store: Store, shard: Shard, job: Job): Promise<Pick<Bucket
     const query = await objectQuery(client, store, job);
     const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
     await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
-    await heldRanges(client, store);
+    await heldRanges(client, store, [[0, 1]]);
 
     const bucket = query.fields.get('Bucket');
     if (bucket && !store.layout.buckets) {

@@ -3,6 +3,7 @@
 import pg from 'pg';
 import type { Job } from '../../job.js';
 import type { Region } from '../../regions.js';
+import { rowsPerGroup } from './group-size.js';
 import { explain, inKeys, type ObjectQuery, objectQuery } from './objects.js';
 import type { Shard, Store } from './store.js';
 import { inSnapshot } from './transaction.js';
@@ -67,7 +68,7 @@ async function sampleKeys(
 /** Boundaries found by stepping along the key's index, each step in a transaction of its own. */
 async function walkKeys(store: Store, shard: Shard, job: Job, cut: Cut): Promise<string[]> {
   const { region } = cut;
-  const step = Math.floor(cut.rows / cut.pieces);
+  let step = Math.max(1, Math.floor(cut.rows / cut.pieces));
   const keys: string[] = [];
   for (;;) {
     const last = keys.at(-1) ?? region.keys.from;
@@ -84,5 +85,7 @@ async function walkKeys(store: Store, shard: Shard, job: Job, cut: Cut): Promise
     );
     if (!rows[0]) return keys;
     keys.push(rows[0].boundary);
+    // The estimate can be far too low, as it is for conditions on JSON.
+    if (keys.length % cut.pieces === 0 && step < rowsPerGroup(store, job) / 2) step *= 2;
   }
 }

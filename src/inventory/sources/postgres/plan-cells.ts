@@ -19,8 +19,10 @@ export async function cutIntoCells(
   earlier?: EarlierCells,
 ): Promise<{ boundaries: string[]; regions: Region[] }> {
   const estimates = await askShards([...store.shards.values()], (shard) => estimateRows(store, shard, job));
-  const [id, rows] = [...estimates].sort((a, b) => b[1] - a[1])[0] as [number, number];
+  const [id, estimate] = [...estimates].sort((a, b) => b[1] - a[1])[0] as [number, number];
   const shard = shardOf(store, id);
+  // The planner can guess far too low, and the last run has counted.
+  const rows = Math.max(estimate, earlier?.rows.reduce((sum, count) => sum + count, 0) ?? 0);
   // A group is read twice, and planned with room to spare so that it need not be cut within a cell.
   const groupCount = Math.max(
     Math.ceil((2 * rows) / rowsPerGroup(store, job)),

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { to as copyTo } from 'pg-copy-streams';
-import { PermanentError } from '../../../errors.js';
+import { messageOf, PermanentError } from '../../../errors.js';
 import { partitionRanges, type Region, WHOLE_BUCKET } from '../../regions.js';
 import type { ReadRequest, ReadResult } from '../source.js';
 import { heldRanges } from './chunks.js';
+import { copyRows } from './copy-out.js';
 import { selectChanged } from './fingerprint.js';
 import { objectQuery } from './objects.js';
 import { takeReaderSlot } from './reader-slot.js';
@@ -16,7 +16,6 @@ import { GRACE_SECONDS, inSnapshot } from './transaction.js';
 const SLOT_WAIT_MS = 10_000;
 /** A reader that finds another already waiting asks again after these pauses, each time on a new connection. */
 const TURNSTILE_PAUSES_MS = [50, 100, 200, 400, 800, 1600, 1600, 0];
-const COPY_HEADER_BYTES = 19;
 
 /** Reads, in one snapshot, as much of a group as its shard holds in that snapshot. */
 export async function readGroup(store: Store, request: ReadRequest): Promise<ReadResult> {
@@ -48,7 +47,9 @@ export async function readGroup(store: Store, request: ReadRequest): Promise<Rea
       );
       if (result) return result;
     } catch (error) {
-      const overran = performance.now() - copyBegan >= budgetMs && !(error instanceof PermanentError);
+      // A standby that must catch up has a shorter limit than ours, and would cancel the same group every time.
+      const limitMs = /conflict with recovery/.test(messageOf(error)) ? 0 : budgetMs;
+      const overran = performance.now() - copyBegan >= limitMs && !(error instanceof PermanentError);
       if (signal.aborted || !overran) throw error;
       return { covered: [], remainder: { regions: group.regions, reason: 'overran' } };
     } finally {
@@ -69,7 +70,7 @@ async function readHeld(
   // Every plan for PostgreSQL gives a group one region.
   const [{ keys, hashes }] = request.group.regions as [Region];
   const query = await objectQuery(client, store, request.job);
-  const { inside, outside } = partitionRanges(hashes, await heldRanges(client, store));
+  const { inside, outside } = partitionRanges(hashes, await heldRanges(client, store, hashes));
   const remainder = {
     regions: outside.length > 0 ? [{ keys, hashes: outside }] : [],
     reason: 'moved' as const,
@@ -90,16 +91,6 @@ async function readHeld(
   if (select) await copyRows(client, select, request.write);
   await refuseRewrite(client);
   return { covered: [region], remainder };
-}
-
-async function copyRows(client: pg.Client, select: string, write: ReadRequest['write']): Promise<void> {
-  // The stream may report a lost connection after we have stopped listening.
-  const stream = client.query(copyTo(`COPY (${select}) TO STDOUT (FORMAT binary)`)).on('error', () => {});
-  let header = COPY_HEADER_BYTES;
-  for await (const bytes of stream as AsyncIterable<Buffer>) {
-    await write(bytes.subarray(header));
-    header = Math.max(0, header - bytes.length);
-  }
 }
 
 /**

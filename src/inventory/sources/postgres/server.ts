@@ -34,19 +34,22 @@ export function relatedServer(main: Server, name: string, url: string): Server {
 
 /** A URL that identifies the database and holds no credentials. */
 export function publicUrl(url: string): string {
-  return `postgres://${addressOf(parseUrl(url, 'The source'))}`;
+  const config = parseUrl(url, 'The source');
+  // Behind Supabase's pooler, only this suffix of the user name tells one project from another.
+  const tenant = /\.([\w-]+)$/.exec(config.user || process.env.PGUSER || '')?.[1];
+  return `postgres://${addressOf(config)}${tenant ? `?tenant=${tenant}` : ''}`;
 }
 
-function addressOf({ host, port, database }: ClientConfig): string {
-  const { PGHOST, PGPORT, PGDATABASE } = process.env;
-  return `${host || PGHOST || 'localhost'}:${port || PGPORT || 5432}/${database || PGDATABASE || ''}`;
+function addressOf({ host, port, database, user }: ClientConfig): string {
+  const { PGHOST, PGPORT, PGDATABASE, PGUSER } = process.env;
+  return `${host || PGHOST || 'localhost'}:${port || PGPORT || 5432}/${database || PGDATABASE || user || PGUSER || ''}`;
 }
 
 function parseUrl(url: string, name: string): ClientConfig {
   const advice =
     'Write it as postgres://user:password@host:port/database, with any of @ / ? # percent-encoded.';
   // With a raw / ? or # in the password, its pieces would pass for host and database, and so be shown.
-  if (!/^postgres(ql)?:\/\//.test(url) || /^[^/]*\/\/[^/?#@]*:[^/?#@]*[/?#][^=]*@/.test(url)) {
+  if (!/^postgres(ql)?:\/\//.test(url) || /^[^/]*\/\/[^/?#@]*:[^/?#@]*(\/[^?]*|[?#][^=]*)@/.test(url)) {
     throw new PermanentError(`${name} has a malformed URL. ${advice}`);
   }
   try {

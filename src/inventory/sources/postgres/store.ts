@@ -5,8 +5,8 @@ import { findLayout, type Layout, subquery } from './layouts.js';
 import { mainServer, relatedServer, type Server } from './server.js';
 import { inSnapshot } from './transaction.js';
 
-export const DEFAULT_READERS_PER_SHARD = 4;
-const DEFAULT_TRANSACTION_SECONDS = 300;
+const DEFAULT_READERS_PER_SHARD = 4;
+export const DEFAULT_TRANSACTION_SECONDS = 300;
 
 export interface Shard {
   id: number;
