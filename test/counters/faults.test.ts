@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
 import { expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { connectTemporal } from '../../src/client/temporal.js';
@@ -106,12 +107,15 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
   await sleep(1000);
   memcached = await startMemcached({ port: memcached.port, megabytes: 2 });
 
+  // The worker is held back, so that however slow Temporal is, the 3 MB reach memcached within one expiry.
   begin('memcached too small');
-  for (let index = 0; index < 3600; index++) {
+  process.kill(worker.pid, 'SIGSTOP');
+  for (let index = 0; index < 3800; index++) {
     const { user, action } = expectOne(randomBytes(750).toString('base64'), 'memcached too small');
     client.log(user, action);
   }
   await client.flush({ timeoutMs: 90_000 });
+  process.kill(worker.pid, 'SIGCONT');
   await eventually(async () =>
     expect(await ask(memcached.port, 'stats items')).toMatch(/:(evicted|outofmemory) [1-9]/),
   );
@@ -147,11 +151,10 @@ test('totals are exact through every fault', { timeout: 420_000 }, async () => {
 
   begin('workers down');
   const outage = sleep(LAP_MS + 1000);
-  for (let sends = 0; sends <= SIGNALS_A_HISTORY; sends++) {
-    const { user, action } = expectOne(`send${sends}`, 'workers down');
-    client.log(user, action);
-    await client.flush();
-  }
+  const batches = Array.from({ length: SIGNALS_A_HISTORY + 1 }, (_, n) =>
+    batchOf([expectOne(`send${n}`, 'workers down')]),
+  );
+  await pMap(batches, (batch) => transport.send([batch]), { concurrency: 4 });
   await outage;
   worker = await startWorker(env);
 
