@@ -110,6 +110,8 @@ CREATE VIEW stocktake.action_totals AS
   SELECT r.seconds, r.time, a.name AS action, sum(r.count) AS count, sum(bit_count(r.user_bits)) AS users
   FROM stocktake.action_rollups r
   JOIN stocktake.actions a ON a.id = r.action_id
+  -- Ten-minute slices fall unevenly into quarter hours, which would chart a steady rate as a sawtooth.
+  WHERE r.seconds >= 3600
   GROUP BY r.seconds, r.time, a.id;
 
 CREATE VIEW stocktake.events AS

@@ -39,6 +39,8 @@ export function parseTime(text: string, zone = 'UTC', now = Date.now()): number 
  * HTTP and web server logs.
  */
 export function parseTimestamp(text: string, zone: string): number | undefined {
+  // 202401020304 would pass for milliseconds in 1976.
+  if (/^(19|20)\d{10}$/.test(text) && DateTime.fromFormat(text, 'yyyyMMddHHmm').isValid) return undefined;
   if (/^\d{9,}(\.\d+)?$/.test(text)) return fromUnixTime(Number(text));
   const iso = text
     .replace(

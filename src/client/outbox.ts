@@ -77,7 +77,10 @@ export class Outbox {
         this.failure = undefined;
         return undefined;
       } catch (error) {
-        if (error instanceof PermanentError) return error;
+        if (error instanceof PermanentError) {
+          this.failure = undefined;
+          return error;
+        }
         if (this.#stopped) break;
         if (this.failure === undefined) this.#onOutage(error);
         this.failure = error;

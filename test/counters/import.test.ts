@@ -78,7 +78,10 @@ test('a bad row is reported with its line, and nothing of any file is imported',
     '1704164645,ann,view,1.000': /line 3: The count .*"1.000"/,
     '1704164645,ann,view,-1': /line 3: The count/,
     '1704164645,ann,a,b,1': /line 3: There are 5 fields/,
-    '1704164645,ann,"view,1': /Quote Not Closed.*line 3/,
+    '1704164645,ann,"view,1': /line 3: A quote is out of place/,
+    '1704164645,ann,"red,1\n1704164645,bob,27",1': /line 3: A quote is out of place/,
+    '1704164645,view,3': /line 3: There are 3 fields/,
+    '1704164645,ann,"a\r\nb",1\r\n\r\nsoon,ann,view,1': /line 6: The time/,
   };
   for (const [row, message] of Object.entries(bad))
     await expect(load(store, good + row)).rejects.toThrow(message);

@@ -107,6 +107,16 @@ test('a batch that is refused for good is dropped, and so is an event after clos
   ]);
 });
 
+test('totals are still sent without a flush after an outage has ended in a refusal', async () => {
+  const { producer, link } = await start({ flushIntervalMs: 2 });
+  const replies = [fail, () => Promise.reject(new PermanentError('Refused.'))];
+  link.reply = async () => replies.shift()?.();
+  producer.log('ann', 'a');
+  await vi.waitFor(() => expect(producer.stats().dropped).toBe(1), 10_000);
+  producer.log('ann', 'a');
+  await vi.waitFor(() => expect(producer.stats().delivered).toBe(1), 10_000);
+});
+
 test('an invalid event is reported and harms no other, even if the callback throws', async () => {
   const messages = [];
   const { producer, counted } = await start({

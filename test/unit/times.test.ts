@@ -19,9 +19,12 @@ test.each([
   expect(parseTime(text, 'America/Chicago', NOW)).toBe(Date.parse(time));
 });
 
-test.each(['01/02/2027', '24', '15:04', '2027-02-30', 'soon', ''])('"%s" is refused', (text) => {
-  expect(() => parseTime(text)).toThrow(/is not a time/);
-});
+test.each(['01/02/2027', '24', '15:04', '2027-02-30', '202401020304', 'soon', ''])(
+  '"%s" is refused',
+  (text) => {
+    expect(() => parseTime(text)).toThrow(/is not a time/);
+  },
+);
 
 test('a duration needs its unit', () => {
   expect(['90s', '1h30m', '1.5 days'].map(parseDuration)).toEqual([90_000, 5_400_000, 129_600_000]);

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Reporting } from '../../client/reporting-types.js';
 import { jsonOption } from '../options.js';
+import { printable } from '../terminal.js';
 
 export interface OutputOptions {
   json?: boolean;
@@ -28,5 +29,6 @@ export function addQueryOptions(command: Command): Command {
 /** A cell that a spreadsheet would run as a formula gets a leading apostrophe. */
 export async function printCsv(header: string[], rows: unknown[][]): Promise<void> {
   const { stringify } = await import('csv-stringify/sync');
-  process.stdout.write(stringify([header, ...rows], { escape_formulas: true, quoted_match: /[;\t\r]/ }));
+  const csv = stringify([header, ...rows], { escape_formulas: true, quoted_match: /[;\t\r]/ });
+  process.stdout.write(process.stdout.isTTY ? csv.split('\n').map(printable).join('\n') : csv);
 }

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { pipeline, Readable } from 'node:stream';
-import { parse } from 'csv-parse';
+import { CsvError, parse } from 'csv-parse';
 import { PermanentError } from '../../errors.js';
 
 const REQUIRED = ['time', 'user', 'action'] as const;
@@ -14,7 +14,10 @@ export interface LogRecord {
 }
 
 const DELIMITERS = [',', '\t', ';', '|'];
+const LINE_BREAK = /\r\n|\r|\n/;
 const MAX_RECORD_LENGTH = 1024 * 1024;
+const STRAY_QUOTE =
+  'A quote is out of place. Put the whole field in quotes, and double each quote within it.';
 
 export class LineError extends PermanentError {
   constructor(line: number, problem: string) {
@@ -57,7 +60,7 @@ interface Header {
 
 /** Exports often have a title above the header. */
 function findHeader(head: string): Header {
-  for (const [index, text] of head.split(/\r\n|\r|\n/, 50).entries()) {
+  for (const [index, text] of head.split(LINE_BREAK, 50).entries()) {
     for (const delimiter of DELIMITERS) {
       const names = text.replaceAll('"', '').split(delimiter).map(columnName);
       if (REQUIRED.every((name) => names.includes(name))) return { line: index + 1, delimiter };
@@ -70,34 +73,65 @@ function findHeader(head: string): Header {
 }
 
 async function* readDelimited(input: Readable, header: Header): AsyncGenerator<LogRecord> {
-  const parser = parse({
-    delimiter: header.delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    from_line: header.line,
-    info: true,
-    trim: true,
-    relax_quotes: true,
-    relax_column_count: true,
-    max_record_size: MAX_RECORD_LENGTH,
-  });
   let names: string[] | undefined;
-  for await (const { record, info } of pipeline(input, parser, () => {})) {
-    const cells: string[] = record;
+  for await (const { line, cells } of readRows(input, header)) {
     if (cells.every((cell) => cell === '')) continue;
     if (!names) {
       names = cells.map(columnName);
       const repeated = COLUMNS.find((name) => names?.indexOf(name) !== names?.lastIndexOf(name));
-      if (repeated) throw new LineError(info.lines, `Two columns are named ${repeated}. Rename one.`);
-    } else if (cells.slice(names.length).some((cell) => cell !== '')) {
-      const problem = `${cells.length} fields, but the header has ${names.length}. Quote any that contains the separator.`;
-      throw new LineError(info.lines, `There are ${problem}`);
+      if (repeated) throw new LineError(line, `Two columns are named ${repeated}. Rename one.`);
     } else if (!names.every((name, index) => name === columnName(cells[index] ?? ''))) {
       // The header comes again wherever files have been joined.
+      checkShape(line, cells, names.length, header.delimiter);
       const fields: Fields = {};
       for (const name of COLUMNS) fields[name] = cells[names.indexOf(name)] || undefined;
-      yield { line: info.lines, fields };
+      yield { line, fields };
     }
   }
+}
+
+/** Each row comes with the line on which it starts. */
+async function* readRows(input: Readable, header: Header): AsyncGenerator<{ line: number; cells: string[] }> {
+  const starts: number[] = [];
+  let line = header.line;
+  const parser = parse({
+    delimiter: header.delimiter,
+    record_delimiter: ['\r\n', '\n', '\r'],
+    from_line: header.line,
+    trim: true,
+    relax_quotes: true,
+    relax_column_count: true,
+    max_record_size: MAX_RECORD_LENGTH,
+    // Counted here, since the parser reads ahead, and takes a CRLF within quotes for two lines.
+    on_record: (cells) => {
+      starts.push(line);
+      line += cells.join().split(LINE_BREAK).length;
+      return cells;
+    },
+  });
+  try {
+    for await (const cells of pipeline(input, parser, () => {}))
+      yield { line: starts.shift() as number, cells };
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    throw new LineError(
+      line,
+      error.code === 'CSV_MAX_RECORD_SIZE' ? `The row passes 1 MiB. ${STRAY_QUOTE}` : STRAY_QUOTE,
+    );
+  }
+}
+
+/** A missing or extra field would shift the rest, and a stray quote would swallow the rows up to the next. */
+function checkShape(line: number, cells: string[], columns: number, delimiter: string): void {
+  if (cells.length < columns || cells.slice(columns).some((cell) => cell !== '')) {
+    const advice =
+      cells.length < columns ? 'Keep the separator of an empty one' : 'Quote any that contains the separator';
+    throw new LineError(line, `There are ${cells.length} fields, but the header has ${columns}. ${advice}.`);
+  }
+  const looksLikeRow = (text: string): boolean =>
+    text.split(delimiter).length >= REQUIRED.length && /\d{4}/.test(text);
+  if (cells.some((cell) => cell.split(LINE_BREAK).slice(1).some(looksLikeRow)))
+    throw new LineError(line, STRAY_QUOTE);
 }
 
 function columnName(text: string): string {
