@@ -29,6 +29,7 @@ test('the same rows count the same in every form', async () => {
   const store = await createStore();
   const forms: [string | Buffer, object?][] = [
     [`${HEADER}1704164645,Zoë,"a,b",2\n`],
+    ['time,user,action,count,note\n1704164645,Zoë,"a,b",2,"Shipped\nJan 2, 2024, Berlin"\n'],
     ['\ufeffReport\r\n\r\nAction;Note;User ;Time;Count\r\n;;;;\r\na,b;x; Zoë;2024/1/2 3:04;2,0\r\n'],
     ['time\tuser\taction\n1704164645000\tZoë\ta,b\ntime\tuser\taction\n2024-01-02T04:04:05+01:00\tZoë\ta,b'],
     [

@@ -128,10 +128,9 @@ function checkShape(line: number, cells: string[], columns: number, delimiter: s
       cells.length < columns ? 'Keep the separator of an empty one' : 'Quote any that contains the separator';
     throw new LineError(line, `There are ${cells.length} fields, but the header has ${columns}. ${advice}.`);
   }
-  const looksLikeRow = (text: string): boolean =>
-    text.split(delimiter).length >= REQUIRED.length && /\d{4}/.test(text);
-  if (cells.some((cell) => cell.split(LINE_BREAK).slice(1).some(looksLikeRow)))
-    throw new LineError(line, STRAY_QUOTE);
+  const lines = cells.join(delimiter).split(LINE_BREAK).filter(Boolean);
+  const isWholeRow = (text: string): boolean => text.split(delimiter).length >= columns && /\d{4}/.test(text);
+  if (lines.length > 1 && lines.every(isWholeRow)) throw new LineError(line, STRAY_QUOTE);
 }
 
 function columnName(text: string): string {
