@@ -3,5 +3,5 @@
 curl --silent --show-error --fail --retry 5 "${STOCKTAKE_URL:-http://127.0.0.1:8080}/v1/events" \
   -H "Authorization: Bearer $STOCKTAKE_EVENTS_TOKEN" \
   -H 'Content-Type: application/json' \
-  -H 'Idempotency-Key: backup-2027-01-02' \
+  -H "Idempotency-Key: backup-$(date +%s)-$$" \
   -d '[{"user": "cron", "action": "backup", "count": 3}]'

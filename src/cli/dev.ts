@@ -63,7 +63,7 @@ async function run(options: Options): Promise<void> {
   if (options.port === options.uiPort) throw new UsageError('Give --port and --ui-port different ports.');
   const { STAGING_BUCKET, withDevServices } = await import('../local/dev.js');
   const { loadSettings } = await import('../settings.js');
-  const { dataDir, staging = devPath(dataDir, 'staging') } = loadSettings();
+  const { dataDir, logLevel, staging = devPath(dataDir, 'staging') } = loadSettings();
   options.servePort = await chooseServePort(options.servePort);
   // Before we take over Ctrl-C, so that it still ends a long installation.
   for (const program of SERVICE_PROGRAMS) await ensureProgram(program);
@@ -78,6 +78,8 @@ async function run(options: Options): Promise<void> {
       // No such file exists; naming it keeps the user's own profile out.
       TEMPORAL_CONFIG_FILE: devPath(dataDir, 'temporal.toml'),
       ...dev.env,
+      // Any quieter, and they would not say that they are ready.
+      STOCKTAKE_LOG_LEVEL: logLevel === 'debug' || logLevel === 'trace' ? logLevel : 'info',
       STOCKTAKE_TEMPORAL_UI: `http://127.0.0.1:${options.uiPort}`,
       ...(options.useMinio && dev.s3Env),
       STOCKTAKE_STAGING: options.useMinio ? `s3://${STAGING_BUCKET}` : staging,

@@ -37,8 +37,9 @@ async function run(options: ServerOptions): Promise<void> {
   const { startServer } = await import('../server/server.js');
   const { loadSettings } = await import('../settings.js');
 
-  const log = createLogger('info');
-  const { url, statsd, close } = await startServer(options, loadSettings(), log);
+  const settings = loadSettings();
+  const log = createLogger(settings.logLevel ?? 'info');
+  const { url, statsd, close } = await startServer(options, settings, log);
   log.info({ url, statsd }, 'The server is ready.');
   await interrupted;
   await close();

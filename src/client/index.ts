@@ -1,5 +1,6 @@
 import { deliverBeforeExit } from './exit.js';
 import type { Inventory } from './inventory-types.js';
+import { onDemand } from './on-demand.js';
 import { createReporter } from './problems.js';
 import { createProducer } from './producer.js';
 import type { Counter, CounterOptions } from './producer-types.js';
@@ -39,24 +40,14 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
   const producer = createProducer(transport, options, sliceSeconds > 0 ? sliceSeconds : undefined);
   const forgetExit = deliverBeforeExit(producer, createReporter(options.onError), transport.interrupt);
 
-  let opening: Promise<Reporting & { close(): Promise<void> }> | undefined;
-  function reporting(): Promise<Reporting> {
-    opening ??= import('./reporting.js')
-      .then(({ openReporting }) => openReporting(options, temporal))
-      .catch((error) => {
-        opening = undefined;
-        throw error;
-      });
-    return opening;
-  }
-
-  let loading: Promise<Inventory & { close(): Promise<void> }> | undefined;
-  function inventory(): Promise<Inventory> {
-    loading ??= import('./inventory.js').then(({ openInventory }) =>
-      openInventory(options.databaseUrl, temporal),
-    );
-    return loading;
-  }
+  const { get: reporting, close: closeReporting } = onDemand(
+    async () => (await import('./reporting.js')).openReporting(options, temporal),
+    (opened) => opened.close(),
+  );
+  const { get: inventory, close: closeInventory } = onDemand(
+    async () => (await import('./inventory.js')).openInventory(options.databaseUrl, temporal),
+    (opened) => opened.close(),
+  );
 
   return {
     log: producer.log,
@@ -91,10 +82,7 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
         await producer.close(limit);
       } finally {
         forgetExit();
-        const opened = [opening, loading].map((part) => part?.then(({ close }) => close()));
-        opening = undefined;
-        loading = undefined;
-        await Promise.allSettled([transport.close(), ...opened]);
+        await Promise.allSettled([transport.close(), closeReporting(), closeInventory()]);
       }
     },
   };

@@ -21,7 +21,9 @@ export type ErrorCallback = (error: CounterError) => void;
 const LINES_A_MINUTE = 10;
 
 /** Wraps the app's callback so that nothing it does can make `log()` throw or recur. */
-export function createReporter(callback: ErrorCallback = createPrinter()): ErrorCallback {
+export function createReporter(
+  callback: ErrorCallback = createPrinter((line) => console.error(`stocktake: ${line}`)),
+): ErrorCallback {
   let reporting = false;
   return (error) => {
     if (reporting) return;
@@ -36,12 +38,11 @@ export function createReporter(callback: ErrorCallback = createPrinter()): Error
   };
 }
 
-/** One line each on standard error, but an invalid event in a hot loop does not flood it. */
-function createPrinter(): ErrorCallback {
+/** One line each, but an invalid event in a hot loop does not flood the log. */
+export function createPrinter(print: (line: string) => void): ErrorCallback {
   let minute = { endsAt: 0, lines: 0 };
   return ({ kind, message }) => {
     if (Date.now() >= minute.endsAt) minute = { endsAt: Date.now() + 60_000, lines: 0 };
-    if (kind !== 'invalid' || ++minute.lines <= LINES_A_MINUTE)
-      console.error(`stocktake: ${message.replace(/\s+/g, ' ')}`);
+    if (kind !== 'invalid' || ++minute.lines <= LINES_A_MINUTE) print(message.replace(/\s+/g, ' '));
   };
 }

@@ -3,7 +3,7 @@ import { forgetUser } from '../counters/forget.js';
 import type { Policy } from '../counters/policy.js';
 import { queryCounts } from '../counters/query/counts.js';
 import { queryEvents } from '../counters/query/events.js';
-import { openStore } from '../counters/store.js';
+import { openStore, type QueryLimits } from '../counters/store.js';
 import { changeWatchlist, readWatchlist } from '../counters/watchlist.js';
 import { transact } from '../database/pool.js';
 import { loadSettings } from '../settings.js';
@@ -14,8 +14,9 @@ import type { TemporalConfig } from './temporal.js';
 export async function openReporting(
   { databaseUrl, memcached }: ReportingOptions = {},
   temporal?: TemporalConfig,
+  limits?: QueryLimits,
 ): Promise<Reporting & { close(): Promise<void> }> {
-  const store = await openStore(loadSettings({ databaseUrl, memcached }));
+  const store = { ...(await openStore(loadSettings({ databaseUrl, memcached }))), limits };
 
   async function publish(policy: Policy): Promise<void> {
     const [{ connectTemporal }, { publishPolicy }] = await Promise.all([

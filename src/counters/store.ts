@@ -3,12 +3,19 @@ import type { Pool } from '../database/pool.js';
 import type { Settings } from '../settings.js';
 import { parseServers } from './memcached.js';
 
+/** What one query of counts may cost, for a process that answers others' questions. */
+export interface QueryLimits {
+  rows: number;
+  seconds: number;
+}
+
 /** Where counts are: the reporting database, and the memcached servers of the ring, if any. */
 export interface Store {
   pool: Pool;
   servers: string[];
   /** This process's setting. Once a worker has run, the workers' length counts instead. */
   sliceSeconds: number;
+  limits?: QueryLimits;
 }
 
 /** The caller ends `store.pool`. */

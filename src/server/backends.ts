@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import { onDemand } from '../client/on-demand.js';
 import type { Reporting } from '../client/reporting-types.js';
 import { connectTemporal, loadTemporalConfig } from '../client/temporal.js';
 import type { Logger } from '../log.js';
@@ -14,13 +15,14 @@ export interface Backends {
   close(): Promise<void>;
 }
 
+const QUERY_LIMITS = { rows: 100_000, seconds: 20 };
 const TEMPORAL_LIMIT_MS = 50_000;
 
 export function openBackends(settings: Settings, maxBufferBytes: number, log: Logger): Backends {
   const config = loadTemporalConfig();
   const intake = openIntake({ temporal: config, sliceSeconds: settings.sliceSeconds, maxBufferBytes, log });
   const reporting = onDemand(
-    async () => (await import('../client/reporting.js')).openReporting(settings, config),
+    async () => (await import('../client/reporting.js')).openReporting(settings, config, QUERY_LIMITS),
     (opened) => opened.close(),
   );
   const temporal = onDemand(
@@ -35,23 +37,5 @@ export function openBackends(settings: Settings, maxBufferBytes: number, log: Lo
       return client.withDeadline(Date.now() + TEMPORAL_LIMIT_MS, () => work(client));
     },
     close: () => intake.close().finally(() => Promise.allSettled([reporting.close(), temporal.close()])),
-  };
-}
-
-/** Opens once, but tries again after a failure. */
-function onDemand<T>(
-  open: () => Promise<T>,
-  close: (opened: T) => Promise<void>,
-): { get(): Promise<T>; close(): Promise<void> } {
-  let opening: Promise<T> | undefined;
-  return {
-    get() {
-      opening ??= open().catch((error) => {
-        opening = undefined;
-        throw error;
-      });
-      return opening;
-    },
-    close: async () => opening?.then(close),
   };
 }

@@ -62,22 +62,20 @@ export function identityOf(key: string, values: unknown[], events: CheckedEvent[
 }
 
 const list = z.custom<unknown[]>(Array.isArray);
-const sealedBatches = z.array(
-  z.object({
-    producer: z.uuid(),
-    sequence: z.int().min(0),
-    body: z.object({
-      columns: z.array(z.tuple([z.number(), z.string(), list, list])),
-      events: z.array(list),
-    }),
+const sealedBatch = z.object({
+  producer: z.uuid(),
+  sequence: z.int().min(0),
+  body: z.object({
+    columns: z.array(z.tuple([z.number(), z.string(), list, list])),
+    events: z.array(list),
   }),
-);
+});
 
 /** What `stocktake/client/http` sends. It is checked like any other events, since workers trust a batch. */
 export function checkBatches(values: unknown[]): Submission[] {
-  if (values.length > MAX_EVENTS || !values.every((value) => sealedBatches.safeParse([value]).success))
+  if (values.length > MAX_EVENTS || !values.every((value) => sealedBatch.safeParse(value).success))
     throw refusal('These are not batches of this version of stocktake/client/http.');
-  return (values as z.output<typeof sealedBatches>).map(({ producer, sequence, body }) => ({
+  return (values as z.output<typeof sealedBatch>[]).map(({ producer, sequence, body }) => ({
     identity: { producer: `http:${producer}`, sequence },
     totals: checkEvents(
       body.columns.flatMap(([time, action, users, counts]) =>

@@ -1,5 +1,6 @@
 // The server's one producer. All that arrives, by any protocol, leaves in its signals.
 import { Draft, Sorter } from '../client/draft.js';
+import { createPrinter } from '../client/problems.js';
 import { createProducer, type Producer } from '../client/producer.js';
 import type { TemporalConfig } from '../client/temporal.js';
 import { createTemporalTransport } from '../client/temporal-transport.js';
@@ -65,7 +66,7 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
         return policy;
       },
     },
-    { maxBufferBytes, onError: ({ message }) => log.warn(message) },
+    { maxBufferBytes, onError: createPrinter((line) => log.warn(line)) },
     sliceSeconds,
   );
 

@@ -22,10 +22,10 @@ vi.mock('../../src/server/aws/limits.js', async (original) => ({ ...(await origi
 const OPERATOR = { accessKeyId: 'operator', secretAccessKey: 'operator-secret' };
 const TEAM = { accessKeyId: 'team', secretAccessKey: 'team-secret' };
 
-let server, temporal;
+let env, store, server, temporal;
 
 beforeAll(async () => {
-  const [env, store] = await Promise.all([createNamespace(), createShardedStore(0)]);
+  [env, store] = await Promise.all([createNamespace(), createShardedStore(0)]);
   for (const bucket of ['photos', 'inventory', 'many', 'team-a', 'limited'])
     await addBucket(store, bucket, 0);
   const team = { secret: TEAM.secretAccessKey, buckets: ['team-*'], destinations: ['s3://reports/team'] };
@@ -150,6 +150,24 @@ test.concurrent('a key reaches only its own buckets and destinations', async () 
     expect(await refusal(sdk(TEAM).send(command))).toMatch(/^403 AccessDenied/);
   for (const wanted of [to('team/../other'), to('', { Bucket: 'file:///reports' })])
     expect(await refusal(sdk(TEAM).send(put('team-a', wanted)))).toMatch(/^400 InvalidArgument/);
+});
+
+test.concurrent('a table that is one bucket cannot be had under a name that a key is allowed', async () => {
+  const team = { secret: TEAM.secretAccessKey, buckets: ['team-*'], destinations: ['*'] };
+  const sources = { files: { url: store.url, objects: 'SELECT name AS key FROM s3meta.buckets' } };
+  const { url: endpoint, close } = await serve(env, {
+    ...OPERATOR,
+    accessKeys: { team },
+    source: 'files',
+    sources,
+  });
+  const answers = [TEAM, OPERATOR].map((key) =>
+    refusal(sdk(key, { endpoint }).send(put('team-b', configuration(key.accessKeyId)))),
+  );
+  expect(await Promise.all(answers).finally(close)).toEqual([
+    expect.stringMatching(/^403 AccessDenied/),
+    'allowed',
+  ]);
 });
 
 test.concurrent("a put keeps the operator's source and limits", async () => {

@@ -4,6 +4,7 @@ import { createContext, runInContext } from 'node:vm';
 import { buildSync } from 'esbuild';
 import { execa } from 'execa';
 import { StatsD } from 'hot-shots';
+import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../src/client/http.js';
 import { openReporting } from '../../src/client/reporting.js';
@@ -78,6 +79,24 @@ test('arrays, JSON Lines and single objects are counted, and nothing of a reques
     { time: '2023-11-15T00:00:00+09:00', count: 1, users: 1 },
   ]);
   expect(await read('/v1/events?action=forms')).toMatchObject([{ user: 'watched', detail: 'kept' }]);
+});
+
+test('a query that would give too many rows, or take too long, is refused', async () => {
+  const limited = await openReporting({}, undefined, { rows: 2, seconds: 2 });
+  onTestFinished(limited.close);
+  await postEvents(
+    server.url,
+    ['a', 'b', 'c'].map((user) => ({ user, action: 'limits' })),
+  );
+  await eventually(() =>
+    expect(limited.counts({ by: 'user', action: 'limits' })).rejects.toThrow('more than 2 rows'),
+  );
+
+  const blocker = new pg.Client(env.STOCKTAKE_DATABASE_URL);
+  await blocker.connect();
+  onTestFinished(() => blocker.end());
+  await blocker.query('BEGIN; LOCK stocktake.actions');
+  await expect(limited.counts({ by: 'action' })).rejects.toThrow('more than 2 seconds');
 });
 
 test('concurrent requests share signals, and each keeps its own key', async () => {
@@ -246,7 +265,7 @@ test('the examples for curl, PHP and Python work', { timeout: 400_000 }, async (
   await Promise.all(
     ['sh', 'sh', 'php', 'py'].map((kind) => execa(programs[kind], [`examples/send-events.${kind}`], options)),
   );
-  await expectExactly(server.url, 'backup', { cron: 3 });
+  await expectExactly(server.url, 'backup', { cron: 6 });
   await expectCounts('checkout', { 42: 1 });
   await expectCounts('export', { zoë: 2 });
 });

@@ -3,15 +3,7 @@ import { ACTION_PERIODS, USER_PERIOD } from '../rollups.js';
 import { toStored } from '../stored-text.js';
 import type { Column } from '../tally.js';
 import { coverWithRollups } from './periods.js';
-import {
-  createParameters,
-  MAX_ROWS,
-  namesSql,
-  type Parameters,
-  type Scope,
-  type Span,
-  timeSql,
-} from './scope.js';
+import { createParameters, namesSql, type Parameters, type Scope, type Span, timeSql } from './scope.js';
 
 export interface CountsPlan {
   scope: Scope;
@@ -20,6 +12,8 @@ export interface CountsPlan {
   /** A row for each of these, for each slice, or one for the whole scope. */
   periods: Span[] | 'slices' | undefined;
   top: number | undefined;
+  /** One more is fetched, to tell whether there are too many. */
+  maxRows: number;
   /** Counts from the ring that are in scope. */
   live: Column[];
 }
@@ -65,7 +59,7 @@ export function countsSql(plan: CountsPlan): { text: string; values: unknown[] }
     FROM ${top ? `(SELECT *, row_number() OVER (${ranking}, ${ties}) FROM named)` : 'named'} named
     ${top ? `WHERE row_number <= ${top}` : ''}
     ORDER BY ${periods ? 'period,' : ''} count DESC, user_name, action_name
-    LIMIT ${MAX_ROWS + 1}`;
+    LIMIT ${plan.maxRows + 1}`;
   return { text, values: parameters.values };
 }
 

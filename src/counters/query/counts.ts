@@ -22,6 +22,7 @@ import {
 import { type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
 
 const DAY_SECONDS = 86_400;
+const QUERY_CANCELED = '57014';
 
 /** Stored and live counts together. A slice belongs, whole, to the range and the period in which it starts. */
 export async function queryCounts(store: Store, query: CountsQuery = {}): Promise<CountRow[]> {
@@ -32,6 +33,7 @@ export async function queryCounts(store: Store, query: CountsQuery = {}): Promis
   if (!by.every((group) => GROUPS.includes(group))) throw new UsageError('"by" takes user, action or both.');
   if (every && !PERIODS.includes(every)) throw new UsageError(`"every" takes one of ${PERIODS.join(', ')}.`);
 
+  const { rows: maxRows = MAX_ROWS, seconds } = store.limits ?? {};
   const { rows } = await withSnapshot(store, async ({ transaction, live: counts, sliceSeconds }) => {
     // Or else "the last five minutes" would often miss the open slice.
     if (typeof since === 'string' && parseAge(since) !== undefined)
@@ -42,11 +44,17 @@ export async function queryCounts(store: Store, query: CountsQuery = {}): Promis
         ? 'slices'
         : every && periodsOver(await activeDays(transaction, scope, live), every, scope.zone);
     const [byUser, byAction] = [by.includes('user'), by.includes('action')];
-    return transaction.query(countsSql({ scope, byUser, byAction, periods, top, live }));
+    if (seconds) await transaction.query(`SET LOCAL statement_timeout = ${Math.ceil(seconds * 1000)}`);
+    return transaction
+      .query(countsSql({ scope, byUser, byAction, periods, top, live, maxRows }))
+      .catch((error) => {
+        if (!seconds || error.code !== QUERY_CANCELED) throw error;
+        throw new UsageError(`The query takes more than ${seconds} seconds. Narrow the range.`);
+      });
   });
-  if (rows.length > MAX_ROWS)
+  if (rows.length > maxRows)
     throw new UsageError(
-      `The answer has more than ${MAX_ROWS} rows. Narrow the range, or ask for the top ones.`,
+      `The answer has more than ${maxRows} rows. Narrow the range, or ask for the top ones.`,
     );
 
   const times = new Map<number, string>();

@@ -1,6 +1,7 @@
 import { chooseSource } from '../../inventory/sources/choose.js';
 import { openSource } from '../../inventory/sources/open.js';
 import type { Settings } from '../../settings.js';
+import { type AccessKey, checkMayInventory } from './keys.js';
 import { S3Error } from './s3-error.js';
 
 /** The bucket in the path, or else in the host name. */
@@ -15,15 +16,19 @@ export function bucketOf(path: string, hostname: string, domain: string): string
   );
 }
 
-/** Only a server that has been given the default source can tell that a bucket is missing. */
-export async function checkBucketExists(settings: Settings, bucket: string): Promise<void> {
-  const names: string[] = await listBuckets(settings).catch(() => []);
+/** For a bucket with no configuration yet. Only a server that has been given the default source can tell. */
+export async function checkBucketInSource(settings: Settings, key: AccessKey, bucket: string): Promise<void> {
+  if (!settings.source) return;
+  const { name, settings: source } = await chooseSource({}, settings);
+  // To list the buckets of a plain table would be to read all of it.
+  if ('objects' in source) {
+    const { isOneBucket } = await import('../../inventory/sources/postgres/index.js');
+    // Such a table would answer to any name that a key is allowed.
+    if (await isOneBucket(source)) checkMayInventory(key, name);
+    return;
+  }
+  // A source that is down, or will not list its buckets, is for the job to report.
+  const names: string[] = await (await openSource(source)).listBuckets().catch(() => []);
   if (names.length > 0 && !names.includes(bucket))
     throw new S3Error('NoSuchBucket', `There is no bucket "${bucket}".`);
-}
-
-async function listBuckets(settings: Settings): Promise<string[]> {
-  const source = (await chooseSource({}, settings)).settings;
-  // To list the buckets of a plain table would be to read all of it.
-  return 'objects' in source ? [] : (await openSource(source)).listBuckets();
 }

@@ -20,7 +20,7 @@ export interface Call {
   id: string | undefined;
   continuationToken: string | undefined;
   body: Buffer;
-  /** Throws NoSuchBucket if it is certain that there is none. */
+  /** Throws if the source lacks the bucket, or would give the key another under its name. */
   checkBucket(): Promise<void>;
 }
 

@@ -3,7 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { messageOf } from '../../errors.js';
 import type { Logger } from '../../log.js';
 import type { Settings } from '../../settings.js';
-import { bucketOf, checkBucketExists } from '../aws/bucket.js';
+import { bucketOf, checkBucketInSource } from '../aws/bucket.js';
 import { accessKeysOf, checkMayInventory } from '../aws/keys.js';
 import { MAX_BODY_BYTES } from '../aws/limits.js';
 import { perform } from '../aws/operations.js';
@@ -47,7 +47,7 @@ export function addAwsRoutes(
       const bucket = bucketOf(path, hostname, settings.s3Domain);
       checkMayInventory(key, bucket);
       const [id, continuationToken] = [query.id?.toString(), query['continuation-token']?.toString()];
-      const checkBucket = (): Promise<void> => checkBucketExists(settings, bucket);
+      const checkBucket = (): Promise<void> => checkBucketInSource(settings, key, bucket);
       const call = { method, key, bucket, id, continuationToken, body, checkBucket };
       const { status, xml } = await perform(call, backends.withTemporal);
       return reply.code(status).type('application/xml').send(xml);

@@ -26,6 +26,14 @@ export function postgresSource(settings: PostgresSourceSettings): Source {
   };
 }
 
+/** Whether all rows are one bucket, which takes whatever name a job gives it. It reads no row. */
+export function isOneBucket(settings: PostgresSourceSettings): Promise<boolean> {
+  return inSnapshot(mainServer(settings), async (client) => {
+    const layout = await findLayout(client, settings);
+    return !layout.buckets && !(await describeObjects(client, layout)).fields.has('Bucket');
+  });
+}
+
 function listBuckets(settings: PostgresSourceSettings): Promise<string[]> {
   return inSnapshot(
     mainServer(settings),
