@@ -21,7 +21,11 @@ export const csv: Format = {
     }
     // One batch is rewritten here while zlib compresses the one before on another thread.
     const ahead = Readable.from(lines(), { highWaterMark: 1 });
-    const gzip = createGzip({ level: 1, windowBits: windowBitsFor(first), chunkSize: 256 * 1024 });
+    // Without checksums the lines compress so easily that a closer look costs no time.
+    const effort = fields.some(({ name }) => name === 'ETag')
+      ? { level: 1, windowBits: windowBitsFor(first) }
+      : { level: 3 };
+    const gzip = createGzip({ ...effort, chunkSize: 256 * 1024 });
     // A failure reaches the caller through the stream.
     yield* pipeline(ahead, gzip, () => {});
   },
