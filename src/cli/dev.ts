@@ -64,7 +64,6 @@ async function run(options: Options): Promise<void> {
   const { STAGING_BUCKET, withDevServices } = await import('../local/dev.js');
   const { loadSettings } = await import('../settings.js');
   const { dataDir, logLevel, staging = devPath(dataDir, 'staging') } = loadSettings();
-  options.servePort = await chooseServePort(options.servePort);
   // Before we take over Ctrl-C, so that it still ends a long installation.
   for (const program of SERVICE_PROGRAMS) await ensureProgram(program);
 
@@ -73,6 +72,7 @@ async function run(options: Options): Promise<void> {
   console.error('Starting Temporal, PostgreSQL, memcached and MinIO...');
   await withDevServices({ ...options, dataDir }, async (dev) => {
     if (interrupt.aborted) return;
+    options.servePort = await chooseServePort(options.servePort);
     const env = {
       ...withoutVariables(process.env, options.useMinio ? /^(TEMPORAL|AWS)_/ : /^TEMPORAL_/),
       // No such file exists; naming it keeps the user's own profile out.
