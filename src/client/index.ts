@@ -57,7 +57,8 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
     events: async (query) => (await reporting()).events(query),
     forget: async (user) => (await reporting()).forget(user),
     watchlist: {
-      add: async (change) => (await reporting()).watchlist.add(change),
+      // What this client logs next is already subject to the change.
+      add: async (change) => (await reporting()).watchlist.add(change).finally(producer.refreshPolicy),
       remove: async (change) => (await reporting()).watchlist.remove(change),
       list: async () => (await reporting()).watchlist.list(),
     },

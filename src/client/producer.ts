@@ -19,6 +19,8 @@ export interface Producer extends Counter {
   send(counts: Counts, options?: TimeLimit & { identity?: Omit<Batch, 'body'> }): Promise<void>;
   /** The policy last fetched. */
   policy(): Policy | undefined;
+  /** Fetches the policy now. It never rejects. */
+  refreshPolicy(): Promise<void>;
 }
 
 export const MAX_SEND_BYTES = 1024 * 1024;
@@ -167,11 +169,17 @@ export function createProducer(
     await delivered;
   };
 
-  async function refreshPolicy(): Promise<void> {
-    policy = (await transport.fetchPolicy().catch(() => undefined)) ?? policy;
-    if (policy) sorter.follow(policy);
-    if (!closed)
-      policyTimer = inBackground(setTimeout(refreshPolicy, POLICY_INTERVAL_MS / (policy ? 1 : 10)));
+  let refreshing = Promise.resolve();
+  /** Fetches take turns, so that a slow answer never replaces a newer one. */
+  function refreshPolicy(): Promise<void> {
+    refreshing = refreshing.then(async () => {
+      policy = (await transport.fetchPolicy().catch(() => undefined)) ?? policy;
+      if (policy) sorter.follow(policy);
+      clearTimeout(policyTimer);
+      if (!closed)
+        policyTimer = inBackground(setTimeout(refreshPolicy, POLICY_INTERVAL_MS / (policy ? 1 : 10)));
+    });
+    return refreshing;
   }
 
   let policyTimer = inBackground(setTimeout(refreshPolicy));
@@ -188,6 +196,7 @@ export function createProducer(
     flush,
     send,
     policy: () => policy,
+    refreshPolicy,
     stats: (): CounterStats => ({ ...totals, pending: pending(), bufferedBytes: bufferedBytes() }),
     async close(limit) {
       closed = true;

@@ -124,6 +124,20 @@ test.concurrent('a script that logs once and ends delivers, with the detail if i
 
   expect(await counters('forget', 'eve')).toEqual({ user: 'eve', count: 1, events: 1 });
   expect(await counters('watchlist', 'list')).toEqual({ users: [], actions: [] });
+
+  const running = await runScript(
+    'watch.mjs',
+    `import { createClient } from 'stocktake/client';
+     const client = createClient();
+     client.log('zoe', 'put');
+     await client.flush();
+     await client.watchlist.add({ users: ['zoe'] });
+     client.log('zoe', 'put', 'z.pdf');
+     await client.close();`,
+  );
+  expect(running).toMatchObject({ exitCode: 0, stderr: '' });
+  await eventually(async () => expect(await storedCount("action = 'put'")).toBe(2));
+  expect((await counters('events', '--user', 'zoe')).map(({ detail }) => detail)).toContain('z.pdf');
 });
 
 test.concurrent('odd names are counted apart, and late events reach their own slice', async () => {
