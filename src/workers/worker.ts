@@ -21,7 +21,8 @@ function installRuntime(log: Logger): void {
     logger: new DefaultLogger('INFO', ({ level, message, meta }) => {
       const { taskToken: _, ...details } = meta ?? {};
       if (details.error) details.error = messageOf(details.error);
-      log[levels[level]](details, message);
+      // A role without workflows or Nexus services is as intended.
+      log[/^No .* registered, not polling/.test(message) ? 'debug' : levels[level]](details, message);
     }),
     telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
     shutdownSignals: [],
