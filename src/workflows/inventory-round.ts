@@ -15,6 +15,8 @@ export interface RoundContext {
   round: Round;
   progress: JobProgress;
   update: Update;
+  /** How many of a shard's readers to leave to other jobs, if it allows that many more than one. */
+  spareReaders: number;
 }
 
 /**
@@ -27,10 +29,11 @@ export async function copyRound({
   round,
   progress,
   update,
+  spareReaders,
 }: RoundContext): Promise<CopyResult[]> {
   const waiting = round.shards.map((shard, index) => ({ shard, index }));
   const readers = new Map<number, number>();
-  const perShard = run.facts.readersPerShard ?? Infinity;
+  const perShard = Math.max(1, (run.facts.readersPerShard ?? Infinity) - spareReaders);
   const laneCount = Math.min(run.job.concurrency, waiting.length, new Set(round.shards).size * perShard);
   const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / laneCount;
   const small = Math.max(progress.objects, progress.estimatedObjects) < SMALL_JOB_OBJECTS;

@@ -47,6 +47,8 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
   const { name, progress } = carried;
   const steps = inventorySteps(input);
   const update = trackProgress(input, progress);
+  // A scheduled job never fills a shard alone, or a small job would have to wait for a large one's groups.
+  const spareReaders = input.scheduledAt ? 1 : 0;
   let published = false;
 
   try {
@@ -84,7 +86,7 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
         estimatedObjects: round.rows && progress.objects + round.rows,
         paceFrom: progress.paceFrom ?? { time: Date.now(), objects: progress.objects },
       });
-      const results = await copyRound({ steps, run, round, progress, update });
+      const results = await copyRound({ steps, run, round, progress, update, spareReaders });
       if (results.some(({ left }) => left?.reason === 'disordered')) {
         ({ run, round } = await startOver());
         continue;

@@ -43,7 +43,8 @@ beforeAll(async () => {
   [store, pausable, halfBusy] = await Promise.all([2, 1, 2].map(createShardedStore));
   smallKeys = await storedKeys(store, await addFilledBucket(store, 'small', 500, 4));
   await addFilledBucket(store, 'large', 4000, 64);
-  await addFilledBucket(pausable, 'media', 60_000, 4);
+  await addFilledBucket(pausable, 'media', 80_000, 4);
+  await addFilledBucket(pausable, 'tiny', 10, 1);
   await addFilledBucket(halfBusy, 'media', 2000, 4);
   slowTable = await createDatabase();
   await sql(slowTable, "CREATE TABLE files AS SELECT 'file-' || n AS key FROM generate_series(1, 5) n");
@@ -53,7 +54,7 @@ beforeAll(async () => {
   settings = loadSettings({
     source: store.url,
     sources: {
-      pausable: { url: pausable.url, rowsPerSecond: 500 },
+      pausable: { url: pausable.url, rowsPerSecond: 500, transactionSeconds: 3600, readersPerShard: 2 },
       halfBusy: { url: halfBusy.url, readersPerShard: 1 },
       slow: {
         url: slowTable,
@@ -139,7 +140,7 @@ test.concurrent('a schedule that fired through an outage gives one whole, encryp
   );
 });
 
-test.concurrent('a job can be watched, paused, throttled and resumed, and its report is still exact', async () => {
+test.concurrent('a long job lets a small one by, can be watched, paused, throttled and resumed, and its report is still exact', async () => {
   const job = await startJob(
     stocktake,
     'media',
@@ -150,6 +151,11 @@ test.concurrent('a job can be watched, paused, throttled and resumed, and its re
   expect(running.secondsLeft).toBeGreaterThan(30);
   expect(await sessionsOn(pausable.shardUrls[0])).not.toEqual([]);
   expect(await stocktake.configurations.trigger('media', 'steered')).toMatchObject({ started: false });
+
+  // Each of its groups has minutes to go, yet a small job on the same shard gets through.
+  const tiny = await startJob(stocktake, 'tiny', configurationOf('tiny', tempDir(), { Source: 'pausable' }));
+  expect(await ended(tiny)).toMatchObject({ state: 'Done', objects: 10 });
+  expect(await stocktake.jobs.show(job)).toMatchObject({ state: 'Copy', files: 0 });
 
   await stocktake.jobs.pause(job);
   await eventually(async () => {
@@ -256,6 +262,7 @@ test('each job is recorded once, however often the sweep has seen it', async () 
     'lost Failed',
     'often Done',
     'steered Done',
+    'tiny Done',
   ]);
 });
 

@@ -24,7 +24,8 @@ async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }):
   if (!wait) return json ? printJson({ job, started }) : console.log(notice);
 
   console.error(notice);
-  const ended = await waitForEnd(inventory, flags, earlier?.endedAt);
+  const joined = !started && earlier && (await inventory.jobs.show(job)).running;
+  const ended = await waitForEnd(inventory, flags, joined ? undefined : earlier?.endedAt);
   if (ended.state !== 'Done') throw new PermanentError(ended.error ?? `The job ended as ${ended.state}.`);
   if (json) printJson(ended);
   else console.log(`${formatCount(ended.objects)} objects\n${printable(ended.manifest ?? '')}`);
