@@ -8,6 +8,7 @@ CREATE TABLE stocktake.jobs (
   configuration_id text NOT NULL,
   owner text,
   destination text NOT NULL,
+  scheduled boolean NOT NULL,
   outcome text NOT NULL,
   objects bigint NOT NULL,
   files integer NOT NULL,

@@ -15,6 +15,8 @@ export interface JobSummary {
   /** The bucket's owner, if the source knows it. */
   owner?: string;
   destination: string;
+  /** Whether a configuration started it, and not `inventory run`. */
+  scheduled: boolean;
   state: JobState;
   paused: boolean;
   /** In the report, or else read so far. */

@@ -42,11 +42,16 @@ export async function jobSources(settings: Settings): Promise<JobSources> {
         },
       );
     },
-    async sourceOf({ source: name, bucket }) {
+    async sourceOf({ source: name, bucket, prefix }) {
       const chosen = await choose(name);
       if ((chosen.bucket ?? bucket) !== bucket) {
         throw new PermanentError(
           `The source is the bucket "${chosen.bucket}", not "${bucket}". For any bucket, give it as s3:// alone.`,
+        );
+      }
+      if (!prefix.startsWith(chosen.prefix ?? '')) {
+        throw new PermanentError(
+          `The source holds only keys under "${chosen.prefix}". Begin the filter with that.`,
         );
       }
       const source = opened.get(name) ?? (await openSource(chosen.settings));

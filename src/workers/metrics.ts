@@ -44,6 +44,8 @@ async function successTimes(client: Client, outcomes: Outcomes): Promise<Map<str
   const pool = await outcomes.database();
   const runs = pool
     ? await lastSuccesses(pool)
-    : (await listJobs(client, { state: 'Done', limit: Infinity })).reverse();
+    : (await listJobs(client, { state: 'Done', limit: Infinity }))
+        .filter(({ scheduled }) => scheduled)
+        .reverse();
   return new Map(runs.map(({ bucket, id, endedAt = 0 }) => [`${bucket}/${id}`, new Date(endedAt).getTime()]));
 }

@@ -64,6 +64,7 @@ export interface JobProgress {
   paceFrom?: { time: number; objects: number };
   /** What the job is waiting for, other than the retry of an activity. */
   waitingFor?: string;
+  scheduled?: boolean;
   owner?: string;
   result?: JobResult;
   error?: string;
@@ -88,6 +89,7 @@ export function summarizeJob(workflowId: string, job: Job, progress: JobProgress
     id: job.id,
     owner,
     destination: job.destination.url,
+    scheduled: progress.scheduled ?? false,
     state,
     paused: paused && !endedAt,
     objects: result?.objects ?? objects,

@@ -46,6 +46,7 @@ export async function scheduledInventory(scheduled: ScheduledInput): Promise<Job
       : `Job ${workflowId} was started in another way and has not ended. Let it finish, or terminate it.`;
     const summary = summarizeJob(workflowId, input.job, {
       ...newProgress(input.job, startedAt),
+      scheduled: true,
       state: terminated ? 'Terminated' : 'Failed',
       error: message,
       endedAt: Date.now(),

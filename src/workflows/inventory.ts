@@ -48,7 +48,7 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
   const steps = inventorySteps(input);
   const update = trackProgress(input, progress);
   // A scheduled job never fills a shard alone, or a small job would have to wait for a large one's groups.
-  const spareReaders = input.scheduledAt ? 1 : 0;
+  const spareReaders = progress.scheduled ? 1 : 0;
   let published = false;
 
   try {
@@ -159,9 +159,10 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
   }
 }
 
-function begin({ job }: InventoryInput): Carried {
+function begin({ job, scheduledAt }: InventoryInput): Carried {
   const jobKey = workflowInfo().workflowId.split('/').at(-1) as string;
-  return { name: { jobKey, runId: uuid4() }, progress: newProgress(job, Date.now()), stalledSeconds: 0 };
+  const progress = { ...newProgress(job, Date.now()), scheduled: scheduledAt !== undefined };
+  return { name: { jobKey, runId: uuid4() }, progress, stalledSeconds: 0 };
 }
 
 /** A timer of our own, because Temporal's timeout would give the job no chance to clear up or to say why. */

@@ -198,7 +198,7 @@ test.concurrent('`inventory run` on a shared Temporal is steered by `jobs` and r
   expect(
     await sql(
       env.STOCKTAKE_DATABASE_URL,
-      "SELECT outcome FROM stocktake.jobs WHERE configuration_id = 'by-hand'",
+      "SELECT outcome, scheduled FROM stocktake.jobs WHERE configuration_id = 'by-hand'",
     ),
-  ).toEqual([{ outcome: 'Done' }]);
+  ).toEqual([{ outcome: 'Done', scheduled: false }]);
 });

@@ -62,6 +62,15 @@ test('a job names the default source without its credentials, and a missing one 
   await expect(none.sourceOf(await none.jobFor('photos', daily()))).rejects.toThrow('no STOCKTAKE_SOURCE');
 });
 
+test("a configuration cannot reach beyond its source's bucket or prefix", async () => {
+  const { jobFor, sourceOf } = await jobSources(loadSettings({ source: 's3://photos/ann/' }, {}));
+  const open = async (bucket, more = {}) => sourceOf(await jobFor(bucket, daily(more)));
+  expect((await jobFor('photos', daily())).prefix).toBe('ann/');
+  await open('photos', { Filter: { Prefix: 'ann/2027/' } });
+  await expect(open('photos', { Filter: { Prefix: '' } })).rejects.toThrow('only keys under "ann/"');
+  await expect(open('videos')).rejects.toThrow('not "videos"');
+});
+
 test("a job's summary fits Temporal's limit and keeps names as text", () => {
   const summary = describeJob(jobOf(`\`![x](y)${'😀'.repeat(200)}`, daily({}, { Prefix: 'é'.repeat(500) })));
   expect(Buffer.byteLength(JSON.stringify(summary))).toBeLessThan(370);
