@@ -233,7 +233,8 @@ test('twenty jobs at once keep to the limit of readers on a shard', async () => 
   const results = Promise.all(
     Array.from({ length: 20 }, (_, index) => {
       const job = buildJob({ source: 'slow', bucket: 'slow', id: `crowd-${index}`, destination });
-      const options = jobStartOptions({ job, queues, heartbeatSeconds: 60, waitSeconds: 60 });
+      // An overloaded Temporal loses a task now and then, and only this timeout brings it back.
+      const options = jobStartOptions({ job, queues, heartbeatSeconds: 8, waitSeconds: 60 });
       return client.workflow.execute('inventory', { ...options, workflowId: jobId(job) });
     }),
   ).finally(() => {
