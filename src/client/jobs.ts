@@ -46,7 +46,8 @@ export async function listJobs(client: Client, query: JobsQuery = {}): Promise<J
     `WorkflowType = "${INVENTORY_WORKFLOW}"`,
     running ? 'ExecutionStatus = "Running"' : 'ExecutionStatus != "ContinuedAsNew"',
     bucket && `WorkflowId STARTS_WITH ${JSON.stringify(`inventory/${bucket}/`)}`,
-    endedSince && `CloseTime >= "${endedSince.toISOString()}"`,
+    // A SQL visibility store gives running workflows a close time in the far future.
+    endedSince && `ExecutionStatus != "Running" AND CloseTime >= "${endedSince.toISOString()}"`,
   ];
   const jobs: JobSummary[] = [];
   const pageSize = Math.min(1000, Math.max(100, limit));

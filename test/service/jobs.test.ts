@@ -265,6 +265,7 @@ test('each job is recorded once, however often the sweep has seen it', async () 
     'steered Done',
     'tiny Done',
   ]);
+  expect(logLines.filter((line) => line.includes('The sweep failed'))).toEqual([]);
 });
 
 test('no history, schedule, log line or usage record holds a secret', async () => {
