@@ -71,7 +71,16 @@ export async function copyGroup(
   };
   const writing = (reuse ?? output).write(paced(batches, rowsPerSecond, { ...controls, signal })).catch(halt);
   const reading = source
-    .read({ job: run.job, facts: run.facts, group, fields, cells: reuse?.cells, write, signal })
+    .read({
+      job: run.job,
+      facts: run.facts,
+      group,
+      fields,
+      cells: reuse?.cells,
+      rowsPerSecond,
+      write,
+      signal,
+    })
     .then((result) => {
       if (result.covered.length > 0) batches.end();
       else batches.destroy(new Error('The rows are not wanted.'));

@@ -67,6 +67,8 @@ export interface ReadRequest {
   facts: BucketFacts;
   /** With this, only the chosen cells are read, and each row ends with its cell as a 32-bit field. */
   cells?: CellChoice;
+  /** The rate that `write` will hold the rows to. A source may use it to spread its work evenly. */
+  rowsPerSecond?: number;
   /** Takes rows in the format of rows.ts, cut anywhere. Await it: that is the back-pressure. */
   write(bytes: Buffer): Promise<void>;
   signal: AbortSignal;
