@@ -1,0 +1,117 @@
+import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError } from '@temporalio/client';
+import { messageOf } from '../../src/errors.js';
+import { buildJob, jobId } from '../../src/inventory/build-job.js';
+import type { Job, JobResult } from '../../src/inventory/job.js';
+import { INVENTORY_WORKFLOW, jobStartOptions, ROLE_QUEUES } from '../../src/workflows/inventory-protocol.js';
+import type { Random } from './random.js';
+import { STORE_OBJECTS } from './sources.js';
+import { PATIENCE_MS, persist, repeat } from './waiting.js';
+import { REPORTS_BUCKET, SETTINGS, type World } from './world.js';
+
+/** A job's limit makes it last at least this long, so that faults find it at work. */
+const JOB_SECONDS = 3;
+
+export type Jobs = ReturnType<typeof keepJobsRunning>;
+
+/** The three configurations of a round. Each is run again as soon as it has ended. */
+function configurationsOf({ paths }: World, id: string): Job[] {
+  const common = { id, fields: ['Size', 'ETag'], concurrency: 3 } satisfies Partial<Job>;
+  const media = {
+    ...common,
+    source: 'media',
+    bucket: 'media',
+    rowsPerSecond: STORE_OBJECTS / JOB_SECONDS,
+    fileBytes: 32 * 1024,
+  };
+  return [
+    buildJob({ ...media, destination: { url: paths.reports } }),
+    buildJob({ ...media, destination: { url: `s3://${REPORTS_BUCKET}` } }),
+    buildJob({ ...common, source: 'listed', bucket: 'listed', destination: { url: paths.reports } }),
+  ];
+}
+
+/** Jobs start as a schedule would start them, but directly, since a schedule cannot ask for such small files. */
+export function keepJobsRunning(world: World, id: string, random: Random) {
+  const { temporal, findings } = world;
+  const configurations = configurationsOf(world, id);
+  const results: JobResult[] = [];
+  /** The runs in progress by workflow id, each with the ways in which a fault has entitled it to end. */
+  const running = new Map<string, { mayEndAs: Set<string>; diskWasFull: boolean }>();
+  let diskIsFull = false;
+
+  async function run(job: Job) {
+    const workflowId = jobId(job);
+    const state = { mayEndAs: new Set<string>(), diskWasFull: diskIsFull };
+    running.set(workflowId, state);
+    const options = jobStartOptions({
+      job,
+      queues: { steps: ROLE_QUEUES.workflow, copy: ROLE_QUEUES.copy, transfer: ROLE_QUEUES.transfer },
+      heartbeatSeconds: SETTINGS.heartbeatSeconds,
+      waitSeconds: 900,
+      recordsUsage: true,
+    });
+    await persist(() =>
+      temporal.workflow.start(INVENTORY_WORKFLOW, { ...options, workflowId }).catch((error) => {
+        if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      }),
+    );
+    const outcome = await outcomeOf(workflowId);
+    running.delete(workflowId);
+
+    if (!(outcome instanceof WorkflowFailedError)) {
+      results.push(outcome);
+      return findings.count('jobs done');
+    }
+    const { name, message } = outcome.cause as Error;
+    if (state.mayEndAs.has(name)) findings.count('jobs cancelled or terminated');
+    else if (state.diskWasFull && message.includes('ENOSPC')) findings.count('jobs failed on the full disk');
+    else findings.violate('progress', `Job ${workflowId} failed: ${message}`);
+  }
+
+  /** A job may be held up by one fault after another, so it has twice the usual time. */
+  function outcomeOf(workflowId: string) {
+    const deadline = Date.now() + 2 * PATIENCE_MS;
+    const result = () =>
+      temporal
+        .withDeadline(deadline, () => temporal.workflow.getHandle(workflowId).result())
+        .catch((error) => {
+          if (error instanceof WorkflowFailedError) return error;
+          throw error;
+        });
+    return persist<JobResult | WorkflowFailedError>(result, 2 * PATIENCE_MS);
+  }
+
+  const lanes = configurations.map((job) =>
+    repeat(500, () => {
+      const choices: Partial<Job>[] = [
+        {},
+        { strategy: 'shard' },
+        { strategy: 'group' },
+        { incremental: true },
+      ];
+      return run({ ...job, ...(job.source === 'media' && random.pick(choices)) }).catch((error) =>
+        findings.violate('progress', `Job ${jobId(job)} is stuck: ${messageOf(error)}`),
+      );
+    }),
+  );
+
+  return {
+    configurations,
+    results,
+    /** False if that job was not running. */
+    async end(job: Job, how: 'cancel' | 'terminate') {
+      const { status, runId } = await temporal.workflow.getHandle(jobId(job)).describe();
+      const state = running.get(jobId(job));
+      if (!state || status.name !== 'RUNNING') return false;
+      state.mayEndAs.add(how === 'cancel' ? 'CancelledFailure' : 'TerminatedFailure');
+      await temporal.workflow.getHandle(jobId(job), runId)[how]();
+      return true;
+    },
+    setDiskFull(full: boolean) {
+      diskIsFull = full;
+      for (const state of running.values()) state.diskWasFull ||= full;
+    },
+    /** Starts no more, and waits for those that run. */
+    finish: () => Promise.all(lanes.map((stop) => stop())),
+  };
+}

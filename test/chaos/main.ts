@@ -1,0 +1,59 @@
+import { randomInt } from 'node:crypto';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Option, program } from 'commander';
+import { positiveInteger } from '../../src/cli/options.js';
+import { messageOf } from '../../src/errors.js';
+import { type Campaign, runCampaign } from './campaign.js';
+import { createFindings } from './findings.js';
+import { SABOTAGES } from './sabotage.js';
+
+const campaign = program
+  .name('npm run chaos --')
+  .description('Run jobs and counter traffic through faults, and check the five promises.')
+  .option('--seed <n>', 'repeat the choices of an earlier campaign', positiveInteger, randomInt(1, 1e9))
+  .option('--faults <n>', 'how many faults to inject', positiveInteger, 100)
+  .addOption(
+    new Option('--sabotage <safeguard>', 'take it out of a copy, and pass only if that is caught').choices(
+      Object.keys(SABOTAGES),
+    ),
+  )
+  .parse()
+  .opts<Campaign>();
+const { seed, faults, sabotage } = campaign;
+
+const seconds = () => Math.round(process.uptime());
+const findings = createFindings((line) => console.error(`${String(seconds()).padStart(4)} s  ${line}`));
+const root = realpathSync(mkdtempSync(join(tmpdir(), 'stocktake-chaos-')));
+const undos: (() => unknown)[] = [];
+findings.print(`Seed ${seed}`);
+
+// An error in the background, such as a server that cannot be started again, ends the campaign too.
+const crashed = new Promise<never>((_, reject) => process.on('uncaughtException', reject));
+const running = runCampaign(root, campaign, findings, (undo) => undos.unshift(undo));
+const struck = await Promise.race([running, crashed]).catch((error) => {
+  findings.violate('progress', `The campaign could not go on: ${messageOf(error)}`);
+  return [];
+});
+for (const undo of undos) await undo();
+
+const broken = findings.violations.map((violation) => violation.broken);
+const passed = sabotage
+  ? broken.some((promise) => promise === SABOTAGES[sabotage].breaks)
+  : broken.length === 0;
+const kinds = [...new Set(struck)].sort().map((kind) => [kind, struck.filter((one) => one === kind).length]);
+for (const [name, value] of [...kinds, ...Object.entries(findings.figures).sort()])
+  console.log(`${value.toLocaleString('en').padStart(10)}  ${name}`);
+
+if (passed) {
+  rmSync(root, { recursive: true, force: true });
+  const verdict = sabotage ? `The missing ${sabotage} check was caught` : 'All five promises held';
+  console.log(`${verdict}: ${struck.length} faults in ${seconds()} s, with seed ${seed}.`);
+} else {
+  const flags = `--seed ${seed} --faults ${faults}${sabotage ? ` --sabotage ${sabotage}` : ''}`;
+  console.log(`FAILED${sabotage ? ' to catch the sabotage' : ''}. Logs and reports are in ${root}.`);
+  console.log(`To repeat it: npm run chaos -- ${flags}`);
+}
+// After a failure, jobs may still be waiting for servers that are gone.
+process.exit(passed ? 0 : 1);

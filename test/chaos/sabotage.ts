@@ -1,0 +1,37 @@
+import { cp, readFile, symlink, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
+
+/** Each takes one safeguard out, by making its function return at once. `breaks` is the promise that needs it. */
+export const SABOTAGES = {
+  ownership: {
+    file: 'dist/inventory/sources/postgres/chunks.js',
+    opening: 'function heldRanges(client, store) {',
+    result: '[[0, HASH_SPACE]]',
+    breaks: 1,
+  },
+  ledger: {
+    file: 'dist/counters/ledger.js',
+    opening: 'function newBatches(transaction, batches) {',
+    result: 'batches',
+    breaks: 4,
+  },
+};
+
+export type Sabotage = keyof typeof SABOTAGES;
+
+/** Copies the built product to `folder`, so that it can be damaged, and no later build changes it in mid-run. */
+export async function copyProduct(folder: string, sabotage?: Sabotage) {
+  for (const name of ['dist', 'migrations', 'package.json'])
+    await cp(join(PROJECT, name), join(folder, name), { recursive: true });
+  await symlink(join(PROJECT, 'node_modules'), join(folder, 'node_modules'));
+  if (sabotage) {
+    const { file, opening, result } = SABOTAGES[sabotage];
+    const code = await readFile(join(folder, file), 'utf8');
+    if (!code.includes(opening)) throw new Error(`${file} no longer has "${opening}". Update the sabotage.`);
+    await writeFile(join(folder, file), code.replace(opening, `${opening} return ${result};`));
+  }
+  return join(folder, 'dist/cli/main.js');
+}
