@@ -8,13 +8,13 @@ export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
 export const SABOTAGES = {
   ownership: {
     file: 'dist/inventory/sources/postgres/chunks.js',
-    opening: 'function heldRanges(client, store) {',
+    name: 'heldRanges',
     result: '[[0, HASH_SPACE]]',
     breaks: 1,
   },
   ledger: {
     file: 'dist/counters/ledger.js',
-    opening: 'function newBatches(transaction, batches) {',
+    name: 'newBatches',
     result: 'batches',
     breaks: 4,
   },
@@ -28,10 +28,11 @@ export async function copyProduct(folder: string, sabotage?: Sabotage) {
     await cp(join(PROJECT, name), join(folder, name), { recursive: true });
   await symlink(join(PROJECT, 'node_modules'), join(folder, 'node_modules'));
   if (sabotage) {
-    const { file, opening, result } = SABOTAGES[sabotage];
+    const { file, name, result } = SABOTAGES[sabotage];
     const code = await readFile(join(folder, file), 'utf8');
-    if (!code.includes(opening)) throw new Error(`${file} no longer has "${opening}". Update the sabotage.`);
-    await writeFile(join(folder, file), code.replace(opening, `${opening} return ${result};`));
+    const opening = new RegExp(`function ${name}\\(.*\\) \\{$`, 'm');
+    if (!opening.test(code)) throw new Error(`${file} no longer has ${name}(). Update the sabotage.`);
+    await writeFile(join(folder, file), code.replace(opening, `$& return ${result};`));
   }
   return join(folder, 'dist/cli/main.js');
 }
