@@ -35,8 +35,9 @@ export async function runCampaign(root: string, campaign: Campaign, findings: Fi
     const jobs = keepJobsRunning(world, `round-${round}`, random('jobs'));
     const faults = dealFaults(world, store, jobs, random('faults')).slice(0, campaign.faults - struck.length);
     struck.push(...(await strikeAll(faults, random('pauses'), findings)));
-    await jobs.finish();
+    // At rest first, or the last jobs may chase moving chunks for minutes on a slow machine.
     await store.pause();
+    await jobs.finish();
     await checkReports(world, jobs, store.truth);
   }
   findings.print('Checking the counts, and searching for secrets');
