@@ -34,7 +34,7 @@ async function setUp(to = tempDir()) {
     const { run, round } = await plan();
     const { receipt } = await copyGroup(staging, source, { run, round, index: 0 }, { signal, onRows() {} });
     const transfer = (from = staging) => transferGroup(from, { run, receipt }, signal);
-    const write = (from = staging) => writeManifest(from, { run, round, receipts: [receipt] });
+    const write = () => writeManifest(staging, { run, round, receipts: [receipt] });
     const clear = () => clearRun(staging, run);
     async function finish(beforeChecksum = async () => {}) {
       await transfer();
@@ -46,16 +46,20 @@ async function setUp(to = tempDir()) {
     }
     return { plan, transfer, write, clear, finish };
   }
-  /** Staging as an attempt sees it that is held up, while `meanwhile` runs, after each call of `method`. */
-  const heldUp = (method: 'get' | 'open', meanwhile: (key: string) => unknown) =>
-    Object.assign(Object.create(staging), {
-      async [method](key: string) {
-        const result = await staging[method](key);
-        await meanwhile(key);
-        return result;
-      },
-    });
+  /** Staging as an attempt sees it that has just opened a file, and is then held up while `meanwhile` runs. */
+  const heldUp = (meanwhile: () => Promise<void>) =>
+    Object.assign(Object.create(staging), { open: (key: string) => staging.open(key).finally(meanwhile) });
   return { to, begin, heldUp };
+}
+
+/** Holds up the writing of a file of this name to a directory, while `meanwhile` runs. */
+function holdUpWriting(name: string, meanwhile: () => Promise<void>) {
+  const { put } = DirectoryStorage.prototype;
+  const spy = vi.spyOn(DirectoryStorage.prototype, 'put').mockImplementation(async function (key, body) {
+    if (key.endsWith(name)) await meanwhile();
+    return put.call(this, key, body);
+  });
+  onTestFinished(() => spy.mockRestore());
 }
 
 async function expectOnlyReport(to: string, manifest: string) {
@@ -93,27 +97,23 @@ test("a late clearing-up spares the next run's manifest in the same folder", asy
 test('a file that is delivered after its run was cleared up is removed again', async () => {
   const { to, begin, heldUp } = await setUp(`s3://${await createBucket()}`);
   const run = await begin(START);
-  await run.transfer(heldUp('open', run.clear));
+  await run.transfer(heldUp(run.clear));
   expect(await filesUnder(to)).toEqual([]);
 });
 
 test('so is a manifest', async () => {
-  const { to, begin, heldUp } = await setUp(`s3://${await createBucket()}`);
+  const { to, begin } = await setUp();
   const run = await begin(START);
   await run.transfer();
-  await run.write(heldUp('get', (key) => key.endsWith('.receipt') && run.clear()));
+  holdUpWriting('manifest.json', run.clear);
+  await run.write();
   expect(await filesUnder(to)).toEqual([]);
 });
 
 test('so is the checksum of a run that was terminated just as it wrote it', async () => {
   const { to, begin } = await setUp();
   const run = await begin(START);
-  const { put } = DirectoryStorage.prototype;
-  const spy = vi.spyOn(DirectoryStorage.prototype, 'put').mockImplementation(async function (key, body) {
-    if (key.endsWith('.checksum')) await run.clear();
-    return put.call(this, key, body);
-  });
-  onTestFinished(() => spy.mockRestore());
+  holdUpWriting('manifest.checksum', run.clear);
   await expect(run.finish()).rejects.toThrow('Another job');
   expect(await filesUnder(to)).toEqual([]);
 });
