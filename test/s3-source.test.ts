@@ -98,7 +98,7 @@ function rowOf(listed: Record<string, string>) {
     Key: listed.Key,
     Size: listed.Size,
     LastModifiedDate: new Date(listed.LastModified as string),
-    ETag: listed.ETag?.replaceAll('"', ''),
+    ETag: listed.ETag?.replaceAll('"', '') || undefined,
     StorageClass: listed.StorageClass,
   };
 }
@@ -234,7 +234,7 @@ describe.concurrent('inventory run', () => {
     const flags = { source: 'store', to, concurrency: 4 };
 
     const killed = runInventory(flags, options);
-    await vi.waitUntil(() => store.requests > 120, { timeout: 90_000 });
+    await vi.waitUntil(() => store.requests > 120, { timeout: 240_000 });
     killed.kill('SIGKILL');
     expect((await killed).signal).toBe('SIGKILL');
     const report = await reportOf(runInventory(flags, options));

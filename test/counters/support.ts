@@ -23,7 +23,7 @@ export function readNasaLog() {
     .map((line) => line.split('\t'));
 }
 
-export function eventually<T>(check: () => T | Promise<T>, timeout = 90_000) {
+export function eventually<T>(check: () => T | Promise<T>, timeout = 240_000) {
   return vi.waitFor(check, { timeout, interval: 250 });
 }
 

@@ -66,7 +66,7 @@ async function newWorld() {
   return world;
 }
 
-test('after any history, an incremental report equals a full one', { timeout: 240_000 }, async () => {
+test('after any history, an incremental report equals a full one', async () => {
   const names = Object.keys(EVENTS);
   const order = fc.shuffledSubarray(names, { minLength: names.length });
   const picks = fc.array(fc.nat(999), { minLength: names.length, maxLength: names.length });

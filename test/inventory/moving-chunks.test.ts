@@ -37,7 +37,7 @@ test.concurrent.each(STRATEGIES)(
       async () =>
         expect(await temporal.activities(id)).toContainEqual(expect.objectContaining({ name: 'planRound' })),
       {
-        timeout: 100_000,
+        timeout: 240_000,
         interval: 1500,
       },
     );

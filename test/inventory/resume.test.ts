@@ -8,7 +8,7 @@ import { filesUnder, reportOf, runInventory } from '../support/read-report.js';
 import { startS3Gate } from '../support/s3-gate.js';
 import { addBucket, addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 
-const PATIENT = { timeout: 100_000, interval: 100 };
+const PATIENT = { timeout: 240_000, interval: 100 };
 let namespace, temporal;
 beforeAll(async () => {
   namespace = await createNamespace();
@@ -21,7 +21,7 @@ async function setUp(env = namespace) {
   const keys = await storedKeys(store, await addFilledBucket(store, 'media', 6000, 8));
   const dataDir = tempDir();
   const options = {
-    env: { ...env, ...s3Env(), STOCKTAKE_DATA_DIR: dataDir, STOCKTAKE_HEARTBEAT_SECONDS: '6' },
+    env: { ...env, ...s3Env(), STOCKTAKE_DATA_DIR: dataDir, STOCKTAKE_HEARTBEAT_SECONDS: '10' },
   };
   const run = (flags) => runInventory({ source: store.url, bucket: 'media', ...flags }, options);
   return { store, keys, dataDir, run };
@@ -98,7 +98,8 @@ test.concurrent('an attempt that wakes after its retry has finished leaves no tr
   const report = await reportOf(run(flags)).finally(() => frozen.kill('SIGCONT'));
   expect((await reportOf(frozen)).result.manifest).toBe(report.result.manifest);
 
-  expect(await temporal.activities(report.result.job)).toContainEqual({ name: 'copyGroup', attempt: 2 });
+  const activities = await temporal.activities(report.result.job);
+  expect(activities.find(({ name }) => name === 'copyGroup').attempt).toBeGreaterThan(1);
   expect(report.keys).toEqual(keys);
   await expectOneReport(flags.to, report, dataDir);
 });

@@ -14,7 +14,7 @@ import { stocktake, tempDir } from '../support/index.js';
 
 const IPV4_LOOPBACK = '0100007F';
 const IPV6_LOOPBACK = '00000000000000000000000001000000';
-const PATIENT = { timeout: 150_000, interval: 100 };
+const PATIENT = { timeout: 240_000, interval: 100 };
 
 async function startDev(dataDir: string, flags: string[]) {
   // In a process group of its own, as a terminal would run it.

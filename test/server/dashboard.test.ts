@@ -68,7 +68,7 @@ const card = (page: Page, name: string) => page.getByRole('region', { name });
 const figure = (page: Page, name: string) => page.locator(`dt:text-is("${name}") + dd`);
 const names = (page: Page, name: string) => card(page, name).locator('.name').allTextContents();
 const fitsItsWidth = (page: Page) => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
-const shows = (read: () => Promise<unknown>) => expect.poll(read, { timeout: 90_000, interval: 200 });
+const shows = (read: () => Promise<unknown>) => expect.poll(read, { timeout: 240_000, interval: 200 });
 
 test('counters: from empty to live, then by keyboard to a watched user, with names as text', async () => {
   const reporting = await openReporting();

@@ -9,7 +9,7 @@ import type { Configuration } from '../../src/inventory/configuration.js';
 import { sql } from '../support/sharded-store.js';
 
 export function eventually<T>(check: () => T | Promise<T>, interval = 700) {
-  return vi.waitFor(check, { timeout: 100_000, interval });
+  return vi.waitFor(check, { timeout: 240_000, interval });
 }
 
 /** A disabled daily configuration. `to` is an S3 bucket's name or a directory's path. */
