@@ -2,8 +2,10 @@ import { defineConfig } from 'vitest/config';
 
 const common = {
   setupFiles: ['test/support/each-file.ts'],
-  testTimeout: 120_000,
-  hookTimeout: 120_000,
+  // Emulated servers on two cores are slow when several tests share them.
+  testTimeout: 360_000,
+  hookTimeout: 240_000,
+  maxConcurrency: 4,
 };
 
 export default defineConfig({

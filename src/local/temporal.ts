@@ -32,7 +32,13 @@ export async function startTemporal(options: TemporalOptions): Promise<LocalTemp
   if (!existsSync(marker)) await rm(database, { recursive: true, force: true });
   await mkdir(database, { recursive: true, mode: 0o700 });
 
-  const settings = { 'frontend.enableServerVersionCheck': false, ...options.dynamicConfig };
+  const settings = {
+    'frontend.enableServerVersionCheck': false,
+    // One server gains nothing from partitions, and each would have to be loaded and polled.
+    'matching.numTaskqueueReadPartitions': 1,
+    'matching.numTaskqueueWritePartitions': 1,
+    ...options.dynamicConfig,
+  };
   const server = await startProcess({
     name: 'Temporal',
     command: [

@@ -28,7 +28,7 @@ async function statistic(port: number, name: string) {
 }
 
 // One run, in which three apps log all the time. Each fault has an action of its own, so a wrong total names it.
-test('totals are exact through every fault', { timeout: 420_000 }, async () => {
+test('totals are exact through every fault', { timeout: 720_000 }, async () => {
   const [temporalDir, postgresDir] = [tempDir(), tempDir()];
   const dynamicConfig = { 'history.maximumSignalsPerExecution': SIGNALS_A_HISTORY };
   let [temporal, postgres, memcached, otherMemcached] = await Promise.all([

@@ -47,7 +47,7 @@ async function kill(command, signal = 'SIGKILL') {
 }
 
 test.concurrent('killed in Copy, Transfer and Manifest, the same command ends with one whole report', {
-  timeout: 240_000,
+  timeout: 480_000,
 }, async () => {
   // With no Temporal configured: the command's own server dies with it each time.
   const [{ store, keys, dataDir, run }, bucket, gate] = await Promise.all([

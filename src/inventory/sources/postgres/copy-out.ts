@@ -30,7 +30,7 @@ export async function copyRows(
 }
 
 /**
- * PostgreSQL sends a message for each row, and pg-copy-streams makes several objects of each: a tenth of a
+ * PostgreSQL sends a message for each row, and pg-copy-streams makes several objects of each: about 3% of a
  * job's time. This joins the data messages in each chunk from the socket into one, in place. From the first
  * other message on, it changes nothing.
  */
