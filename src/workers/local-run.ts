@@ -72,7 +72,8 @@ export async function runLocally({
         ...outcomeActivities({ ...outcomes, recordUsage }),
       },
       maxConcurrentActivityTaskExecutions: 2 * jobs[0].concurrency + 2,
-      maxHeartbeatThrottleInterval: 1000,
+      // Heartbeats feed the progress bar. With nobody watching, fewer save Temporal some work.
+      maxHeartbeatThrottleInterval: process.stderr.isTTY ? 1000 : 3000,
       // After a kill, the workflow's next task should not wait long for the worker that had it cached.
       stickyQueueScheduleToStartTimeout: 1000,
     };
