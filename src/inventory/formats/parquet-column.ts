@@ -4,7 +4,7 @@
 
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import type { Field, FieldName } from '../fields.js';
-import { timestampAt } from '../rows.js';
+import { timestampAt, viewOf } from '../rows.js';
 import { Dictionary } from './parquet-dictionary.js';
 
 /** One column's values in one row group. */
@@ -40,7 +40,7 @@ export function isRequired(field: Field): boolean {
 
 /** Deals a batch's values to their columns, and returns how many rows it had. */
 export function gatherRows(columns: Column[], bytes: Buffer, firstRow: number): number {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = viewOf(bytes);
   const cursors: number[] = [];
   for (let at = 0; at < bytes.length; ) {
     let fields = view.getInt16(at);
