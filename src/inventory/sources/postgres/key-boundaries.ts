@@ -30,7 +30,10 @@ export async function findBoundaries(store: Store, shard: Shard, job: Job, cut: 
   return sampled.length === 0 && cut.needed ? walkKeys(store, shard, job, cut) : sampled;
 }
 
-/** Quantiles of the keys on a few random pages. There are none if the layout is more than a filtered table. */
+/**
+ * Quantiles of the keys on a few scattered pages, the same pages every time. There are none if the layout is
+ * more than a filtered table.
+ */
 async function sampleKeys(
   client: pg.Client,
   query: ObjectQuery,
@@ -48,7 +51,7 @@ async function sampleKeys(
   if (share * plan['Total Cost'] > rows * INDEXED_ROW_COST) return [];
   const samples = scans.map(({ Output, Schema, 'Relation Name': table, Alias, Filter }) => {
     const [schema, name, alias] = [Schema, table, Alias].map((part) => pg.escapeIdentifier(part ?? ''));
-    return `SELECT ${Output?.[0]} FROM ONLY ${schema}.${name} ${alias} TABLESAMPLE SYSTEM (${share * 100}) WHERE ${Filter ?? true}`;
+    return `SELECT ${Output?.[0]} FROM ONLY ${schema}.${name} ${alias} TABLESAMPLE SYSTEM (${share * 100}) REPEATABLE (0) WHERE ${Filter ?? true}`;
   });
   const fractions = Array.from({ length: pieces - 1 }, (_, index) => (index + 1) / pieces);
   try {
