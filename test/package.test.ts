@@ -1,7 +1,7 @@
 // The package as users get it. It runs after all other tests, because packing rebuilds dist.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { addFilledBucket, createStore } from '../demo/sharded-store.js';
@@ -12,14 +12,13 @@ import {
   startTogether,
   stopTogether,
 } from '../src/local/index.js';
-import { choosePort } from '../src/local/ports.js';
 import { startProcess } from '../src/local/process.js';
 import { tempDir } from './support/command.js';
-import { isolatedEnv } from './support/environment.js';
+import { isolatedEnv, PROJECT } from './support/environment.js';
+import { reservePort } from './support/ports.js';
 import { readReport } from './support/read-report.js';
 import { storedKeys } from './support/sharded-store.js';
 
-const PROJECT = fileURLToPath(new URL('..', import.meta.url));
 const APP = `
   import { createClient } from 'stocktake/client';
   const stocktake = createClient<'login'>();
@@ -32,7 +31,7 @@ let servers, store, keys, env;
 beforeAll(async () => {
   servers = await startTogether([
     startPostgres({ dir: tempDir(), settings: { fsync: false } }),
-    startTemporal({ dir: tempDir() }),
+    startTemporal({ dir: tempDir(), port: await reservePort() }),
   ]);
   const [postgres, temporal] = servers;
   store = await createStore([postgres.url], 'store', 2);
@@ -59,63 +58,59 @@ async function packed() {
 test.concurrent.each([
   ['npm pack', packed],
   ['a git URL', () => `git+${pathToFileURL(PROJECT)}`],
-])(
-  'installed from %s, it makes a report, serves the dashboard and counts',
-  { timeout: 480_000 },
-  async (_, specify) => {
-    const cwd = tempDir();
-    const run = (program, ...args) => execa(program, args, { cwd, env, extendEnv: false });
-    writeFileSync(join(cwd, 'package.json'), '{ "private": true }');
-    await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await specify());
+])('installed from %s, it makes a report, serves the dashboard and counts', async (_, specify) => {
+  const cwd = tempDir();
+  const run = (program, ...args) => execa(program, args, { cwd, env, extendEnv: false });
+  writeFileSync(join(cwd, 'package.json'), '{ "private": true }');
+  await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await specify());
 
-    const { stdout, stderr } = await run(
-      'npx',
-      '--no',
-      'stocktake',
-      'inventory',
-      'run',
-      '--source',
-      store.url,
-      '--json',
-    );
-    expect((await readReport(JSON.parse(stdout).manifest)).keys).toEqual(keys);
-    expect(stderr).not.toMatch(/warning|\n\s+at /i);
+  const { stdout, stderr } = await run(
+    'npx',
+    '--no',
+    'stocktake',
+    'inventory',
+    'run',
+    '--source',
+    store.url,
+    '--json',
+  );
+  expect((await readReport(JSON.parse(stdout).manifest)).keys).toEqual(keys);
+  expect(stderr).not.toMatch(/warning|\n\s+at /i);
 
-    const port = await choosePort('The server');
-    const command = [
-      process.execPath,
-      join(cwd, 'node_modules/.bin/stocktake'),
-      'serve',
-      '--port',
-      String(port),
-    ];
-    const server = await startProcess({
-      name: 'The server',
-      command,
-      cwd,
-      env,
-      isReady: (output) => output.includes('is ready'),
-    });
-    try {
-      const get = (path) => fetch(new URL(path, `http://127.0.0.1:${port}`));
-      const [, script] = /<script[^>]* src="([^"]+)"/.exec(await (await get('/')).text());
-      expect((await get(script)).headers.get('content-type')).toContain('javascript');
-      expect((await get('/v1/counts')).status).toBe(200);
-    } finally {
-      await server.stop();
-    }
+  const port = await reservePort();
+  const command = [
+    process.execPath,
+    join(cwd, 'node_modules/.bin/stocktake'),
+    'serve',
+    '--port',
+    String(port),
+  ];
+  const server = await startProcess({
+    name: 'The server',
+    command,
+    cwd,
+    env,
+    isReady: (output) => output.includes('is ready'),
+  });
+  try {
+    const get = (path) => fetch(new URL(path, `http://127.0.0.1:${port}`));
+    const [, script] = /<script[^>]* src="([^"]+)"/.exec(await (await get('/')).text());
+    expect((await get(script)).headers.get('content-type')).toContain('javascript');
+    expect((await get('/v1/counts')).status).toBe(200);
+  } finally {
+    await server.stop();
+  }
 
-    for (const name of ['app.mts', 'app.cts']) writeFileSync(join(cwd, name), APP);
-    await run(
-      join(PROJECT, 'node_modules/.bin/tsc'),
-      '--strict',
-      '--module',
-      'node16',
-      '--skipLibCheck',
-      'app.mts',
-      'app.cts',
-    );
-    for (const name of ['app.mjs', 'app.cjs'])
-      expect(await run(process.execPath, name)).toMatchObject({ stdout: '1', stderr: '' });
-  },
-);
+  for (const name of ['app.mts', 'app.cts']) writeFileSync(join(cwd, name), APP);
+  await run(
+    join(PROJECT, 'node_modules/.bin/tsc'),
+    '--strict',
+    '--module',
+    'node16',
+    '--skipLibCheck',
+    'app.mts',
+    'app.cts',
+  );
+  for (const name of ['app.mjs', 'app.cjs'])
+    expect(await run(process.execPath, name)).toMatchObject({ stdout: '1', stderr: '' });
+});

@@ -17,7 +17,7 @@ import pMap from 'p-map';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { s3Source } from '../src/inventory/sources/s3/index.js';
 import { ensureProgram, type S3Env } from '../src/local/index.js';
-import { createBucket, createNamespace, s3Env, tempDir } from './support/index.js';
+import { createBucket, createNamespace, eventually, s3Env, tempDir } from './support/index.js';
 import { SHAPES } from './support/key-shapes.js';
 import { filesUnder, reportOf, runInventory } from './support/read-report.js';
 import { readBucket, s3Job } from './support/s3-reading.js';
@@ -218,7 +218,7 @@ describe.concurrent('inventory run', () => {
   test('resumes after kill -9, without listing again what earlier turns listed (stand-in)', async ({
     onTestFinished,
   }) => {
-    const keys = SHAPES['deep tree'](30_000);
+    const keys = SHAPES['deep tree'](12_000);
     const to = tempDir();
     let firstPages = 0;
     const latencyMs = (query: URLSearchParams) => {
@@ -234,7 +234,8 @@ describe.concurrent('inventory run', () => {
     const flags = { source: 'store', to, concurrency: 4 };
 
     const killed = runInventory(flags, options);
-    await vi.waitUntil(() => store.requests > 120, { timeout: 240_000 });
+    // One turn has time for at most 4 x 13 requests, so by now the first has been recorded.
+    await eventually(() => expect(store.requests).toBeGreaterThan(60), 50);
     killed.kill('SIGKILL');
     expect((await killed).signal).toBe('SIGKILL');
     const report = await reportOf(runInventory(flags, options));

@@ -22,8 +22,7 @@ function readWhole(checksum: string, findings: Findings) {
 export function watchReports({ paths, findings }: World) {
   const seen = new Set<string>();
   return repeat(250, async () => {
-    // A folder may be removed in the middle of the listing.
-    for (const key of await filesUnder(paths.reports).catch(() => [])) {
+    for (const key of await filesUnder(paths.reports)) {
       if (!CHECKSUM.test(key) || seen.has(key)) continue;
       seen.add(key);
       await readWhole(`${paths.reports}/${key}`, findings);

@@ -1,7 +1,7 @@
-import { once } from 'node:events';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { connect, createServer, type Socket } from 'node:net';
 import { Transform } from 'node:stream';
 import { LOOPBACK } from '../../src/local/ports.js';
+import { listen } from '../support/ports.js';
 
 export type CuttingProxy = Awaited<ReturnType<typeof startProxy>>;
 
@@ -31,11 +31,9 @@ export async function startProxy(serverPort: number) {
     });
     client.pipe(upstream).pipe(replies).pipe(client);
   });
-  await once(server.listen(0, LOOPBACK), 'listening');
-  const { port } = server.address() as AddressInfo;
 
   return {
-    address: `${LOOPBACK}:${port}`,
+    address: await listen(server),
     /** Cuts whichever connection is being answered once `bytes` more have passed. False if none was in time. */
     cutAfter: (bytes: number, limitMs: number) =>
       new Promise<boolean>((resolve) => {

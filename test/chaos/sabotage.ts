@@ -1,8 +1,6 @@
 import { cp, readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-
-export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
+import { PROJECT } from '../support/environment.js';
 
 /** Each takes one safeguard out, by making its function return at once. `breaks` is the promise that needs it. */
 export const SABOTAGES = {

@@ -6,6 +6,7 @@ import {
   startPostgres,
   startTemporal,
 } from '../../src/local/index.js';
+import { reservePort } from '../support/ports.js';
 import { startProxy } from './proxy.js';
 import { persist } from './waiting.js';
 
@@ -18,8 +19,8 @@ export type Defer = (undo: () => unknown) => void;
 /** The real servers. The product reaches each through its proxy; the checks go to it directly. */
 export async function startServers(root: string, defer: Defer) {
   /** `crash` is the signal that ends it with no chance to tidy up. */
-  async function serve<S extends Service>(start: (port?: number) => Promise<S>, crash: NodeJS.Signals) {
-    let current = await start();
+  async function serve<S extends Service>(start: (port: number) => Promise<S>, crash: NodeJS.Signals) {
+    let current = await start(await reservePort());
     const direct = current;
     defer(() => current.stop(crash));
     const proxy = await startProxy(direct.port);
@@ -29,7 +30,7 @@ export async function startServers(root: string, defer: Defer) {
       proxy,
       crash: () => current.stop(crash),
       async start() {
-        // Some other process may hold the port for a moment.
+        // The children of a crashed PostgreSQL may hold its files for a moment.
         current = await persist(() => start(direct.port));
       },
     };

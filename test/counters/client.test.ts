@@ -6,21 +6,19 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { connectTemporal } from '../../src/client/temporal.js';
 import { createPool, type Pool } from '../../src/database/pool.js';
-import { choosePort } from '../../src/local/ports.js';
 import { collectionScheduleId } from '../../src/workflows/counters-protocol.js';
-import { createDatabase, createNamespace, memcachedAddress, stocktake, tempDir } from '../support/index.js';
+import { eventually, PROJECT, reservePort, stocktake, tempDir } from '../support/index.js';
 import {
-  eventually,
+  createCountersEnv,
   NASA_ABSENT,
   NASA_LOG,
   NASA_TOP,
   NASA_TOTALS,
-  PROJECT,
   readNasaLog,
   startWorker,
 } from './support.js';
 
-// Long enough that a schedule on a busy machine still comes before intake's own check.
+// Long enough that a schedule on a busy machine usually comes before intake's own check.
 const SLICE_SECONDS = 5;
 
 let env: Record<string, string>;
@@ -31,9 +29,7 @@ let app: string;
 
 beforeAll(async () => {
   env = {
-    ...(await createNamespace()),
-    STOCKTAKE_DATABASE_URL: await createDatabase(),
-    STOCKTAKE_MEMCACHED: memcachedAddress(),
+    ...(await createCountersEnv()),
     STOCKTAKE_SLICE_SECONDS: `${SLICE_SECONDS}`,
     STOCKTAKE_RETENTION_DAYS: `${Math.round((Date.now() - Date.parse('1990')) / 86_400_000)}`,
   };
@@ -45,10 +41,7 @@ beforeAll(async () => {
   app = tempDir();
   mkdirSync(join(app, 'node_modules'));
   symlinkSync(PROJECT, join(app, 'node_modules/stocktake'));
-  await eventually(async () => {
-    const collections = await workflows("WorkflowType = 'collectSlice' AND ExecutionStatus = 'Completed'");
-    expect(collections).not.toEqual([]);
-  });
+  await eventually(async () => expect(await resultsOf('collectSlice')).not.toEqual([]), 1000);
 });
 
 afterAll(async () => {
@@ -59,12 +52,15 @@ afterAll(async () => {
   await Promise.all([temporal.connection.close(), pool.end()]);
 });
 
-async function workflows(query: string) {
-  const found = [];
+async function resultsOf(type: string) {
+  const query = `WorkflowType = '${type}' AND ExecutionStatus = 'Completed'`;
+  const results = [];
   for await (const { workflowId, runId } of temporal.workflow.list({ query }))
-    found.push(temporal.workflow.getHandle(workflowId, runId));
-  return found;
+    results.push(await temporal.workflow.getHandle(workflowId, runId).result());
+  return results;
 }
+
+const sumOf = (results, name: string) => results.reduce((sum, result) => sum + result[name], 0);
 
 function runScript(name: string, source: string, extraEnv = {}) {
   writeFileSync(join(app, name), source);
@@ -78,20 +74,31 @@ async function storedCount(condition: string) {
 
 test("with no fault, the slice's schedule commits from the ring", async () => {
   const client = createClient();
-  client.log(42, 'login');
-  const inFlight = client.flush();
-  client.log('42', 'login', { count: 2 });
-  await client.flush();
-  await inFlight;
-  await eventually(async () => expect(await storedCount("action = 'login'")).toBe(3));
-  expect(await client.counts({ action: 'login', by: 'user' })).toEqual([{ user: '42', count: 3, users: 1 }]);
+  let [rounds, intakes] = [0, []];
+  // If the schedule is late, intake rightly commits in its place. That round must be exact too, and another follows.
+  while (!intakes.some(({ batchesRepaired }) => batchesRepaired === 0)) {
+    rounds++;
+    client.log(42, 'login');
+    const inFlight = client.flush();
+    client.log('42', 'login', { count: 2 });
+    await client.flush();
+    await inFlight;
+    await eventually(async () => {
+      intakes = await resultsOf('intake');
+      expect(sumOf(intakes, 'parcels')).toBe(2 * rounds);
+    }, 1000);
+    expect(await storedCount("action = 'login'")).toBe(3 * rounds);
+  }
+  expect(await client.counts({ action: 'login', by: 'user' })).toEqual([
+    { user: '42', count: 3 * rounds, users: 1 },
+  ]);
   await client.close();
 
-  const [intake] = await workflows("WorkflowType = 'intake'");
-  expect(await intake.result()).toEqual({ parcels: 2, batchesRepaired: 0 });
-  const collections = await workflows("WorkflowType = 'collectSlice' AND ExecutionStatus = 'Completed'");
-  const results = await Promise.all(collections.map((collection) => collection.result()));
-  expect(results.reduce((sum, { batches }) => sum + batches, 0)).toBe(2);
+  const collected = 2 * rounds - sumOf(intakes, 'batchesRepaired');
+  await eventually(
+    async () => expect(sumOf(await resultsOf('collectSlice'), 'batches')).toBe(collected),
+    1000,
+  );
 });
 
 test.concurrent('a script that logs once and ends delivers, with the detail if it is watched', async () => {
@@ -208,7 +215,7 @@ test.concurrent('the NASA log, replayed, gives its known totals', async ({ skip 
 });
 
 test.concurrent('with Temporal away a script still ends, and says what it lost', async () => {
-  const away = { TEMPORAL_ADDRESS: `127.0.0.1:${await choosePort('nothing')}` };
+  const away = { TEMPORAL_ADDRESS: `127.0.0.1:${await reservePort()}` };
   const script = "require('stocktake/client').createClient().log(1, 'a', { count: 2 });";
   const { exitCode, stderr } = await runScript('away.cjs', script, away);
   expect(exitCode).toBe(0);

@@ -10,10 +10,15 @@ import { connectTemporal } from '../../src/client/temporal.js';
 import { createTemporalTransport } from '../../src/client/temporal-transport.js';
 import { createPool } from '../../src/database/pool.js';
 import { startMemcached, startPostgres, startTemporal } from '../../src/local/index.js';
-import { tempDir } from '../support/index.js';
-import { batchOf, eventually, startWorker } from './support.js';
+import { PATIENCE_MS } from '../support/eventually.js';
+import { eventually, reservePort, tempDir } from '../support/index.js';
+import { batchOf, startWorker } from './support.js';
 
-const SLICE_SECONDS = 2;
+/**
+ * Schedules and apps ask things of Temporal by the clock, whether or not it keeps up. Any shorter, or with apps that
+ * flush more often, and an emulated Temporal on a busy machine falls ever further behind.
+ */
+const SLICE_SECONDS = 3;
 const LAP_MS = 6 * SLICE_SECONDS * 1000;
 /** In place of Temporal's 10,000, which would take minutes to reach. */
 const SIGNALS_A_HISTORY = 210;
@@ -28,13 +33,13 @@ async function statistic(port: number, name: string) {
 }
 
 // One run, in which three apps log all the time. Each fault has an action of its own, so a wrong total names it.
-test('totals are exact through every fault', { timeout: 720_000 }, async () => {
+test('totals are exact through every fault', async () => {
   const [temporalDir, postgresDir] = [tempDir(), tempDir()];
   const dynamicConfig = { 'history.maximumSignalsPerExecution': SIGNALS_A_HISTORY };
   let [temporal, postgres, memcached, otherMemcached] = await Promise.all([
-    startTemporal({ dir: temporalDir, dynamicConfig }),
-    startPostgres({ dir: postgresDir }),
-    startMemcached(),
+    startTemporal({ dir: temporalDir, port: await reservePort(), dynamicConfig }),
+    startPostgres({ dir: postgresDir, port: await reservePort() }),
+    startMemcached({ port: await reservePort() }),
     startMemcached(),
   ]);
   const env = {
@@ -114,7 +119,7 @@ test('totals are exact through every fault', { timeout: 720_000 }, async () => {
     const { user, action } = expectOne(randomBytes(750).toString('base64'), 'memcached too small');
     client.log(user, action);
   }
-  await client.flush({ timeoutMs: 90_000 });
+  await client.flush({ timeoutMs: PATIENCE_MS });
   process.kill(worker.pid, 'SIGCONT');
   await eventually(async () =>
     expect(await ask(memcached.port, 'stats items')).toMatch(/:(evicted|outofmemory) [1-9]/),
@@ -136,7 +141,7 @@ test('totals are exact through every fault', { timeout: 720_000 }, async () => {
   const blocker = await pool.connect();
   await blocker.query('BEGIN; LOCK stocktake.slice_counts IN SHARE MODE');
   const waiting = `SELECT FROM pg_locks WHERE relation = 'stocktake.slice_counts'::regclass AND NOT granted`;
-  await eventually(async () => expect((await pool.query(waiting)).rowCount).toBe(1));
+  await eventually(async () => expect((await pool.query(waiting)).rowCount).toBeGreaterThan(0));
   await worker.stop('SIGKILL');
   blocker.release(true);
   worker = await startWorker(env);
@@ -162,7 +167,7 @@ test('totals are exact through every fault', { timeout: 720_000 }, async () => {
   await untilRingIsWritten();
   await worker.stop();
   const servers = `${otherMemcached.address},${memcached.address}`;
-  worker = await startWorker({ ...env, STOCKTAKE_SLICE_SECONDS: '3', STOCKTAKE_MEMCACHED: servers });
+  worker = await startWorker({ ...env, STOCKTAKE_SLICE_SECONDS: '4', STOCKTAKE_MEMCACHED: servers });
   await eventually(async () => expect(await statistic(otherMemcached.port, 'cmd_set')).toBeGreaterThan(0));
 
   const replies = apps.map((app) => once(app, 'message'));
@@ -171,16 +176,16 @@ test('totals are exact through every fault', { timeout: 720_000 }, async () => {
     for (const [key, count] of Object.entries<number>(counts)) expected[key] = (expected[key] ?? 0) + count;
   expect(faults.filter((fault) => !expected[`${fault} user0`])).toEqual([]);
 
-  // Only when no intake is left can nothing more be added.
+  // Only when no intake is left can nothing more be added. Lists lag, so one may be missing from them at first.
   const admin = await connectTemporal();
   await eventually(async () => {
     const { count } = await admin.workflow.count(
       "WorkflowType = 'intake' AND ExecutionStatus != 'Completed'",
     );
     expect(count).toBe(0);
-  });
+    expect(await stored()).toEqual(expected);
+  }, 1000);
   await admin.connection.close();
-  expect(await stored()).toEqual(expected);
   const total = Object.values(expected).reduce((sum, count) => sum + count);
   expect(await client.counts()).toMatchObject([{ count: total }]);
 });

@@ -2,7 +2,7 @@
 // event. Told "stop", it flushes and answers with that count.
 import { createClient } from '../../dist/client/index.js';
 
-const client = createClient({ flushIntervalMs: 1000, onError: () => {} });
+const client = createClient({ onError: () => {} });
 const counts = {};
 let action;
 let turn = 0;
@@ -19,7 +19,7 @@ process.on('message', async (message) => {
   action = message.action;
   if (!message.stop) return;
   clearInterval(timer);
-  await client.close({ timeoutMs: 120_000 });
+  await client.close({ timeoutMs: 300_000 });
   process.send(counts, () => process.disconnect());
 });
 process.on('disconnect', () => clearInterval(timer));

@@ -1,15 +1,14 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { onTestFinished, vi } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { emptyCounts, encodeBodies } from '../../src/counters/batch.js';
 import { checkEvent } from '../../src/counters/event.js';
 import { openStore } from '../../src/counters/store.js';
 import { startProcess } from '../../src/local/process.js';
+import { MAIN } from '../support/command.js';
 import { isolatedEnv } from '../support/environment.js';
-import { createDatabase, tempDir } from '../support/index.js';
+import { createDatabase, createNamespace, memcachedAddress, PROJECT, tempDir } from '../support/index.js';
 
-export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
 export const NASA_LOG = join(PROJECT, '../shared/data/nasa-1995-08-01.tsv');
 export const NASA_ABSENT = !existsSync(NASA_LOG);
 export const NASA_TOTALS = { count: 30_969, users: 2365, actions: 2088, rows: 28_969 };
@@ -23,8 +22,10 @@ export function readNasaLog() {
     .map((line) => line.split('\t'));
 }
 
-export function eventually<T>(check: () => T | Promise<T>, timeout = 240_000) {
-  return vi.waitFor(check, { timeout, interval: 250 });
+/** The variables that lead to a new namespace, a new reporting database and the shared memcached. */
+export async function createCountersEnv() {
+  const [namespace, databaseUrl] = await Promise.all([createNamespace(), createDatabase()]);
+  return { ...namespace, STOCKTAKE_DATABASE_URL: databaseUrl, STOCKTAKE_MEMCACHED: memcachedAddress() };
 }
 
 /** A new reporting database with no ring, for this test only. */
@@ -53,7 +54,7 @@ export function writeTempFile(name: string, content: string | Buffer) {
 export function startWorker(env: Record<string, string>, flags = ['--role', 'counters']) {
   return startProcess({
     name: 'The worker',
-    command: [process.execPath, join(PROJECT, 'dist/cli/main.js'), 'worker', ...flags],
+    command: [process.execPath, MAIN, 'worker', ...flags],
     env: { ...isolatedEnv(), ...env },
     cwd: tempDir(),
     isReady: (output) => output.includes('The worker is ready'),

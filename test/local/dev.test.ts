@@ -1,20 +1,18 @@
 import { once } from 'node:events';
 import { chmodSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { Connection } from '@temporalio/client';
-import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { applyDevDefaults } from '../../src/cli/dev-defaults.js';
 import { runningDevEnv } from '../../src/local/index.js';
-import { choosePort } from '../../src/local/ports.js';
 import { openStorage } from '../../src/storage/open.js';
-import { stocktake, tempDir } from '../support/index.js';
+import { eventually, listen, reservePort, stocktake, tempDir } from '../support/index.js';
+import { sql } from '../support/sharded-store.js';
 
 const IPV4_LOOPBACK = '0100007F';
 const IPV6_LOOPBACK = '00000000000000000000000001000000';
-const PATIENT = { timeout: 240_000, interval: 100 };
 
 async function startDev(dataDir: string, flags: string[]) {
   // In a process group of its own, as a terminal would run it.
@@ -28,12 +26,6 @@ async function startDev(dataDir: string, flags: string[]) {
     dev.then(({ stderr }) => expect.unreachable(stderr)),
   ]);
   return { dev, pid: dev.pid as number, summary: JSON.parse(output) };
-}
-
-async function query(url: string, sql: string) {
-  const client = new pg.Client(url);
-  await client.connect();
-  return (await client.query(sql).finally(() => client.end())).rows;
 }
 
 /** Empty once the process has ended. */
@@ -80,22 +72,20 @@ async function envAfterDefaults(given: Record<string, string>) {
 
 test.skipIf(process.platform !== 'linux')(
   'dev runs everything privately, keeps its data and ports, and leaves nothing after kill -9 or Ctrl-C',
-  { timeout: 400_000 },
   async () => {
     const home = tempDir();
     chmodSync(home, 0o700);
     const dataDir = join(home, "it's data");
     const flags: string[] = [];
-    for (const flag of ['--port', '--ui-port', '--serve-port'])
-      flags.push(flag, String(await choosePort('')));
+    for (const flag of ['--port', '--ui-port', '--serve-port']) flags.push(flag, String(await reservePort()));
 
     const first = await startDev(dataDir, flags);
     const env = await runningDevEnv(dataDir);
     if (!env) return expect.unreachable('dev is not found');
     const database = new URL(env.STOCKTAKE_DATABASE_URL);
-    await query(database.href, "CREATE TABLE kept AS SELECT 'é' AS text");
-    expect(await query(database.href, 'SHOW server_encoding')).toEqual([{ server_encoding: 'UTF8' }]);
-    await expect(query(database.href.replace(database.password, 'wrong'), '')).rejects.toThrow('password');
+    await sql(database.href, "CREATE TABLE kept AS SELECT 'é' AS text");
+    expect(await sql(database.href, 'SHOW server_encoding')).toEqual([{ server_encoding: 'UTF8' }]);
+    await expect(sql(database.href.replace(database.password, 'wrong'), '')).rejects.toThrow('password');
     expect((await fetch(first.summary.services['Temporal UI'])).status).toBe(200);
     expect(await (await fetch(`${first.summary.services.serve}/v1/counts`)).json()).toEqual([
       { count: 0, users: 0 },
@@ -132,13 +122,13 @@ test.skipIf(process.platform !== 'linux')(
     first.dev.kill('SIGKILL');
     await first.dev;
     expect(await runningDevEnv(dataDir)).toBeUndefined();
-    await expect.poll(() => stillRunning(firstProcesses), PATIENT).toEqual([]);
+    await eventually(() => expect(stillRunning(firstProcesses)).toEqual([]));
 
     const second = await startDev(dataDir, flags);
     expect(second.summary).toEqual(first.summary);
-    expect(await query(database.href, 'TABLE kept')).toEqual([{ text: 'é' }]);
+    expect(await sql(database.href, 'TABLE kept')).toEqual([{ text: 'é' }]);
     expect(await (await openStorage({ url: 's3://staging' })).list('')).toEqual(['kept']);
-    expect((await vi.waitFor(describeNamespace, PATIENT)).namespaceInfo?.id).toBe(namespaceId);
+    expect((await eventually(describeNamespace)).namespaceInfo?.id).toBe(namespaceId);
 
     const secondProcesses = descendants(second.pid);
     process.kill(-second.pid, 'SIGINT');
@@ -146,16 +136,15 @@ test.skipIf(process.platform !== 'linux')(
       exitCode: 0,
       stderr: expect.stringMatching(/^Starting .*\nStopping\.\.\.$/),
     });
-    await expect.poll(() => stillRunning(secondProcesses), PATIENT).toEqual([]);
+    await eventually(() => expect(stillRunning(secondProcesses)).toEqual([]));
     expect(await runningDevEnv(dataDir)).toBeUndefined();
   },
 );
 
 test('dev names a port that is taken, and starts nothing', async () => {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
+  const server = createServer();
+  const [, port] = (await listen(server)).split(':');
   onTestFinished(() => void server.close());
-  const { port } = server.address() as AddressInfo;
-  const result = await stocktake(['dev', '--port', String(port)]);
+  const result = await stocktake(['dev', '--port', port]);
   expect(result).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(`cannot use port ${port}`) });
 });

@@ -9,10 +9,15 @@ import {
 import { AwsV4Signer } from 'aws4fetch';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { getConfiguration, putConfiguration } from '../../src/client/configurations.js';
+import {
+  getConfiguration,
+  listConfigurationNames,
+  putConfiguration,
+} from '../../src/client/configurations.js';
 import { connectTemporal } from '../../src/client/temporal.js';
 import { ensureProgram } from '../../src/local/index.js';
-import { createNamespace } from '../support/index.js';
+import { configurationOf } from '../service/support.js';
+import { createNamespace, eventually } from '../support/index.js';
 import { addBucket, createShardedStore } from '../support/sharded-store.js';
 import { ask, serve } from './support.js';
 
@@ -37,16 +42,8 @@ afterAll(() => Promise.all([server?.close(), temporal?.connection.close()]));
 const sdk = (credentials = OPERATOR, rest = {}) =>
   new S3Client({ endpoint: server.url, region: 'eu-north-1', credentials, maxAttempts: 1, ...rest });
 
-function configuration(Id: string, destination = {}, rest = {}) {
-  return {
-    Id,
-    IsEnabled: false,
-    IncludedObjectVersions: 'Current',
-    Schedule: { Frequency: 'Daily' },
-    Destination: { S3BucketDestination: { Bucket: 'arn:aws:s3:::reports', Format: 'CSV', ...destination } },
-    ...rest,
-  } as const;
-}
+const configuration = (Id: string, destination = {}, rest = {}) =>
+  configurationOf(Id, 'reports', { OptionalFields: undefined, ...rest }, destination);
 
 const put = (Bucket: string, wanted) => new Put({ Bucket, Id: wanted.Id, InventoryConfiguration: wanted });
 const refusal = (call: Promise<unknown>) =>
@@ -94,7 +91,7 @@ test.concurrent('the SDK puts, gets, replaces and deletes, and the text comes ba
     expect(await refusal(sdk().send(command))).toMatch(/^404 NoSuchConfiguration/);
 });
 
-test.concurrent('the AWS CLI does the same', { timeout: 400_000 }, async () => {
+test.concurrent('the AWS CLI does the same', async () => {
   const wanted = configuration('daily', { Encryption: { SSES3: {} } }, { OptionalFields: ['Size', 'ETag'] });
   const name = ['--bucket', 'photos', '--id', 'daily'];
   expect(
@@ -114,9 +111,10 @@ test.concurrent('the AWS CLI does the same', { timeout: 400_000 }, async () => {
   );
 });
 
-test.concurrent('both page through a list', { timeout: 400_000 }, async () => {
+test.concurrent('both page through a list', async () => {
   const ids = ['a', 'b', 'c'];
   await Promise.all(ids.map((id) => putConfiguration(temporal, 'many', configuration(id))));
+  await eventually(async () => expect(await listConfigurationNames(temporal, 'many')).toHaveLength(3));
   const first = await sdk().send(new List({ Bucket: 'many' }));
   expect(first.InventoryConfigurationList).toEqual(ids.slice(0, 2).map((id) => configuration(id)));
   expect(first.IsTruncated).toBe(true);

@@ -7,9 +7,10 @@ import { throttleJob } from '../../src/client/jobs.js';
 import { openReporting } from '../../src/client/reporting.js';
 import { connectTemporal } from '../../src/client/temporal.js';
 import * as schemas from '../../src/server/inventory-schemas.js';
-import { startWorker } from '../counters/support.js';
+import { createCountersEnv, startWorker } from '../counters/support.js';
 import { launchBrowser } from '../support/browser.js';
-import { createDatabase, createNamespace, memcachedAddress, tempDir } from '../support/index.js';
+import { PATIENCE_MS } from '../support/eventually.js';
+import { tempDir } from '../support/index.js';
 import { addFilledBucket, createShardedStore, sql } from '../support/sharded-store.js';
 import { ask, bearer, postEvents, serve, TOKENS } from './support.js';
 
@@ -25,9 +26,7 @@ beforeAll(async () => {
     `${MARKUP.replace('/', '')}/`,
   ]);
   env = {
-    ...(await createNamespace()),
-    STOCKTAKE_DATABASE_URL: await createDatabase(),
-    STOCKTAKE_MEMCACHED: memcachedAddress(),
+    ...(await createCountersEnv()),
     STOCKTAKE_SOURCE: store.url,
     STOCKTAKE_DATA_DIR: tempDir(),
     STOCKTAKE_STAGING: tempDir(),
@@ -38,7 +37,7 @@ beforeAll(async () => {
     launchBrowser(),
   ]);
   temporal = await connectTemporal();
-}, 400_000);
+});
 afterAll(() =>
   Promise.all([browser?.close(), server?.close(), worker?.stop(), temporal?.connection.close()]),
 );
@@ -47,7 +46,7 @@ afterAll(() =>
 async function open(path: string, options = {}): Promise<Page> {
   const httpCredentials = { username: 'anyone', password: TOKENS.readToken };
   const page = await browser.newPage({ httpCredentials, timezoneId: 'Europe/Berlin', ...options });
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(PATIENCE_MS);
   const faults: string[] = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('dialog', () => faults.push('a dialog'));
@@ -68,7 +67,7 @@ const card = (page: Page, name: string) => page.getByRole('region', { name });
 const figure = (page: Page, name: string) => page.locator(`dt:text-is("${name}") + dd`);
 const names = (page: Page, name: string) => card(page, name).locator('.name').allTextContents();
 const fitsItsWidth = (page: Page) => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
-const shows = (read: () => Promise<unknown>) => expect.poll(read, { timeout: 240_000, interval: 200 });
+const shows = (read: () => Promise<unknown>) => expect.poll(read, { timeout: PATIENCE_MS, interval: 200 });
 
 test('counters: from empty to live, then by keyboard to a watched user, with names as text', async () => {
   const reporting = await openReporting();
@@ -97,7 +96,7 @@ test('counters: from empty to live, then by keyboard to a watched user, with nam
     tz: 'Europe/Berlin',
   });
   expect(await page.locator('main img, main script').count()).toBe(0);
-  expect(await fitsItsWidth(page)).toBe(true);
+  await shows(() => fitsItsWidth(page)).toBe(true);
 });
 
 test('the range and the time zone are in the URL, and periods without counts are there too', async () => {

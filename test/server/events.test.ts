@@ -1,27 +1,24 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createContext, runInContext } from 'node:vm';
+import { WorkflowClient } from '@temporalio/client';
 import { buildSync } from 'esbuild';
 import { execa } from 'execa';
 import { StatsD } from 'hot-shots';
 import pg from 'pg';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createClient } from '../../src/client/http.js';
 import { openReporting } from '../../src/client/reporting.js';
-import { connectTemporal } from '../../src/client/temporal.js';
 import { ensureProgram } from '../../src/local/index.js';
-import { choosePort } from '../../src/local/ports.js';
-import { eventually, PROJECT, startWorker } from '../counters/support.js';
-import { createDatabase, createNamespace, memcachedAddress, stocktake } from '../support/index.js';
+import { createCountersEnv, startWorker } from '../counters/support.js';
+import { eventually, PROJECT, reservePort, stocktake } from '../support/index.js';
 import { ask, bearer, postEvents, serve, startLink, TOKENS } from './support.js';
 
 let env, worker, server, reporting;
 
 beforeAll(async () => {
   env = {
-    ...(await createNamespace()),
-    STOCKTAKE_DATABASE_URL: await createDatabase(),
-    STOCKTAKE_MEMCACHED: memcachedAddress(),
+    ...(await createCountersEnv()),
     STOCKTAKE_EVENTS_TOKEN: TOKENS.eventsToken,
     STOCKTAKE_READ_TOKEN: TOKENS.readToken,
   };
@@ -47,7 +44,8 @@ function expectCounts(action: string, wanted: Record<string, number>) {
 
 /** Signals of one server are taken in order, so once a later event shows, all before it have been counted. */
 async function expectExactly(url: string, action: string, wanted: Record<string, number>) {
-  await eventually(async () => expect((await postEvents(url, [{ user: 'last', action }])).status).toBe(200));
+  const sendLast = () => postEvents(url, [{ user: 'last', action }], { 'idempotency-key': 'last' });
+  await eventually(async () => expect((await sendLast()).status).toBe(200));
   await expectCounts(action, { ...wanted, last: 1 });
 }
 
@@ -100,29 +98,28 @@ test('a query that would give too many rows, or take too long, is refused', asyn
 });
 
 test('concurrent requests share signals, and each keeps its own key', async () => {
-  const client = await connectTemporal();
-  onTestFinished(() => client.connection.close());
-  async function signals() {
-    let count = 0;
-    for await (const { workflowId } of client.workflow.list({ query: 'WorkflowType = "intake"' })) {
-      const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
-      count += events.filter((event) => event.workflowExecutionSignaledEventAttributes).length;
-    }
-    return count;
-  }
-  const before = await signals();
+  // The first signals are held up until all the requests are in, which the answer to a later one shows.
+  const { signalWithStart } = WorkflowClient.prototype;
+  const signals = vi.spyOn(WorkflowClient.prototype, 'signalWithStart').mockImplementation(async function (
+    ...args
+  ) {
+    await allAreIn;
+    return signalWithStart.apply(this, args);
+  });
+  onTestFinished(() => signals.mockRestore());
   const send = (key: number, user = 'ann') =>
     postEvents(server.url, [{ user, action: 'keys' }], { 'idempotency-key': `key-${key}` });
-  const answers = await Promise.all(Array.from({ length: 200 }, (_, index) => send(index % 100)));
-  expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
-  expect((await signals()) - before).toBeLessThan(50);
+  const answers = Promise.all(Array.from({ length: 200 }, (_, index) => send(index % 100)));
+  const allAreIn = postEvents(server.url, [], {}, '?wait=false');
+  expect((await answers).filter(({ status }) => status !== 200)).toEqual([]);
+  expect(signals.mock.calls.length).toSatisfy((count: number) => count > 0 && count < 50);
   // Other events under a used key are no retry, and must not be lost.
   await send(1, 'bob');
   await expectExactly(server.url, 'keys', { ann: 100, bob: 1 });
 });
 
 test('a retry counts once after the server was killed, and a server that is stopped delivers first', async () => {
-  const port = await choosePort('');
+  const port = await reservePort();
   const url = `http://127.0.0.1:${port}`;
   async function start() {
     const command = stocktake(['serve', '--port', `${port}`], { env });
@@ -201,9 +198,11 @@ test('the fetch client counts once through a lost reply, and keeps watched detai
   expect(await read('/v1/events?action=fetch')).toMatchObject([{ detail: 'a detail' }]);
   expect(JSON.stringify(await policy())).not.toContain('watched');
 
-  const stranger = createClient({ url: server.url, token: 'wrong', onError() {} });
+  const onError = vi.fn();
+  const stranger = createClient({ url: server.url, token: 'wrong', flushIntervalMs: 10, onError });
   stranger.log('ann', 'fetch');
-  await expect(stranger.close({ timeoutMs: 1500 })).rejects.toThrow(/401.*STOCKTAKE_EVENTS_TOKEN/);
+  await eventually(() => expect(onError).toHaveBeenCalled());
+  await expect(stranger.close({ timeoutMs: 0 })).rejects.toThrow(/401.*STOCKTAKE_EVENTS_TOKEN/);
 });
 
 test('the fetch client needs nothing of Node.js, and under Node.js delivers when a script ends', async () => {
@@ -258,7 +257,7 @@ test('hot-shots is counted, in both of its tag formats and with sampling', async
   await expectCounts('statsd', { ann: 500, bob: 500, 'sampled-ann': 5, 'sampled-bob': 5 });
 });
 
-test('the examples for curl, PHP and Python work', { timeout: 400_000 }, async () => {
+test('the examples for curl, PHP and Python work', async () => {
   await ensureProgram('curl');
   const programs = { sh: 'sh', php: await ensureProgram('php'), py: await ensureProgram('python3') };
   const options = { cwd: PROJECT, env: { STOCKTAKE_URL: server.url, no_proxy: '127.0.0.1' } };

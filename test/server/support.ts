@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { connect, createServer, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { type ServerOptions, startServer } from '../../src/server/server.js';
 import { loadSettings, type Settings } from '../../src/settings.js';
+import { listen } from '../support/ports.js';
 
 export const TOKENS = { eventsToken: 'events-0123456789abcdef', readToken: 'read-0123456789abcdef' };
 export const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
@@ -58,9 +59,8 @@ export async function startLink(address?: string) {
     for (const socket of [near, far]) sockets.add(socket.setNoDelay().on('error', () => {}));
     near.pipe(far).pipe(near);
   });
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   return {
-    address: `127.0.0.1:${(server.address() as AddressInfo).port}`,
+    address: await listen(server.unref()),
     set(up: boolean) {
       isUp = up;
       if (!up) for (const socket of sockets) socket.destroy();

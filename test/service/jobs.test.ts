@@ -5,23 +5,41 @@ import { pino } from 'pino';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { buildJob, jobId } from '../../src/inventory/build-job.js';
-import { choosePort } from '../../src/local/ports.js';
 import { loadSettings } from '../../src/settings.js';
 import { runService } from '../../src/workers/service.js';
 import { jobStartOptions, ROLE_QUEUES } from '../../src/workflows/inventory-protocol.js';
 import { watchTemporal } from '../support/history.js';
-import { createBucket, createDatabase, createNamespace, s3Env, tempDir } from '../support/index.js';
+import {
+  createBucket,
+  createDatabase,
+  createNamespace,
+  eventually,
+  reservePort,
+  s3Env,
+  tempDir,
+} from '../support/index.js';
 import { filesUnder, readReport } from '../support/read-report.js';
 import { addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 import {
   allThatTemporalKeeps,
   configurationOf,
   endOf,
-  eventually,
   sessionsOn,
   startJob,
   startWebhook,
 } from './support.js';
+
+/** A COPY of it takes 0.4 s. The first ones wait until the test has seen two at once, and has moved the sequence. */
+const SLOW_TABLE = `
+  CREATE TABLE files AS SELECT 'file-' || n AS key FROM generate_series(1, 5) n;
+  CREATE SEQUENCE two_were_seen;
+  CREATE FUNCTION linger() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+    WHILE current_query() LIKE 'COPY%' LOOP
+      PERFORM pg_sleep(0.4);
+      EXIT WHEN (SELECT is_called FROM two_were_seen);
+    END LOOP;
+    RETURN true;
+  END $$`;
 
 const logLines: string[] = [];
 const stop = new AbortController();
@@ -35,7 +53,7 @@ const shows = (job: string, check: (details) => unknown) =>
     const details = await stocktake.jobs.show(job);
     expect(details).toSatisfy((shown) => Boolean(check(shown)));
     return details;
-  });
+  }, 1000);
 
 beforeAll(async () => {
   const [env, databaseUrl] = await Promise.all([createNamespace(), createDatabase()]);
@@ -47,7 +65,7 @@ beforeAll(async () => {
   await addFilledBucket(pausable, 'tiny', 10, 1);
   await addFilledBucket(halfBusy, 'media', 2000, 4);
   slowTable = await createDatabase();
-  await sql(slowTable, "CREATE TABLE files AS SELECT 'file-' || n AS key FROM generate_series(1, 5) n");
+  await sql(slowTable, SLOW_TABLE);
   [reports, webhook, temporal] = await Promise.all([createBucket(), startWebhook([503]), watchTemporal(env)]);
   client = temporal.client;
   stocktake = createClient({ databaseUrl });
@@ -58,7 +76,7 @@ beforeAll(async () => {
       halfBusy: { url: halfBusy.url, readersPerShard: 1 },
       slow: {
         url: slowTable,
-        objects: 'SELECT key FROM files WHERE (SELECT pg_sleep(0.4)::text) IS NOT NULL',
+        objects: 'SELECT key FROM files WHERE (SELECT linger())',
         readersPerShard: 2,
       },
     },
@@ -67,7 +85,7 @@ beforeAll(async () => {
     staging: tempDir(),
     sweepSeconds: 2,
     drainSeconds: 0,
-    workerPort: await choosePort('The worker'),
+    workerPort: await reservePort(),
   });
 
   // Before any worker runs, a schedule fires several times.
@@ -80,8 +98,9 @@ beforeAll(async () => {
   );
   outage = await stocktake.configurations.put('small', often);
   const schedule = client.schedule.getHandle('configuration/small/often');
-  await eventually(async () =>
-    expect((await schedule.describe()).info.numActionsSkippedOverlap).toBeGreaterThan(1),
+  await eventually(
+    async () => expect((await schedule.describe()).info.numActionsSkippedOverlap).toBeGreaterThan(1),
+    1000,
   );
   await stocktake.configurations.put('small', { ...often, IsEnabled: false });
 
@@ -161,10 +180,10 @@ test.concurrent('a long job lets a small one by, can be watched, paused, throttl
   await eventually(async () => {
     expect((await client.workflow.getHandle(job).describe()).raw.pendingActivities).toEqual([]);
     expect(await stocktake.jobs.list({ state: 'Paused' })).toMatchObject([{ job, paused: true }]);
-  });
+  }, 1000);
   await stocktake.jobs.throttle(job, 1000);
   await shows(job, ({ paused, rowsPerSecond }) => paused && rowsPerSecond === 1000);
-  expect(await sessionsOn(pausable.shardUrls[0])).toEqual([]);
+  await eventually(async () => expect(await sessionsOn(pausable.shardUrls[0])).toEqual([]));
 
   await stocktake.jobs.resume(job);
   await shows(job, ({ paused, objectsPerSecond }) => !paused && objectsPerSecond > 0);
@@ -216,11 +235,12 @@ test.concurrent('failures are told in plain words: a deadline, an unknown source
   await expect(client.workflow.getHandle(lost).result()).rejects.toMatchObject({
     cause: { message: expect.stringContaining(errors[lost]) },
   });
-  await eventually(async () => expect(await staged()).toEqual([]));
-  expect(await filesUnder(to)).toEqual([]);
-  expect(await stocktake.jobs.list({ bucket: 'large', state: 'terminated' })).toMatchObject([
-    { job: killed },
-  ]);
+  await eventually(async () => {
+    expect([await staged(), await filesUnder(to)]).toEqual([[], []]);
+    expect(await stocktake.jobs.list({ bucket: 'large', state: 'terminated' })).toMatchObject([
+      { job: killed },
+    ]);
+  });
 });
 
 test('twenty jobs at once keep to the limit of readers on a shard', async () => {
@@ -244,6 +264,7 @@ test('twenty jobs at once keep to the limit of readers on a shard', async () => 
     const { rows } = await watcher.query(`SELECT count(*)::int, pg_sleep(0.03) FROM pg_stat_activity
       WHERE datname = current_database() AND application_name = 'stocktake' AND query LIKE 'COPY%'`);
     seen.add(rows[0].count);
+    if (rows[0].count >= 2) await watcher.query("SELECT nextval('two_were_seen')");
   }
   await watcher.end();
   expect(Math.max(...seen)).toBe(2);

@@ -1,16 +1,11 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import type { Client } from '@temporalio/client';
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import type { Inventory } from '../../src/client/inventory-types.js';
 import type { Configuration } from '../../src/inventory/configuration.js';
+import { eventually, listen } from '../support/index.js';
 import { sql } from '../support/sharded-store.js';
-
-export function eventually<T>(check: () => T | Promise<T>, interval = 700) {
-  return vi.waitFor(check, { timeout: 240_000, interval });
-}
 
 /** A disabled daily configuration. `to` is an S3 bucket's name or a directory's path. */
 export function configurationOf(Id: string, to: string, more: Partial<Configuration> = {}, destination = {}) {
@@ -37,7 +32,7 @@ export async function startJob({ configurations }: Inventory, bucket: string, co
 /** Waits for a job to end, however it does, and shows it. */
 export async function endOf(client: Client, { jobs }: Inventory, job: string) {
   const handle = client.workflow.getHandle(job);
-  await eventually(() => handle.describe());
+  await eventually(() => handle.describe(), 1000);
   await handle.result().catch(() => {});
   return jobs.show(job);
 }
@@ -75,7 +70,6 @@ export async function startWebhook(statuses: number[] = []) {
     if (status === 200) calls.push({ ...body, authorization: request.headers.authorization });
     response.writeHead(status).end();
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const url = `http://ann:hook-secret@127.0.0.1:${(server.address() as AddressInfo).port}/hook-secret`;
+  const url = `http://ann:hook-secret@${await listen(server)}/hook-secret`;
   return { url, calls, close: () => void server.close().closeAllConnections() };
 }

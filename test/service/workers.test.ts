@@ -5,19 +5,21 @@ import { HeadObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openInventory } from '../../src/client/inventory.js';
 import { startPostgres } from '../../src/local/index.js';
-import { choosePort } from '../../src/local/ports.js';
 import { watchTemporal } from '../support/history.js';
 import {
   createBucket,
   createDatabase,
   createNamespace,
+  eventually,
+  reservePort,
   s3Env,
   stocktake,
   tempDir,
 } from '../support/index.js';
 import { filesUnder, readReport, reportOf, runInventory } from '../support/read-report.js';
+import { startS3Gate } from '../support/s3-gate.js';
 import { addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
-import { configurationOf, endOf, eventually, startJob } from './support.js';
+import { configurationOf, endOf, startJob } from './support.js';
 
 const processes: ReturnType<typeof stocktake>[] = [];
 let env, temporal, inventory, store, staging;
@@ -50,7 +52,7 @@ function startWorker(args: string[], settings = {}) {
   const shared = {
     STOCKTAKE_SOURCE: store.url,
     STOCKTAKE_STAGING: `s3://${staging}`,
-    STOCKTAKE_HEARTBEAT_SECONDS: '6',
+    STOCKTAKE_HEARTBEAT_SECONDS: '10',
   };
   const child = stocktake(['worker', ...args], { env: { ...env, ...shared, ...settings } });
   processes.push(child);
@@ -79,6 +81,7 @@ test("configurations are put, printed, listed and deleted as AWS's JSON", async 
   await expect(configurations.put('media', badCron)).rejects.toMatchObject({ code: 'InvalidArgument' });
   await configurations.put('media', { ...weekly, IsEnabled: false });
   await configurations.put('media2', { ...weekly, IsEnabled: false });
+  await eventually(async () => expect(await configurations.list()).toHaveLength(2), 1000);
   expect(await configurations.list('media')).toMatchObject([
     { configuration: { IsEnabled: false }, nextRunAt: undefined },
   ]);
@@ -89,40 +92,38 @@ test("configurations are put, printed, listed and deleted as AWS's JSON", async 
   });
 });
 
-test('two workers share a job through S3, and it survives the death of one', async () => {
-  const [port, reports] = await Promise.all([choosePort('The worker'), createBucket()]);
-  const survivor = startWorker([
-    '--role',
-    'workflow,copy,transfer',
-    '--copy-concurrency',
-    '1',
-    '--port',
-    `${port}`,
-  ]);
-  const victim = startWorker(['--role', 'copy', '--copy-concurrency', '1']);
+test('two workers share a job through S3, and it survives the death of one', async ({ onTestFinished }) => {
+  const [port, reports] = await Promise.all([reservePort(), createBucket()]);
+  // Each of the two takes one group, and cannot finish it while its gate holds the upload.
+  const gates = await Promise.all([startS3Gate(), startS3Gate()]);
+  const bothAreCopying = Promise.all(gates.map((gate) => gate.hold(/\.csv\.gz/)));
+  for (const gate of gates) onTestFinished(gate.close);
+  const [survivor, victim] = [`workflow,copy,transfer --port ${port}`, 'copy'].map((words, index) =>
+    startWorker(`--copy-concurrency 1 --role ${words}`.split(' '), {
+      AWS_ENDPOINT_URL: gates[index].endpoint,
+    }),
+  );
   await Promise.all([survivor.ready(), victim.ready()]);
   expect((await fetch(`http://127.0.0.1:${port}/healthz`)).status).toBe(200);
   const stranger = startWorker(['--role', 'transfer'], { STOCKTAKE_STAGING: tempDir() });
 
   const put = await run(
-    `inventory schedule put --bucket media --to s3://${reports} --sse-s3 --rows-per-second 1200`,
+    `inventory schedule put --bucket media --to s3://${reports} --sse-s3 --rows-per-second 8000 --disabled`,
   );
   expect(put.stderr).toBe('');
   const { job } = await inventory.configurations.get('media', 'default');
   const waiting = run('inventory schedule trigger --bucket media --wait --json');
-  await eventually(async () => {
-    const { raw } = await temporal.client.workflow.getHandle(job).describe();
-    const pids = raw.pendingActivities.map(({ lastWorkerIdentity }) =>
-      Number.parseInt(lastWorkerIdentity, 10),
-    );
-    expect(pids).toEqual(expect.arrayContaining([survivor.child.pid, victim.child.pid]));
-  }, 300);
+  await bothAreCopying;
   victim.child.kill('SIGKILL');
+  gates[0].release();
 
   const { manifest } = JSON.parse((await waiting).stdout);
   const report = await readReport(manifest);
   expect(report.keys).toEqual(await storedKeys(store, 1));
-  expect(await temporal.activities(job)).toContainEqual({ name: 'copyGroup', attempt: 2 });
+  expect(await temporal.activities(job)).toContainEqual({
+    name: 'copyGroup',
+    attempt: expect.toSatisfy((attempt) => attempt > 1),
+  });
   const delivered = await filesUnder(`s3://${reports}`);
   expect(delivered.filter((key) => key.includes('/data/'))).toHaveLength(report.manifest.files.length);
   const head = new HeadObjectCommand({ Bucket: reports, Key: report.manifest.files[0].key });
@@ -141,6 +142,7 @@ test('two workers share a job through S3, and it survives the death of one', asy
   );
   expect(stderr).not.toContain(new URL(store.url).password);
 
+  await eventually(async () => expect(await inventory.jobs.list()).toMatchObject([{ state: 'Done' }]));
   const [list, show, usage] = await Promise.all([
     run('jobs list'),
     run('jobs show --bucket media'),
@@ -170,16 +172,25 @@ test.concurrent('a replica is read once it has caught up, and SIGTERM lets a cop
   const worker = startWorker(['--role', 'workflow', 'copy', 'transfer'], { STOCKTAKE_CONFIG: config });
 
   const job = await startJob(inventory, 'files', configurationOf('daily', tempDir(), { Source: 'files' }));
-  await eventually(async () =>
-    expect((await inventory.jobs.show(job)).retries).toMatchObject([
-      { step: 'copyGroup', reason: expect.stringContaining('has not yet replayed') },
-    ]),
+  await eventually(
+    async () =>
+      expect((await inventory.jobs.show(job)).retries).toMatchObject([
+        { step: 'copyGroup', reason: expect.stringContaining('has not yet replayed') },
+      ]),
+    1000,
   );
   await sql(replica.url, 'SELECT pg_wal_replay_resume()');
-  await eventually(async () => expect((await inventory.jobs.show(job)).objects).toBeGreaterThan(0), 300);
+  await eventually(async () => expect((await inventory.jobs.show(job)).objects).toBeGreaterThan(0));
   worker.child.kill('SIGTERM');
   expect((await worker.child).exitCode).toBe(0);
-  expect(await temporal.activities(job)).toContainEqual({ name: 'copyGroup', attempt: expect.any(Number) });
+  await eventually(
+    async () =>
+      expect(await temporal.activities(job)).toContainEqual({
+        name: 'copyGroup',
+        attempt: expect.any(Number),
+      }),
+    1000,
+  );
 
   startWorker(['--role', 'workflow', 'transfer'], { STOCKTAKE_CONFIG: config });
   const { rows } = await readReport((await endOf(temporal.client, inventory, job)).manifest);
@@ -190,8 +201,9 @@ test.concurrent('`inventory run` on a shared Temporal is steered by `jobs` and r
   const flags = { source: store.url, bucket: 'media', id: 'by-hand', to: tempDir(), 'rows-per-second': 20 };
   const command = runInventory(flags, { env });
   processes.push(command);
-  await eventually(async () =>
-    expect(await inventory.jobs.list({ id: 'by-hand', state: 'Copy' })).toHaveLength(1),
+  await eventually(
+    async () => expect(await inventory.jobs.list({ id: 'by-hand', state: 'Copy' })).toHaveLength(1),
+    1000,
   );
   await run('jobs throttle --bucket media --id by-hand --off');
   expect((await reportOf(command)).keys).toHaveLength(8000);

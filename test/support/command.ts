@@ -1,11 +1,10 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { execa, type Options } from 'execa';
 import { inject } from 'vitest';
-import { isolatedEnv } from './environment.js';
+import { isolatedEnv, PROJECT } from './environment.js';
 
-const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const MAIN = join(PROJECT, 'dist/cli/main.js');
 
 /** A new empty directory, removed after all tests. */
 export function tempDir(): string {

@@ -1,4 +1,7 @@
 import { devNull } from 'node:os';
+import { fileURLToPath } from 'node:url';
+
+export const PROJECT = fileURLToPath(new URL('../../', import.meta.url));
 
 /** Our environment, without whatever could lead to the developer's own servers or credentials. */
 export function isolatedEnv(): NodeJS.ProcessEnv {

@@ -1,8 +1,7 @@
 // Reads CSV reports as a consumer would, with none of the product's code.
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { GetObjectCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
 import { expect } from 'vitest';
@@ -18,14 +17,22 @@ export async function readBytes(location: string): Promise<Buffer> {
   return Buffer.from((await Body?.transformToByteArray()) ?? []);
 }
 
+/** A job may remove a folder in the middle of this, which would make a recursive readdir fail. */
+async function walk(root: string, folder = ''): Promise<string[]> {
+  const entries = await readdir(join(root, folder), { withFileTypes: true }).catch((error) => {
+    if (error.code !== 'ENOENT') throw error;
+    return [];
+  });
+  const files = entries.map((entry) => {
+    const path = join(folder, entry.name);
+    return entry.isDirectory() ? walk(root, path) : [path];
+  });
+  return (await Promise.all(files)).flat();
+}
+
 /** Every file under a directory or in an `s3://bucket`, sorted. */
 export async function filesUnder(root: string): Promise<string[]> {
-  if (!root.startsWith('s3://')) {
-    const entries = existsSync(root) ? readdirSync(root, { recursive: true, withFileTypes: true }) : [];
-    return entries
-      .flatMap((entry) => (entry.isFile() ? [relative(root, join(entry.parentPath, entry.name))] : []))
-      .sort();
-  }
+  if (!root.startsWith('s3://')) return (await walk(root)).sort();
   const keys: string[] = [];
   for await (const page of paginateListObjectsV2({ client: s3() }, { Bucket: root.slice(5) })) {
     keys.push(...(page.Contents ?? []).map(({ Key }) => Key as string));

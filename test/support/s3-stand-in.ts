@@ -2,12 +2,11 @@
 // of keys, answer at a set latency, and misbehave on demand.
 
 import { hash } from 'node:crypto';
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { S3Env } from '../../src/local/index.js';
 import { firstIndex, type Keys } from './key-shapes.js';
+import { listen } from './ports.js';
 
 export interface Reply {
   status: number;
@@ -75,11 +74,10 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
       for (const part of parts) response.write(part);
       response.end();
     }
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
+  });
   const standIn: StandIn = {
     env: {
-      AWS_ENDPOINT_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+      AWS_ENDPOINT_URL: `http://${await listen(server)}`,
       AWS_ACCESS_KEY_ID: 'stand-in',
       AWS_SECRET_ACCESS_KEY: 'stand-in-secret',
       AWS_REGION: 'us-east-1',

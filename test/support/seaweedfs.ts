@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureProgram, type S3Env } from '../../src/local/index.js';
-import { choosePort, LOOPBACK } from '../../src/local/ports.js';
+import { LOOPBACK } from '../../src/local/ports.js';
 import { type RunningProcess, startProcess } from '../../src/local/process.js';
+import { reservePort } from './ports.js';
 
 const ACCESS_KEY = 'seaweed-tests';
 const SECRET_KEY = 'seaweed-tests-secret';
@@ -11,8 +12,7 @@ const SECRET_KEY = 'seaweed-tests-secret';
 export async function startSeaweedfs(dir: string): Promise<RunningProcess & { env: S3Env }> {
   const ports = new Map<string, number>();
   for (const part of ['master', 'volume', 'filer', 's3']) {
-    for (const flag of [`-${part}.port`, `-${part}.port.grpc`])
-      ports.set(flag, await choosePort('SeaweedFS'));
+    for (const flag of [`-${part}.port`, `-${part}.port.grpc`]) ports.set(flag, await reservePort());
   }
   const credentials = [{ accessKey: ACCESS_KEY, secretKey: SECRET_KEY }];
   const identities = [{ name: 'tests', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];

@@ -1,8 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { AwsClient } from 'aws4fetch';
-import { inject, vi } from 'vitest';
+import { inject } from 'vitest';
 import { ensureDatabase } from '../../src/local/postgres.js';
 import { SEARCH_ATTRIBUTES } from '../../src/local/temporal.js';
+import { eventually } from './eventually.js';
 
 const KEYWORD = 2;
 
@@ -30,10 +31,7 @@ export async function createNamespace() {
     await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
     // The server knows the attributes only once it has refreshed its cache of namespaces.
     const query = SEARCH_ATTRIBUTES.map((name) => `${name} = ''`).join(' AND ');
-    await vi.waitFor(() => connection.workflowService.countWorkflowExecutions({ namespace, query }), {
-      timeout: 60_000,
-      interval: 100,
-    });
+    await eventually(() => connection.workflowService.countWorkflowExecutions({ namespace, query }));
   } finally {
     await connection.close();
   }

@@ -11,13 +11,15 @@ import {
   startTogether,
   stopTogether,
 } from '../../src/local/index.js';
+import { reservePort } from './ports.js';
 
 /** Global setup: the servers that all integration tests share. */
 export default async function setup(project: TestProject) {
   const root = await mkdtemp(join(tmpdir(), 'stocktake-servers-'));
   const servers = await startTogether([
-    startTemporal({ dir: join(root, 'temporal') }),
-    startPostgres({ dir: join(root, 'postgres'), settings: { fsync: 'off' } }),
+    startTemporal({ dir: join(root, 'temporal'), port: await reservePort() }),
+    // Autovacuum would change the planner's estimates at a moment of its own choosing.
+    startPostgres({ dir: join(root, 'postgres'), settings: { fsync: 'off', autovacuum: 'off' } }),
     startMemcached(),
     startMinio({ dir: join(root, 'minio'), kmsKeyId: 'test-key' }),
   ]);

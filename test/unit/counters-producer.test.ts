@@ -1,12 +1,13 @@
 // The transport here is a stand-in, to inject slow, lost and refused sends.
 
 import fc from 'fast-check';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { createProducer } from '../../src/client/producer.js';
 import { decodeBody, emptyCounts, encodeBodies } from '../../src/counters/batch.js';
 import { addBatches } from '../../src/counters/commit.js';
 import { checkEvent } from '../../src/counters/event.js';
 import { PermanentError } from '../../src/errors.js';
+import { eventually } from '../support/index.js';
 
 const POLICY = { sliceSeconds: 600, users: ['watched'], actions: [] };
 
@@ -22,7 +23,7 @@ async function start(options = {}) {
   };
   const producer = createProducer(transport, { onError: (error) => errors.push(error), ...options });
   onTestFinished(() => producer.close({ timeoutMs: 0 }).catch(() => {}));
-  await vi.waitFor(() => expect(producer.policy()).toBeDefined());
+  await eventually(() => expect(producer.policy()).toBeDefined());
   /** What a ledger would let through. */
   const counted = () => {
     const distinct = new Map(
@@ -64,9 +65,9 @@ test('a send slower than the flush interval counts once, and flush waits for all
   const replies = [];
   link.reply = () => new Promise((resolve) => replies.push(resolve));
   producer.log('ann', 'a');
-  await vi.waitFor(() => expect(replies).toHaveLength(1));
+  await eventually(() => expect(replies).toHaveLength(1));
   producer.log('ann', 'a');
-  await vi.waitFor(() => expect(replies).toHaveLength(2));
+  await eventually(() => expect(replies).toHaveLength(2));
   replies[1]();
   await expect(producer.flush({ timeoutMs: 50 })).rejects.toMatchObject({ kind: 'undelivered', events: 1 });
   replies[0]();
@@ -112,9 +113,9 @@ test('totals are still sent without a flush after an outage has ended in a refus
   const replies = [fail, () => Promise.reject(new PermanentError('Refused.'))];
   link.reply = async () => replies.shift()?.();
   producer.log('ann', 'a');
-  await vi.waitFor(() => expect(producer.stats().dropped).toBe(1), 10_000);
+  await eventually(() => expect(producer.stats().dropped).toBe(1));
   producer.log('ann', 'a');
-  await vi.waitFor(() => expect(producer.stats().delivered).toBe(1), 10_000);
+  await eventually(() => expect(producer.stats().delivered).toBe(1));
 });
 
 test('an invalid event is reported and harms no other, even if the callback throws', async () => {

@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { startProcess } from '../../src/local/process.js';
 import { supervise } from '../../src/local/supervise.js';
+import { eventually } from '../support/index.js';
 
 const script = (text: string) => ({
   name: 'Example',
@@ -24,7 +25,7 @@ test('a supervised process is started again when it dies, but not once it is sto
   const running = await supervise(script('echo ready; exec sleep 600'), report);
   const first = running.pid;
   process.kill(first, 'SIGKILL');
-  await vi.waitUntil(() => running.pid !== first, { timeout: 60_000 });
+  await eventually(() => expect(running.pid).not.toBe(first));
 
   await running.stop();
   expect(() => process.kill(running.pid, 0)).toThrow('ESRCH');

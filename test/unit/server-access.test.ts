@@ -174,7 +174,8 @@ test('an answered request frees its room, and a server that stops answers what i
   const [response] = await once(slow.end('[]'), 'response');
   expect(response.resume().statusCode).toBe(200);
   await closing;
-}, 15_000);
+  // Under the 72 s for which the connection would be kept.
+}, 60_000);
 
 test('the OpenAPI document has every public route', async () => {
   const { paths } = (await ask(`${await start()}/openapi.json`)).json;

@@ -1,12 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import which from 'which';
-import { stocktake, tempDir } from '../support/index.js';
+import { listen, stocktake, tempDir } from '../support/index.js';
 
 /** A machine with nothing installed, whose package managers are the given scripts. They log their calls. */
 function bareMachine(scripts: Record<string, string>, mirror?: string) {
@@ -65,13 +63,9 @@ describe.skipIf(process.platform !== 'linux')('stocktake setup', () => {
 
   test("falls back on Temporal's own download", async () => {
     const archive = execFileSync('tar', ['-czf', '-', '-C', bareMachine({ temporal: '' }).bin, 'temporal']);
-    const server = createServer((_request, response) => response.end(archive)).listen(0, '127.0.0.1');
-    await once(server, 'listening');
+    const server = createServer((_request, response) => response.end(archive));
     onTestFinished(() => void server.close());
-    const machine = bareMachine(
-      { micromamba: 'exit 1' },
-      `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    );
+    const machine = bareMachine({ micromamba: 'exit 1' }, `http://${await listen(server)}`);
 
     const [found] = JSON.parse((await machine.setup('temporal')).stdout);
     expect(found).toMatchObject({ path: `${machine.home}/stocktake/programs/bin/temporal`, emulated: false });

@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
@@ -9,6 +7,7 @@ import { UsageError } from '../../src/errors.js';
 import { parseLocation } from '../../src/storage/location.js';
 import { openStorage } from '../../src/storage/open.js';
 import type { Location } from '../../src/storage/storage.js';
+import { listen } from '../support/index.js';
 
 test.each([
   ['reports', resolve('reports')],
@@ -43,12 +42,11 @@ async function standIn(answers: [status: number, body: string][], encryption?: L
     const [status, body] = answers[requests.length] ?? answers.at(-1) ?? [];
     requests.push({ method: request.method, headers: request.headers, body: await text(request) });
     response.writeHead(status ?? 500, { 'content-length': body?.length }).end(body);
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
+  });
   onTestFinished(() => void server.close());
   vi.stubEnv('AWS_ACCESS_KEY_ID', 'id');
   vi.stubEnv('AWS_SECRET_ACCESS_KEY', 'secret');
-  const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const endpoint = `http://${await listen(server)}`;
   return { requests, storage: await openStorage({ url: 's3://bucket', endpoint, encryption }) };
 }
 

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { writeReport } from '../../support/foreign-report.js';
-import { stocktake, tempDir } from '../../support/index.js';
+import { eventually, stocktake, tempDir } from '../../support/index.js';
 
 const report = (...args: string[]) => stocktake(['report', ...args]);
 const json = async (...args: string[]) => JSON.parse((await report(...args, '--json')).stdout);
@@ -97,13 +97,10 @@ test('a query that outgrows memory spills, shows progress, and cleans up after C
   );
   let progress = '';
   sorting.stderr.on('data', (chunk) => (progress += chunk));
-  await vi.waitFor(
-    () => {
-      expect(readdirSync(scratch, { recursive: true }).join()).toMatch(/spill\/./);
-      expect(progress).toContain('Running the query');
-    },
-    { timeout: 60_000 },
-  );
+  await eventually(() => {
+    expect(readdirSync(scratch, { recursive: true }).join()).toMatch(/spill\/./);
+    expect(progress).toContain('Running the query');
+  });
   sorting.kill('SIGINT');
   expect(await sorting).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('Interrupted') });
   expect(readdirSync(scratch)).toEqual([]);
