@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import envPaths from 'env-paths';
-import { parse } from 'yaml';
 import { z } from 'zod';
 import { messageOf, UsageError } from './errors.js';
 import { sourceSettingsSchema } from './inventory/sources/source-settings.js';
@@ -10,6 +11,8 @@ function concurrency(role: string, usual: number): z.ZodDefault<z.ZodCoercedNumb
   const description = `How many activities of the ${role} role a worker runs at once.`;
   return z.coerce.number().int().min(1).max(1000).default(usual).describe(description);
 }
+
+const YAML_ADVICE = 'Indent with spaces, and put a value with punctuation in quotes.';
 
 const token = z
   .string()
@@ -119,7 +122,7 @@ export type Settings = z.output<typeof settingsSchema>;
 
 /** Takes each setting from `flags`, then the environment, then stocktake.yaml (or STOCKTAKE_CONFIG). */
 export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessEnv = process.env): Settings {
-  const path = env.STOCKTAKE_CONFIG ?? 'stocktake.yaml';
+  const path = env.STOCKTAKE_CONFIG || 'stocktake.yaml';
   const values = env.STOCKTAKE_CONFIG || existsSync(path) ? readSettingsFile(path) : {};
   const origins = new Map<PropertyKey | undefined, string>();
   for (const key of settingsSchema.keyof().options) {
@@ -129,8 +132,14 @@ export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessE
     values[key] = value;
     origins.set(key, flags[key] === undefined ? variable : key);
   }
-  const result = settingsSchema.safeParse(values);
-  if (result.success) return { ...result.data, dataDir: resolve(result.data.dataDir) };
+  const result = settingsSchema.safeParse(values, {
+    error: (issue) =>
+      issue.code === 'invalid_type' && issue.expected === 'number' ? 'Give a number.' : undefined,
+  });
+  if (result.success) {
+    const { dataDir, staging } = result.data;
+    return { ...result.data, dataDir: resolve(expandHome(dataDir)), staging: staging && expandHome(staging) };
+  }
   const problems = result.error.issues.map(
     (issue) => `${origins.get(issue.path[0]) ?? `${path} ${issue.path.join('.')}`.trim()}: ${issue.message}`,
   );
@@ -138,10 +147,30 @@ export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessE
 }
 
 function readSettingsFile(path: string): Record<string, unknown> {
+  // Slow to load, and many users have no file.
+  const { parseDocument }: typeof import('yaml') = createRequire(import.meta.url)('yaml');
   try {
-    return { ...parse(readFileSync(path, 'utf8')) };
+    const document = parseDocument(readFileSync(path, 'utf8'), { logLevel: 'error' });
+    // YAML's own messages quote the file, which may hold a password.
+    const [problem] = [...document.errors, ...document.warnings];
+    if (problem) {
+      const kind = problem.code.toLowerCase().replaceAll('_', ' ');
+      throw new Error(`line ${problem.linePos?.[0].line} is not valid YAML (${kind}). ${YAML_ADVICE}`);
+    }
+    const content = document.toJS() ?? {};
+    if (typeof content !== 'object' || Array.isArray(content))
+      throw new Error('it must hold settings by name, such as "sliceSeconds: 600".');
+    // A name with nothing after it is as good as absent.
+    return Object.fromEntries(Object.entries(content).filter(([, value]) => value !== null));
   } catch (error) {
-    // Later lines of a YAML error quote the file, which may hold a password.
-    throw new UsageError(`Cannot read ${path}: ${messageOf(error).split('\n')[0]}`);
+    const isAlias = error instanceof ReferenceError;
+    throw new UsageError(
+      `Cannot read ${path}: ${isAlias ? `a value begins with *. ${YAML_ADVICE}` : messageOf(error)}`,
+    );
   }
+}
+
+/** No shell has seen a path in the file. */
+function expandHome(path: string): string {
+  return path.replace(/^~(?=$|\/)/, homedir);
 }

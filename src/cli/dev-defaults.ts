@@ -10,8 +10,8 @@ export async function applyDevDefaults(): Promise<void> {
   const dev = settings && (await runningDevEnv(settings.dataDir));
   if (!dev) return;
 
-  const { loadClientConfigProfile } = await import('@temporalio/envconfig');
-  const address = loadClientConfigProfile().address || dev.TEMPORAL_ADDRESS;
+  const { loadTemporalConfig } = await import('../client/temporal-config.js');
+  const address = loadTemporalConfig().connectionOptions.address ?? dev.TEMPORAL_ADDRESS;
   if (address.replace('localhost:', '127.0.0.1:') !== dev.TEMPORAL_ADDRESS) return;
   process.env.TEMPORAL_ADDRESS = address;
 

@@ -45,12 +45,13 @@ function addRoles(text: string, earlier: Role[] = []): Role[] {
 
 async function run({ role: roles = ROLE_NAMES, port, host, ...concurrency }: Flags): Promise<void> {
   const signal = interruptSignal();
-  const { loadTemporalConfig } = await import('../client/temporal.js');
+  const { loadTemporalConfig } = await import('../client/temporal-config.js');
   const { createLogger } = await import('../log.js');
   const { loadSettings } = await import('../settings.js');
   const settings = loadSettings({ ...concurrency, workerPort: port, workerHost: host });
   const { runService } = await import('../workers/service.js');
 
   const log = createLogger(settings.logLevel ?? 'info');
-  await runService({ roles, settings, temporal: loadTemporalConfig(), log, signal });
+  const temporal = { ...loadTemporalConfig(), waitForServer: true };
+  await runService({ roles, settings, temporal, log, signal });
 }

@@ -3,21 +3,19 @@ import {
   Connection,
   type ConnectionOptions,
   defaultGrpcRetryOptions,
+  isGrpcServiceError,
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf } from '../errors.js';
+import { loadTemporalConfig, type TemporalConfig } from './temporal-config.js';
 
-export type TemporalConfig = ReturnType<typeof loadClientConnectConfig>;
-
-/** The server that the TEMPORAL_* variables or Temporal's own configuration file name. */
-export function loadTemporalConfig(): TemporalConfig {
-  return loadClientConnectConfig();
-}
+export { loadTemporalConfig, type TemporalConfig };
 
 type Interceptor = NonNullable<ConnectionOptions['interceptors']>[number];
 
 const GRPC_CANCELLED = 1;
+const GRPC_NOT_FOUND = 5;
+const GRPC_PERMISSION_DENIED = 7;
 
 /** The SDK retries a call from a timer. If the connection has been closed by then, that would end the process. */
 const failIfClosed: Interceptor = (options, nextCall) => {
@@ -40,16 +38,48 @@ const failIfClosed: Interceptor = (options, nextCall) => {
 
 /** The caller closes `client.connection`. */
 export async function connectTemporal(config: TemporalConfig = loadTemporalConfig()): Promise<Client> {
+  const { connectionOptions, namespace = 'default', waitForServer } = config;
+  const usual = defaultGrpcRetryOptions();
+  let connected = false;
+  const retry = makeGrpcRetryInterceptor({
+    ...usual,
+    retryableDecider: (attempt, status) =>
+      (connected || !/^(No connection|Name resolution)/.test(status.details)) &&
+      usual.retryableDecider(attempt, status),
+  });
+  let connection: Connection | undefined;
   try {
-    const connection = await Connection.connect({
-      ...config.connectionOptions,
-      interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions()), failIfClosed],
-    });
-    return new Client({ connection, namespace: config.namespace });
+    connection = Connection.lazy({ ...connectionOptions, interceptors: [retry, failIfClosed] });
+    if (waitForServer) await connection.ensureConnected().catch(() => {});
+    await checkNamespace(connection, namespace);
+    connected = true;
+    return new Client({ connection, namespace });
   } catch (error) {
-    const address = config.connectionOptions.address ?? 'localhost:7233';
-    throw new Error(
-      `Cannot reach Temporal at ${address} (${messageOf(error)}). Set TEMPORAL_ADDRESS, or run "stocktake dev".`,
-    );
+    await connection?.close();
+    throw explain(error, connectionOptions.address ?? 'localhost:7233', namespace);
   }
+}
+
+/** The SDK's own check waits ten seconds on a refused connection, and then names no cause. A call does neither. */
+async function checkNamespace(connection: Connection, namespace: string): Promise<void> {
+  try {
+    await connection.withDeadline(Date.now() + connection.options.connectTimeoutMs, () =>
+      connection.workflowService.describeNamespace({ namespace }),
+    );
+  } catch (error) {
+    // Credentials that may not describe the namespace may still be good for the work.
+    if (!isGrpcServiceError(error) || error.code !== GRPC_PERMISSION_DENIED) throw error;
+  }
+}
+
+function explain(error: unknown, address: string, namespace: string): Error {
+  if (isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND)
+    return new Error(`Temporal at ${address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`);
+  const reason = messageOf(error).replace(
+    /^\d+ \w+: (.*Last error: (Error: )?)?|\.? Resolution note:.*/gs,
+    '',
+  );
+  return new Error(
+    `Cannot reach Temporal at ${address} (${reason}). Set TEMPORAL_ADDRESS to its host:port, or run "stocktake dev".`,
+  );
 }

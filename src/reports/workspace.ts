@@ -1,9 +1,9 @@
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir, totalmem } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance, type JS, JSDuckDBValueConverter } from '@duckdb/node-api';
 import { messageOf, PermanentError } from '../errors.js';
 import { DamagedReportError } from './manifest.js';
+import { withScratchDirectory } from './scratch.js';
 
 const MAX_DEFAULT_MEMORY = 2 * 2 ** 30;
 /** With less than this for each thread, DuckDB runs out of memory before it can spill. */
@@ -31,20 +31,13 @@ export interface Workspace extends Watcher {
 }
 
 /** Runs `work`, and removes the scratch directory however that ends. */
-export async function withWorkspace<T>(
+export function withWorkspace<T>(
   options: WorkspaceOptions,
   work: (workspace: Workspace) => Promise<T>,
 ): Promise<T> {
   const { signal, onProgress, tempDir = tmpdir(), memory = defaultMemory() } = options;
-  mkdirSync(tempDir, { recursive: true });
-  const directory = mkdtempSync(resolve(tempDir, 'stocktake-report-'));
-  const removeDirectory = (): void => rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
-  // A closed pipe ends the process without unwinding.
-  process.once('exit', removeDirectory);
-  let instance: DuckDBInstance | undefined;
-  let connection: DuckDBConnection | undefined;
-  try {
-    instance = await DuckDBInstance.create(':memory:', {
+  return withScratchDirectory(tempDir, async (directory) => {
+    const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       memory_limit: `${memory}B`,
@@ -52,17 +45,18 @@ export async function withWorkspace<T>(
       temp_directory: join(directory, 'spill'),
       preserve_insertion_order: 'false',
     });
-    connection = await instance.connect();
-    await connection.run(
-      "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false",
-    );
-    return await work({ connection, directory, origins: new Map(), signal, onProgress });
-  } finally {
-    connection?.closeSync();
-    instance?.closeSync();
-    removeDirectory();
-    process.off('exit', removeDirectory);
-  }
+    let connection: DuckDBConnection | undefined;
+    try {
+      connection = await instance.connect();
+      await connection.run(
+        "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false",
+      );
+      return await work({ connection, directory, origins: new Map(), signal, onProgress });
+    } finally {
+      connection?.closeSync();
+      instance.closeSync();
+    }
+  });
 }
 
 /** Runs SQL and returns its rows, with every integer as a number. */
