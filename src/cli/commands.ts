@@ -7,6 +7,7 @@ interface CommandModule {
 /** Only the command that is asked for is loaded, and it loads heavy libraries only once it runs. */
 export const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
   ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
+  ['report', 'verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
   ['jobs', 'watch and steer inventory jobs', () => import('./jobs/index.js')],
   ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],
   ['worker', 'run the workers', () => import('./worker.js')],
@@ -18,5 +19,7 @@ export const COMMANDS: [name: string, summary: string, load: () => Promise<Comma
   ['dev', 'run local services, a worker and the server until Ctrl-C', () => import('./dev.js')],
   ['doctor', 'check each configured service and source', () => import('./doctor.js')],
   ['setup', 'find or install the programs behind the local services', () => import('./setup.js')],
-  ['report', 'Verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
 ];
+
+/** These use no running service, so they need not look for `stocktake dev`. */
+export const STANDALONE_COMMANDS = ['report', 'dev', 'setup'];

@@ -2,18 +2,17 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import { PermanentError, UsageError } from '../errors.js';
-import type { DevServices } from '../local/dev.js';
 import { devPath } from '../local/dev-state.js';
 import { ensureProgram } from '../local/install.js';
 import { choosePort, freePort } from '../local/ports.js';
+import type { RunningProcess } from '../local/process.js';
 import { SERVICE_PROGRAMS } from '../local/programs.js';
-import { shellLine } from '../local/shell.js';
 import { supervise } from '../local/supervise.js';
 import { startTogether, stopTogether } from '../local/together.js';
+import { printDevSummary } from './dev-summary.js';
 import { interruptSignal } from './interrupt.js';
-import { examples, jsonOption } from './options.js';
-import { portNumber, SERVE_PORT } from './port.js';
-import { printable, printJson, printTable } from './terminal.js';
+import { examples, jsonOption, portNumber, SERVE_PORT } from './options.js';
+import { printError } from './terminal.js';
 
 interface Options {
   port: number;
@@ -23,26 +22,7 @@ interface Options {
   json?: boolean;
 }
 
-/** One of our own commands that runs beside the services. */
-interface Companion {
-  args: [name: string, ...rest: string[]];
-  /** What it logs once it has started. */
-  ready: RegExp;
-  url?: string;
-}
-
 const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
-
-function companions({ servePort }: Options): Companion[] {
-  return [
-    { args: ['worker'], ready: /The worker is ready/ },
-    {
-      args: ['serve', '--port', `${servePort}`],
-      ready: /The server is ready/,
-      url: `http://127.0.0.1:${servePort}`,
-    },
-  ];
-}
 
 export function define(command: Command): void {
   command
@@ -72,7 +52,8 @@ async function run(options: Options): Promise<void> {
   console.error('Starting Temporal, PostgreSQL, memcached and MinIO...');
   await withDevServices({ ...options, dataDir }, async (dev) => {
     if (interrupt.aborted) return;
-    options.servePort = await chooseServePort(options.servePort);
+    // Many programs take 8080, and that is no reason not to start.
+    const servePort = await choosePort('The server', options.servePort ?? (await freePort(SERVE_PORT)));
     const env = {
       ...withoutVariables(process.env, options.useMinio ? /^(TEMPORAL|AWS)_/ : /^TEMPORAL_/),
       // No such file exists; naming it keeps the user's own profile out.
@@ -84,22 +65,12 @@ async function run(options: Options): Promise<void> {
       ...(options.useMinio && dev.s3Env),
       STOCKTAKE_STAGING: options.useMinio ? `s3://${STAGING_BUCKET}` : staging,
     };
-    const running = await startTogether(
-      companions(options).map(({ args, ready }) =>
-        supervise(
-          {
-            name: `stocktake ${args[0]}`,
-            command: [process.execPath, MAIN, ...args],
-            env,
-            logFile: devPath(dataDir, `${args[0]}.log`),
-            isReady: (output) => ready.test(output),
-          },
-          (problem) => console.error(problem.split('\n').map(printable).join('\n')),
-        ),
-      ),
-    );
+    const running = await startTogether([
+      keepRunning(['worker'], env, dataDir),
+      keepRunning(['serve', '--port', `${servePort}`], env, dataDir),
+    ]);
     try {
-      if (!interrupt.aborted) printSummary(dev, dataDir, options);
+      if (!interrupt.aborted) printDevSummary(dev, dataDir, { ...options, servePort });
       const failure = await Promise.race([interrupted, ...dev.services.map((service) => service.ended)]);
       if (failure) throw new PermanentError(failure);
     } finally {
@@ -108,41 +79,20 @@ async function run(options: Options): Promise<void> {
   });
 }
 
-/** Many programs take 8080, and that is no reason not to start. */
-async function chooseServePort(port: number | undefined): Promise<number> {
-  return choosePort('The server', port ?? (await freePort(SERVE_PORT)));
+/** Runs one of our own commands beside the services. */
+function keepRunning(args: string[], env: NodeJS.ProcessEnv, dataDir: string): Promise<RunningProcess> {
+  return supervise(
+    {
+      name: `stocktake ${args[0]}`,
+      command: [process.execPath, MAIN, ...args],
+      env,
+      logFile: devPath(dataDir, `${args[0]}.log`),
+      isReady: (output) => /The (worker|server) is ready/.test(output),
+    },
+    printError,
+  );
 }
 
 function withoutVariables(env: NodeJS.ProcessEnv, pattern: RegExp): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !pattern.test(name)));
-}
-
-/** Passwords and keys stay in their files, since this output often ends up in a log. */
-function printSummary(dev: DevServices, dataDir: string, options: Options): void {
-  const { env, envFile, s3Env, s3EnvFile } = dev;
-  const database = new URL(env.STOCKTAKE_DATABASE_URL);
-  database.password = '';
-  const services = {
-    Temporal: env.TEMPORAL_ADDRESS,
-    'Temporal UI': `http://127.0.0.1:${options.uiPort}`,
-    PostgreSQL: database.href,
-    memcached: env.STOCKTAKE_MEMCACHED,
-    MinIO: s3Env.AWS_ENDPOINT_URL,
-    ...Object.fromEntries(
-      companions(options).map(({ args: [name], url }) => [name, url ?? devPath(dataDir, `${name}.log`)]),
-    ),
-  };
-  if (options.json) {
-    printJson({ services, dataDir, envFile, s3EnvFile });
-    return;
-  }
-  printTable(['Service', 'Where'], Object.entries(services));
-  console.log(`
-Other stocktake commands find these services by themselves. For other programs, export
-${Object.keys(env).join(', ')}:
-  . ${shellLine([envFile])}
-To use MinIO in place of your own S3, export AWS_ENDPOINT_URL and its keys:
-  . ${shellLine([s3EnvFile])}
-
-Ready. Ctrl-C stops everything and keeps the data.`);
 }

@@ -2,13 +2,16 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../errors.js';
-import { COMMANDS } from './commands.js';
-import { printable } from './terminal.js';
+import { COMMANDS, STANDALONE_COMMANDS } from './commands.js';
+import { printError } from './terminal.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('stocktake').description(description).version(version).exitOverride();
 program.enablePositionalOptions();
-program.hook('preAction', async () => (await import('./dev-defaults.js')).applyDevDefaults());
+program.hook('preAction', async () => {
+  if (!STANDALONE_COMMANDS.includes(program.args[0] ?? ''))
+    await (await import('./dev-defaults.js')).applyDevDefaults();
+});
 
 // The AWS SDK would warn on every run under Node.js 20; package.json holds it to releases that support it.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -25,7 +28,7 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    console.error(`error: ${messageOf(error).split('\n').map(printable).join('\n')}`);
+    printError(`error: ${messageOf(error)}`);
     process.exitCode = error instanceof UsageError ? 2 : 1;
   }
 }

@@ -3,8 +3,7 @@ import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
 import type { ServerOptions } from '../server/server.js';
 import { interruptSignal } from './interrupt.js';
-import { examples, positiveInteger } from './options.js';
-import { portNumber, SERVE_PORT } from './port.js';
+import { examples, portNumber, positiveInteger, SERVE_PORT } from './options.js';
 
 export function define(command: Command): void {
   command

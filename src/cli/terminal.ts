@@ -6,13 +6,30 @@ export function printable(text: string): string {
   );
 }
 
+function printableLines(text: string): string {
+  return text.split('\n').map(printable).join('\n');
+}
+
 export function formatCount(count: number | bigint): string {
   return count.toLocaleString('en-US');
 }
 
+export function counted(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** An ISO 8601 time, to the second. */
+export function formatTime(time: string | undefined): string | undefined {
+  return time?.replace(/\.\d+Z$/, 'Z');
+}
+
 export function printJson(value: unknown): void {
   // JSON leaves some control characters as they are; spelled out, they mean the same.
-  console.log(JSON.stringify(value, null, 2).split('\n').map(printable).join('\n'));
+  console.log(printableLines(JSON.stringify(value, null, 2)));
+}
+
+export function printError(text: string): void {
+  console.error(printableLines(text));
 }
 
 export type Cell = string | number | bigint | null | undefined;
@@ -30,4 +47,30 @@ export function printTable(header: string[], rows: Cell[][]): void {
   });
   const align = (line: string[]): string => pads.map((pad, column) => pad(line[column])).join('  ');
   console.log(lines.map((line) => align(line).trimEnd()).join('\n'));
+}
+
+/** A cell that a spreadsheet would run as a formula gets a leading apostrophe. */
+export async function printCsv(header: string[], rows: unknown[][]): Promise<void> {
+  const { stringify } = await import('csv-stringify/sync');
+  const csv = stringify([header, ...rows], { escape_formulas: true, quoted_match: /[;\t\r]/ });
+  process.stdout.write(process.stdout.isTTY ? printableLines(csv) : csv);
+}
+
+export interface OutputOptions {
+  json?: boolean;
+  csv?: boolean;
+}
+
+/** Prints records whole as JSON, or their `columns` as CSV or a table. `ifEmpty` stands in for an empty table. */
+export async function printRecords<Column extends string>(
+  records: Partial<Record<Column, Cell>>[],
+  columns: readonly Column[],
+  { json, csv }: OutputOptions,
+  ifEmpty: string,
+): Promise<void> {
+  const rows = records.map((record) => columns.map((column) => record[column]));
+  if (json) printJson(records);
+  else if (csv) await printCsv([...columns], rows);
+  else if (rows.length > 0) printTable([...columns], rows);
+  else console.error(ifEmpty);
 }

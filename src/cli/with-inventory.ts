@@ -4,8 +4,3 @@ export async function withInventory<T>(work: (inventory: Inventory) => Promise<T
   const inventory = (await import('../client/inventory.js')).openInventory();
   return work(inventory).finally(inventory.close);
 }
-
-/** An ISO 8601 time, to the second. */
-export function formatTime(time: string | undefined): string | undefined {
-  return time?.replace(/\.\d+Z$/, 'Z');
-}

@@ -2,8 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { Settings } from '../settings.js';
 import { ROLE_NAMES, ROLES, type Role } from '../workers/roles.js';
 import { interruptSignal } from './interrupt.js';
-import { examples, positiveInteger } from './options.js';
-import { portNumber } from './port.js';
+import { examples, portNumber, positiveInteger } from './options.js';
 
 interface Flags extends Pick<Partial<Settings>, `${Role}Concurrency`> {
   role?: Role[];

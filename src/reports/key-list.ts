@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { rename, rm } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import { quotedString } from '@duckdb/node-api';
 import { PermanentError, UsageError } from '../errors.js';
 import type { Change } from './diff.js';
@@ -55,6 +55,7 @@ export async function writeKeyList(
 
   const path = resolve(options.path);
   const partial = `${path}.${randomUUID()}.partial`;
+  await mkdir(dirname(path), { recursive: true });
   try {
     const [written] = await select<{ Count: number }>(
       workspace,

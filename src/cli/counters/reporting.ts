@@ -1,12 +1,6 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import type { Reporting } from '../../client/reporting-types.js';
-import { jsonOption } from '../options.js';
-import { printable } from '../terminal.js';
-
-export interface OutputOptions {
-  json?: boolean;
-  csv?: boolean;
-}
+import { csvOption, jsonOption } from '../options.js';
 
 export async function withReporting<T>(work: (reporting: Reporting) => Promise<T>): Promise<T> {
   const { openReporting } = await import('../../client/reporting.js');
@@ -23,12 +17,5 @@ export function addQueryOptions(command: Command): Command {
     .option('--until <time>', 'up to this time, and not including it')
     .option('--tz <zone>', 'the time zone, such as Europe/Berlin', 'UTC')
     .addOption(jsonOption())
-    .addOption(new Option('--csv', 'print the result as CSV').conflicts('json'));
-}
-
-/** A cell that a spreadsheet would run as a formula gets a leading apostrophe. */
-export async function printCsv(header: string[], rows: unknown[][]): Promise<void> {
-  const { stringify } = await import('csv-stringify/sync');
-  const csv = stringify([header, ...rows], { escape_formulas: true, quoted_match: /[;\t\r]/ });
-  process.stdout.write(process.stdout.isTTY ? csv.split('\n').map(printable).join('\n') : csv);
+    .addOption(csvOption());
 }

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import {
   type CountRow,
   type CountsQuery,
@@ -7,9 +7,9 @@ import {
   PERIODS,
   type Period,
 } from '../../counters/query/types.js';
-import { examples, positiveInteger } from '../options.js';
-import { printJson, printTable } from '../terminal.js';
-import { addQueryOptions, type OutputOptions, printCsv, withReporting } from './reporting.js';
+import { choice, examples, positiveInteger } from '../options.js';
+import { type OutputOptions, printCsv, printJson, printTable } from '../terminal.js';
+import { addQueryOptions, withReporting } from './reporting.js';
 
 const BAR_WIDTH = 30;
 const NAME_WIDTH = 80;
@@ -17,7 +17,7 @@ const NAME_WIDTH = 80;
 export function define(command: Command): void {
   command
     .option('--by <groups>', 'a row for each user, action, or user,action', parseGroups)
-    .addOption(new Option('--every <period>', 'a row for each period').choices(PERIODS))
+    .addOption(choice('--every <period>', 'a row for each period', PERIODS))
     .option('--top <n>', 'only the largest rows (of each period, with --by and --every)', positiveInteger);
   addQueryOptions(command)
     .addHelpText(

@@ -1,25 +1,23 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { JOB_DEFAULTS } from '../../inventory/build-job.js';
 import { DEFAULT_FIELDS, parseFieldName } from '../../inventory/fields.js';
 import { FORMATS, type Job, STRATEGIES, VERSIONS } from '../../inventory/job.js';
-import { positiveInteger } from '../options.js';
+import { choice, positiveInteger } from '../options.js';
 
-export interface JobFlags
-  extends Partial<
-    Pick<
-      Job,
-      | 'id'
-      | 'format'
-      | 'fields'
-      | 'versions'
-      | 'prefix'
-      | 'strategy'
-      | 'chunksPerGroup'
-      | 'concurrency'
-      | 'rowsPerSecond'
-      | 'incremental'
-    >
-  > {
+const JOB_FLAGS = [
+  'id',
+  'format',
+  'fields',
+  'versions',
+  'prefix',
+  'strategy',
+  'chunksPerGroup',
+  'concurrency',
+  'rowsPerSecond',
+  'incremental',
+] as const;
+
+export interface JobFlags extends Partial<Pick<Job, (typeof JOB_FLAGS)[number]>> {
   /** In bytes. */
   fileSize?: number;
 }
@@ -58,30 +56,7 @@ export function addJobOptions(command: Command): Command {
 }
 
 export function jobOptionsOf(flags: JobFlags): Partial<Job> {
-  const { id, format, fields, versions, prefix, strategy, chunksPerGroup, concurrency, rowsPerSecond } =
-    flags;
-  const fileBytes = flags.fileSize;
-  return {
-    id,
-    format,
-    fields,
-    versions,
-    prefix,
-    strategy,
-    chunksPerGroup,
-    concurrency,
-    rowsPerSecond,
-    fileBytes,
-    incremental: flags.incremental,
-  };
-}
-
-/** An option with fixed choices, taken in any letter case. */
-export function choice(flags: string, description: string, choices: readonly string[]): Option {
-  return new Option(flags, description).choices(choices).argParser((text) => {
-    if (choices.includes(text.toLowerCase())) return text.toLowerCase();
-    throw new InvalidArgumentError(`The choices are ${choices.join(', ')}.`);
-  });
+  return { ...Object.fromEntries(JOB_FLAGS.map((name) => [name, flags[name]])), fileBytes: flags.fileSize };
 }
 
 function parseFields(text: string): Job['fields'] {

@@ -9,7 +9,7 @@ import { ShardsDownError } from '../../inventory/sources/source.js';
 import { loadSettings } from '../../settings.js';
 import { parseLocation } from '../../storage/location.js';
 import { interruptSignal } from '../interrupt.js';
-import { formatCount, printable, printJson } from '../terminal.js';
+import { counted, formatCount, printable, printJson } from '../terminal.js';
 import { jobOptionsOf } from './job-options.js';
 import type { RunFlags } from './run.js';
 import { chooseBuckets } from './run-buckets.js';
@@ -84,6 +84,6 @@ function say(notice: string): void {
 }
 
 function printResult({ objects, files, reportBytes, manifest }: JobResult, seconds: number): void {
-  const size = `${formatCount(files)} ${files === 1 ? 'file' : 'files'}, ${prettyBytes(reportBytes)}`;
-  console.log(`${formatCount(objects)} objects (${size}) in ${seconds.toFixed(1)} s\n${printable(manifest)}`);
+  const size = `${counted(files, 'file')}, ${prettyBytes(reportBytes)}`;
+  console.log(`${counted(objects, 'object')} (${size}) in ${seconds.toFixed(1)} s\n${printable(manifest)}`);
 }

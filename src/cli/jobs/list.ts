@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { JobsQuery } from '../../client/inventory-types.js';
 import { examples, jsonOption, positiveInteger } from '../options.js';
-import { formatCount, printJson, printTable } from '../terminal.js';
-import { formatTime, withInventory } from '../with-inventory.js';
+import { formatCount, formatTime, printJson, printTable } from '../terminal.js';
+import { withInventory } from '../with-inventory.js';
 
 export function define(command: Command): void {
   command

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { JobDetails } from '../../client/inventory-types.js';
 import { examples } from '../options.js';
-import { formatCount, printable, printJson } from '../terminal.js';
-import { formatTime, withInventory } from '../with-inventory.js';
+import { formatCount, formatTime, printable, printJson } from '../terminal.js';
+import { withInventory } from '../with-inventory.js';
 import { addJobChoice, chooseJob, type JobChoice } from './choose-job.js';
 
 export function define(command: Command): void {

@@ -1,8 +1,7 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import type { UsageQuery } from '../../inventory/job-summary.js';
-import { type OutputOptions, printCsv } from '../counters/reporting.js';
-import { examples, jsonOption, positiveInteger } from '../options.js';
-import { printJson, printTable } from '../terminal.js';
+import { csvOption, examples, jsonOption, positiveInteger } from '../options.js';
+import { type OutputOptions, printRecords } from '../terminal.js';
 import { withInventory } from '../with-inventory.js';
 
 const COLUMNS = [
@@ -24,16 +23,12 @@ export function define(command: Command): void {
     .option('--until <time>', 'up to this time, and not including it')
     .option('--limit <n>', 'only the latest so many', positiveInteger)
     .addOption(jsonOption())
-    .addOption(new Option('--csv', 'print the result as CSV').conflicts('json'))
+    .addOption(csvOption())
     .addHelpText('after', examples('stocktake jobs usage --since 2027-01-01 --until 2027-02-01 --csv'))
     .action(run);
 }
 
 async function run({ json, csv, ...query }: UsageQuery & OutputOptions): Promise<void> {
   const records = await withInventory((inventory) => inventory.jobs.usage(query));
-  const rows = records.map((record) => COLUMNS.map((column) => record[column]));
-  if (json) printJson(records);
-  else if (csv) await printCsv([...COLUMNS], rows);
-  else if (records.length > 0) printTable([...COLUMNS], rows);
-  else console.error('No job that matches has ended.');
+  await printRecords(records, COLUMNS, { json, csv }, 'No job that matches has ended.');
 }

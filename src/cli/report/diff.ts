@@ -1,19 +1,12 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../../errors.js';
 import { type FieldName, parseFieldName } from '../../inventory/fields.js';
 import type { Change, Diff } from '../../reports/diff.js';
 import type { KeyListOptions } from '../../reports/key-list.js';
-import { examples } from '../options.js';
-import { formatCount, printable, printJson, printTable } from '../terminal.js';
-import {
-  addReadingOptions,
-  counted,
-  formatBytes,
-  MANIFEST_HELP,
-  open,
-  type ReadingFlags,
-  watched,
-} from './reading.js';
+import { choice, examples } from '../options.js';
+import { counted, formatCount, printable, printJson, printTable } from '../terminal.js';
+import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
+import { watched } from './watched.js';
 
 const CHANGES: Change[] = ['added', 'removed', 'changed'];
 
@@ -26,7 +19,7 @@ interface Flags extends ReadingFlags, Pick<KeyListOptions, 'format' | 'bucket' |
 
 export function define(command: Command): void {
   command
-    .description('Show the objects added, removed and changed between two days or two stores')
+    .description('show the objects added, removed and changed between two days or two stores')
     .argument('<old>', MANIFEST_HELP)
     .argument('<new>', 'the same')
     .option('--compare <fields>', 'the fields that make an object changed (default: Size,ETag)', fieldList)
@@ -37,12 +30,10 @@ export function define(command: Command): void {
     )
     .option('--output <file>', 'where the list goes')
     .addOption(
-      new Option(
-        '--format <format>',
-        'a list for rclone --files-from-raw, or an S3 Batch Operations manifest',
-      )
-        .choices(['rclone', 'batch'])
-        .default('rclone'),
+      choice('--format <format>', 'a list for rclone --files-from-raw, or an S3 Batch Operations manifest', [
+        'rclone',
+        'batch',
+      ]).default('rclone'),
     )
     .option(
       '--bucket <name>',

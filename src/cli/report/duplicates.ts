@@ -1,21 +1,13 @@
 import type { Command } from 'commander';
 import type { Duplicates } from '../../reports/duplicates.js';
-import { examples, positiveInteger } from '../options.js';
-import { formatCount, printable, printJson } from '../terminal.js';
-import {
-  addReadingOptions,
-  counted,
-  formatBytes,
-  MANIFEST_HELP,
-  open,
-  type ReadingFlags,
-  upTo,
-  watched,
-} from './reading.js';
+import { examples, positiveInteger, upTo } from '../options.js';
+import { counted, formatCount, printable, printJson } from '../terminal.js';
+import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
+import { watched } from './watched.js';
 
 export function define(command: Command): void {
   command
-    .description('Find objects with the same ETag and size, most bytes wasted first')
+    .description('find objects with the same ETag and size, most bytes wasted first')
     .argument('<manifest>', MANIFEST_HELP)
     .option('--top <n>', 'how many sets of duplicates to show', positiveInteger, 20)
     .option('--keys <n>', 'how many keys to show of each set', upTo(100_000), 10);

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { examples } from '../options.js';
 import * as diff from './diff.js';
 import * as duplicates from './duplicates.js';
 import * as prune from './prune.js';
@@ -7,6 +8,7 @@ import * as summary from './summary.js';
 import * as verify from './verify.js';
 
 export function define(command: Command): void {
+  command.addHelpText('after', examples('stocktake report summary inventory/photos/default'));
   for (const [name, subcommand] of Object.entries({ verify, summary, duplicates, diff, query, prune })) {
     subcommand.define(command.command(name));
   }

@@ -1,12 +1,14 @@
 import type { Command } from 'commander';
 import type { Pruned } from '../../reports/prune.js';
+import { parseLocation } from '../../storage/location.js';
 import { examples, jsonOption, positiveInteger } from '../options.js';
-import { formatCount, printable, printJson } from '../terminal.js';
-import { counted, formatBytes, locate, watched } from './reading.js';
+import { counted, formatCount, printable, printJson } from '../terminal.js';
+import { formatBytes } from './reading.js';
+import { watched } from './watched.js';
 
 export function define(command: Command): void {
   command
-    .description('Remove old reports, and the data files that only they use')
+    .description('remove old reports, and the data files that only they use')
     .argument('<manifest>', "a configuration's folder, or a manifest.json in it; s3:// or a path")
     .requiredOption('--keep <n>', 'how many of the newest finished reports to keep', positiveInteger)
     .option('--dry-run', 'say what would be removed, and remove nothing')
@@ -14,7 +16,7 @@ export function define(command: Command): void {
     .addHelpText('after', examples('stocktake report prune s3://reports/photos/daily --keep 30 --dry-run'))
     .action(async (target: string, flags: { keep: number; dryRun?: boolean; json?: boolean }) => {
       const { pruneReports } = await import('../../reports/prune.js');
-      const location = await locate(target);
+      const location = parseLocation(target);
       const pruned = await watched((watcher) => pruneReports(location, { ...flags, ...watcher }));
       (flags.json ? printJson : print)(pruned);
       if (pruned.skipped.length > 0) process.exitCode = 1;

@@ -3,7 +3,8 @@ import type { Command } from 'commander';
 import type { RowSink } from '../../reports/query.js';
 import { examples } from '../options.js';
 import { printable, printTable } from '../terminal.js';
-import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags, watched } from './reading.js';
+import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
+import { watched } from './watched.js';
 
 interface Printer {
   add: RowSink;
@@ -15,7 +16,7 @@ const TABLE_ROWS = 10_000;
 
 export function define(command: Command): void {
   command
-    .description('Run SQL over a table named inventory')
+    .description('run SQL over a table named inventory')
     .argument('<manifest>', MANIFEST_HELP)
     .argument(
       '<sql>',

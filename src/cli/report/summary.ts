@@ -1,17 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Group, Summary, Totals } from '../../reports/summary.js';
-import { examples, positiveInteger } from '../options.js';
-import { printable, printJson, printTable } from '../terminal.js';
-import {
-  addReadingOptions,
-  counted,
-  formatBytes,
-  MANIFEST_HELP,
-  open,
-  type ReadingFlags,
-  upTo,
-  watched,
-} from './reading.js';
+import { examples, positiveInteger, upTo } from '../options.js';
+import { counted, printable, printJson, printTable } from '../terminal.js';
+import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
+import { watched } from './watched.js';
 
 interface Flags extends ReadingFlags {
   prefix?: string;
@@ -25,7 +17,7 @@ const DEFAULT_PRICE = 0.023;
 
 export function define(command: Command): void {
   command
-    .description('Show objects and bytes by prefix, storage class, age and size, and what old versions cost')
+    .description('show objects and bytes by prefix, storage class, age and size, and what old versions cost')
     .argument('<manifest>', MANIFEST_HELP)
     .option('--prefix <prefix>', 'count only keys that begin with this')
     .option('--depth <n>', 'how many folders deep to group', upTo(1000), 1)

@@ -1,24 +1,26 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import parseDuration from 'parse-duration';
+import type { Command } from 'commander';
 import type { Verdict } from '../../reports/verify.js';
+import { parseLocation } from '../../storage/location.js';
+import { parseDuration } from '../../times.js';
 import { examples } from '../options.js';
-import { printable, printJson } from '../terminal.js';
-import { addReadingOptions, counted, locate, MANIFEST_HELP, type ReadingFlags, watched } from './reading.js';
+import { counted, printable, printJson } from '../terminal.js';
+import { addReadingOptions, MANIFEST_HELP, type ReadingFlags } from './reading.js';
+import { watched } from './watched.js';
 
 export function define(command: Command): void {
   command
-    .description('Check every checksum and size, and that no object is listed twice')
+    .description('check every checksum and size, and that no object is listed twice')
     .argument('<manifest>', MANIFEST_HELP)
     .option(
       '--max-age <duration>',
       'also fail if the report is older than this, such as 26h or 8d',
-      duration,
+      parseDuration,
     );
   addReadingOptions(command)
     .addHelpText('after', examples('stocktake report verify s3://reports/photos/daily --max-age 26h'))
     .action(async (target: string, flags: ReadingFlags & { maxAge?: number }) => {
       const { verifyReport } = await import('../../reports/verify.js');
-      const location = await locate(target);
+      const location = parseLocation(target);
       const verdict = await watched((watcher) =>
         verifyReport(location, { ...flags, ...watcher, maxAgeMs: flags.maxAge }),
       );
@@ -31,10 +33,4 @@ function print({ ok, manifest, files = 0, objects = 0, problems }: Verdict): voi
   if (ok)
     console.log(printable(`OK ${manifest}: ${counted(objects, 'object')} in ${counted(files, 'file')}`));
   for (const { file, problem } of problems) console.log(printable(`FAILED ${file}: ${problem}`));
-}
-
-function duration(text: string): number {
-  const ms = /^(\d+(\.\d+)? ?[a-z]+ ?)+$/.test(text) ? parseDuration(text) : null;
-  if (ms) return ms;
-  throw new InvalidArgumentError('Give a length of time with its unit, such as 90m, 26h or 8d.');
 }

@@ -1,36 +1,10 @@
-import { readFile } from 'node:fs/promises';
-import { text } from 'node:stream/consumers';
-import { pathToFileURL } from 'node:url';
 import { type Command, Option } from 'commander';
-import { UsageError } from '../../../errors.js';
-import { JOB_DEFAULTS } from '../../../inventory/build-job.js';
-import type { Configuration } from '../../../inventory/configuration.js';
-import { DEFAULT_FIELDS, FIELDS, VERSION_FIELDS } from '../../../inventory/fields.js';
-import { isS3, parseLocation, splitS3Url } from '../../../storage/location.js';
-import { examples, jsonOption } from '../../options.js';
-import { printable, printJson } from '../../terminal.js';
-import { formatTime, withInventory } from '../../with-inventory.js';
-import { addContentOptions, choice, type JobFlags } from '../job-options.js';
+import { choice, examples, jsonOption } from '../../options.js';
+import { formatTime, printable, printJson } from '../../terminal.js';
+import { withInventory } from '../../with-inventory.js';
+import { addContentOptions } from '../job-options.js';
+import { type ConfigurationFlags, configurationOf } from './configuration-flags.js';
 import { warnOfMissingRoles } from './named.js';
-
-interface Flags extends JobFlags {
-  bucket: string;
-  inventoryConfiguration?: string;
-  to?: string;
-  source?: string;
-  frequency?: 'daily' | 'weekly';
-  cron?: string;
-  sseS3?: boolean;
-  sseKmsKeyId?: string;
-  deadlineHours?: number;
-  disabled?: boolean;
-  json?: boolean;
-}
-
-const FIELD_SETS = {
-  default: [...DEFAULT_FIELDS],
-  all: FIELDS.slice(2).flatMap(({ name }) => (VERSION_FIELDS.includes(name) ? [] : name)),
-};
 
 export function define(command: Command): void {
   command
@@ -58,10 +32,12 @@ export function define(command: Command): void {
     .action(run);
 }
 
-async function run({ bucket, json, ...flags }: Flags): Promise<void> {
-  const wanted = flags.inventoryConfiguration
-    ? await fromJson(flags.inventoryConfiguration, flags)
-    : fromFlags(flags);
+async function run({
+  bucket,
+  json,
+  ...flags
+}: ConfigurationFlags & { bucket: string; json?: boolean }): Promise<void> {
+  const wanted = await configurationOf(flags);
   const { configuration, nextRunAt, missingRoles } = await withInventory(({ configurations }) =>
     configurations.put(bucket, wanted),
   );
@@ -71,59 +47,4 @@ async function run({ bucket, json, ...flags }: Flags): Promise<void> {
   if (json) printJson(configuration);
   else console.log(printable(`Saved configuration "${configuration.Id}" of ${bucket}. ${next}`));
   warnOfMissingRoles(missingRoles);
-}
-
-type ContentFlags = Omit<Flags, 'bucket' | 'json'>;
-
-/** `put` checks what this gives. */
-async function fromJson(given: string, flags: ContentFlags): Promise<Configuration> {
-  const { inventoryConfiguration: _, id, source, ...others } = flags;
-  if (Object.keys(others).length > 0)
-    throw new UsageError('With --inventory-configuration, give only --bucket, --id and --source as flags.');
-  let parsed: Configuration & { InventoryConfiguration?: Configuration };
-  try {
-    const inline = given.trimStart().startsWith('{');
-    const content = inline
-      ? given
-      : given === '-'
-        ? text(process.stdin)
-        : readFile(given.replace(/^file:\/\//, ''), 'utf8');
-    parsed = { ...JSON.parse((await content).trim()) };
-  } catch (error) {
-    throw new UsageError(`Cannot read the configuration: ${(error as Error).message}`);
-  }
-  // `aws s3api get-bucket-inventory-configuration` wraps it.
-  const configuration = parsed.InventoryConfiguration ?? parsed;
-  if (id && configuration.Id !== id)
-    throw new UsageError(`--id is "${id}", but the configuration's Id is "${configuration.Id}".`);
-  return source ? { ...configuration, Source: source } : configuration;
-}
-
-function fromFlags(flags: ContentFlags): Configuration {
-  const { to, fields = 'default', cron, frequency, prefix, sseS3, sseKmsKeyId } = flags;
-  if (!to) throw new UsageError("Give --to, or AWS's JSON in --inventory-configuration.");
-  const location = parseLocation(to);
-  const s3 = isS3(location) ? splitS3Url(location.url) : undefined;
-  return {
-    Id: flags.id ?? JOB_DEFAULTS.id,
-    IsEnabled: !flags.disabled,
-    IncludedObjectVersions: flags.versions === 'all' ? 'All' : 'Current',
-    Schedule: cron ? { Cron: cron } : { Frequency: frequency === 'weekly' ? 'Weekly' : 'Daily' },
-    Filter: prefix ? { Prefix: prefix } : undefined,
-    OptionalFields: typeof fields === 'string' ? FIELD_SETS[fields] : fields,
-    Destination: {
-      S3BucketDestination: {
-        Bucket: s3 ? `arn:aws:s3:::${s3.bucket}` : pathToFileURL(location.url).href,
-        Format: flags.format === 'parquet' ? 'Parquet' : 'CSV',
-        Prefix: s3?.prefix.slice(0, -1) || undefined,
-        Encryption: sseKmsKeyId ? { SSEKMS: { KeyId: sseKmsKeyId } } : sseS3 ? { SSES3: {} } : undefined,
-      },
-    },
-    Source: flags.source,
-    SkipMissingFields: typeof fields === 'string' || undefined,
-    Incremental: flags.incremental,
-    Concurrency: flags.concurrency,
-    RowsPerSecond: flags.rowsPerSecond,
-    DeadlineHours: flags.deadlineHours,
-  };
 }

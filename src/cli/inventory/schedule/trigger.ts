@@ -3,8 +3,9 @@ import type { Command } from 'commander';
 import type { Inventory, JobDetails } from '../../../client/inventory-types.js';
 import { PermanentError } from '../../../errors.js';
 import { startProgress } from '../../progress.js';
-import { formatCount, printable, printJson } from '../../terminal.js';
+import { counted, printable, printJson } from '../../terminal.js';
 import { withInventory } from '../../with-inventory.js';
+import { showStatus } from '../progress-line.js';
 import { addName, type Named, warnOfMissingRoles } from './named.js';
 
 const LOOK_INTERVAL_MS = 1000;
@@ -28,7 +29,7 @@ async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }):
   const ended = await waitForEnd(inventory, flags, joined ? undefined : earlier?.endedAt);
   if (ended.state !== 'Done') throw new PermanentError(ended.error ?? `The job ended as ${ended.state}.`);
   if (json) printJson(ended);
-  else console.log(`${formatCount(ended.objects)} objects\n${printable(ended.manifest ?? '')}`);
+  else console.log(`${counted(ended.objects, 'object')}\n${printable(ended.manifest ?? '')}`);
 }
 
 /** All runs share the job's id, so the one before is told apart by when it ended. */
@@ -44,11 +45,7 @@ async function waitForEnd(
       if (!lastRun || (earlierEnd && lastRun.endedAt === earlierEnd)) continue;
       const details = await inventory.jobs.show(job);
       if (!details.running) return details;
-      const { state, objects, estimatedObjects, retries } = details;
-      const text = retries[0]
-        ? `waiting to try again: ${retries[0].reason}`
-        : `${state}, ${formatCount(objects)} objects`;
-      progress.update(`${bucket}: ${text}`, estimatedObjects && objects / estimatedObjects);
+      showStatus(progress, bucket, details);
     }
   } finally {
     progress.stop();
