@@ -17,6 +17,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   server: () => import('./server.js'),
   statsd: () => import('./statsd.js'),
   dashboard: () => import('./dashboard.js'),
+  commands: () => import('./commands.js'),
 };
 
 function parseScale(text: string): number {

@@ -38,7 +38,7 @@ async function waitForEnd(
   { bucket, id }: Named,
   earlierEnd?: string,
 ): Promise<JobDetails> {
-  const progress = startProgress(`${bucket}: waiting for a worker`);
+  const progress = startProgress(`${bucket}: waiting to start`);
   try {
     for (; ; await sleep(LOOK_INTERVAL_MS)) {
       const { job, lastRun } = await inventory.configurations.get(bucket, id);
