@@ -1,11 +1,16 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
+import module from 'node:module';
 import { Command, CommanderError } from 'commander';
+import envPaths from 'env-paths';
 import { messageOf, UsageError } from '../errors.js';
 import { COMMANDS, STANDALONE_COMMANDS } from './commands.js';
 import { printError } from './terminal.js';
 
-const { version, description } = createRequire(import.meta.url)('../../package.json');
+// From Node.js 22 on, this saves compiling the libraries at every start.
+const { enableCompileCache } = module as { enableCompileCache?(directory: string): void };
+enableCompileCache?.(`${envPaths('stocktake', { suffix: '' }).cache}/compiled`);
+
+const { version, description } = module.createRequire(import.meta.url)('../../package.json');
 const program = new Command('stocktake').description(description).version(version).exitOverride();
 program.enablePositionalOptions();
 program.hook('preAction', async () => {
