@@ -61,7 +61,7 @@ beforeAll(async () => {
   [store, pausable, halfBusy] = await Promise.all([2, 1, 2].map(createShardedStore));
   smallKeys = await storedKeys(store, await addFilledBucket(store, 'small', 500, 4));
   await addFilledBucket(store, 'large', 4000, 64);
-  await addFilledBucket(pausable, 'media', 80_000, 4);
+  await addFilledBucket(pausable, 'media', 60_000, 4);
   await addFilledBucket(pausable, 'tiny', 10, 1);
   await addFilledBucket(halfBusy, 'media', 2000, 4);
   slowTable = await createDatabase();
@@ -72,7 +72,7 @@ beforeAll(async () => {
   settings = loadSettings({
     source: store.url,
     sources: {
-      pausable: { url: pausable.url, rowsPerSecond: 500, transactionSeconds: 3600, readersPerShard: 2 },
+      pausable: { url: pausable.url, rowsPerSecond: 100, transactionSeconds: 86_400, readersPerShard: 2 },
       halfBusy: { url: halfBusy.url, readersPerShard: 1 },
       slow: {
         url: slowTable,
@@ -165,8 +165,8 @@ test.concurrent('a long job lets a small one by, can be watched, paused, throttl
     'media',
     configurationOf('steered', tempDir(), { Source: 'pausable' }),
   );
-  const running = await shows(job, ({ objects, objectsPerSecond }) => objects > 0 && objectsPerSecond < 700);
-  expect(running).toMatchObject({ state: 'Copy', rowsPerSecond: 500, owner: 'media-team' });
+  const running = await shows(job, ({ objects, objectsPerSecond }) => objects > 0 && objectsPerSecond < 140);
+  expect(running).toMatchObject({ state: 'Copy', rowsPerSecond: 100, owner: 'media-team' });
   expect(running.secondsLeft).toBeGreaterThan(30);
   expect(await sessionsOn(pausable.shardUrls[0])).not.toEqual([]);
   expect(await stocktake.configurations.trigger('media', 'steered')).toMatchObject({ started: false });
@@ -181,8 +181,8 @@ test.concurrent('a long job lets a small one by, can be watched, paused, throttl
     expect((await client.workflow.getHandle(job).describe()).raw.pendingActivities).toEqual([]);
     expect(await stocktake.jobs.list({ state: 'Paused' })).toMatchObject([{ job, paused: true }]);
   }, 1000);
-  await stocktake.jobs.throttle(job, 1000);
-  await shows(job, ({ paused, rowsPerSecond }) => paused && rowsPerSecond === 1000);
+  await stocktake.jobs.throttle(job, 200);
+  await shows(job, ({ paused, rowsPerSecond }) => paused && rowsPerSecond === 200);
   await eventually(async () => expect(await sessionsOn(pausable.shardUrls[0])).toEqual([]));
 
   await stocktake.jobs.resume(job);
