@@ -2,6 +2,7 @@ import { formatCount } from '../src/cli/terminal.js';
 import { openReporting } from '../src/client/reporting.js';
 import { commitStaged } from '../src/counters/commit.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
+import { lockCounts } from '../src/counters/revision.js';
 import { openStaging } from '../src/counters/staging.js';
 import { openDatabase } from '../src/database/database.js';
 import { type Pool, transact } from '../src/database/pool.js';
@@ -72,10 +73,12 @@ async function load(pool: Pool, eventsASlice: number): Promise<void> {
       await openStaging(transaction);
       await transaction.query(`
         SELECT setseed(${day / DAYS});
-        INSERT INTO staged
-        SELECT ${START + day * 86_400_000} + n / ${eventsASlice} * 600000::bigint, 1, false,
-          'user-' || floor(10000 * random() ^ 3), 'action-' || floor(20 * random() ^ 3)
+        INSERT INTO staged_actions SELECT n, 'action-' || n FROM generate_series(0, 19) n;
+        INSERT INTO staged (epoch_ms, count, user_name, action_number)
+        SELECT ${START + day * 86_400_000} + n / ${eventsASlice} * 600000::bigint, 1,
+          'user-' || floor(10000 * random() ^ 3), floor(20 * random() ^ 3)
         FROM generate_series(0, ${144 * eventsASlice - 1}) n`);
+      await lockCounts(transaction);
       await commitStaged(transaction, 600);
     });
   }

@@ -1,4 +1,4 @@
--- docs/counters.md describes these tables. Every writer holds one advisory lock (see commit.ts), which is
+-- docs/counters.md describes these tables. Every writer holds one advisory lock (see revision.ts), which is
 -- what keeps names unique: a unique B-tree could not hold a long URL.
 
 CREATE TABLE stocktake.users (
@@ -69,15 +69,31 @@ CREATE TABLE stocktake.ledger (
   sequences int8multirange NOT NULL
 );
 
+-- One row, which every writer raises. While it stays the same, a reader's knowledge of the ledger holds.
+CREATE TABLE stocktake.revision (number bigint NOT NULL);
+INSERT INTO stocktake.revision VALUES (0);
+
 CREATE TABLE stocktake.imports (
-  digest text PRIMARY KEY,
+  id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  digest text NOT NULL,
   head_digest text NOT NULL,
   bytes bigint NOT NULL,
-  rows bigint NOT NULL,
+  rows bigint NOT NULL DEFAULT 0,
+  -- The times of the rows that this import added.
+  span tstzrange NOT NULL DEFAULT 'empty',
   path text NOT NULL,
   imported_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON stocktake.imports (bytes);
+
+-- A hash of each imported row, by ten minutes, so that a log is still known when its bytes have changed.
+CREATE TABLE stocktake.imported_rows (
+  import_id integer NOT NULL,
+  time timestamptz NOT NULL,
+  hashes bigint[] NOT NULL
+);
+ALTER TABLE stocktake.imported_rows ALTER hashes SET STORAGE EXTERNAL;
+CREATE INDEX ON stocktake.imported_rows (import_id, time);
 
 -- One row. The id keeps installations that share a memcached apart; the workers write their slice length.
 CREATE TABLE stocktake.ring (

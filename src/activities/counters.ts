@@ -2,7 +2,7 @@ import { commitBatches } from '../counters/commit.js';
 import { newBatches } from '../counters/ledger.js';
 import { type Parcel, unpackParcel } from '../counters/parcel.js';
 import { applyRetention } from '../counters/retention.js';
-import { clearSlice, type Ring, scanSlices, writeToSlice } from '../counters/ring.js';
+import { clearSlice, type Ring, scanSlice, writeToSlice } from '../counters/ring.js';
 import { sliceOf, timetableOf } from '../counters/slices.js';
 import { type Pool, transact } from '../database/pool.js';
 import { runActivity } from './activity.js';
@@ -48,7 +48,7 @@ export function createCounterActivities(pool: Pool, ring: Ring, retentionDays?: 
         const scheduled = { ...ring, sliceSeconds };
         const hasEnded = Date.now() >= slice + sliceSeconds * 1000;
         let committed = 0;
-        await scanSlices(scheduled, [slice], async (batches) => {
+        await scanSlice(scheduled, slice, { read: new Set() }, async (batches) => {
           committed += await commitBatches(pool, batches, ring.sliceSeconds);
         });
         if (hasEnded && committed > 0) await clearSlice(scheduled, slice);

@@ -1,69 +1,58 @@
-import { lock, type Pool, type Transaction, transact } from '../database/pool.js';
-import { type Batch, type Counts, decodeBody, emptyCounts } from './batch.js';
-import type { CheckedEvent } from './event.js';
+import { type Pool, type Transaction, transact } from '../database/pool.js';
+import { addBatches, type Batch, emptyCounts } from './batch.js';
 import { isForgottenSql } from './forget.js';
 import { enterBatches, newBatches } from './ledger.js';
+import { lockCounts } from './revision.js';
 import { ADD_TO_ROLLUPS } from './rollups.js';
-import { sliceOf } from './slices.js';
-import { openStaging, stage } from './staging.js';
+import { openStaging } from './staging.js';
 import { loadWatchFilter } from './watchlist.js';
 
-/**
- * Adds the batches that the ledger lacks, and enters them there, in one transaction. Returns how many.
- * Writers take turns: the lock is what makes the look at the ledger safe, and it rules out deadlocks.
- */
-export function commitBatches(pool: Pool, batches: Batch[], sliceSeconds: number): Promise<number> {
-  return transact(pool, 'write', async (transaction) => {
-    await lock(transaction, 'counts');
+export { addBatches };
+
+/** Adds the batches that the ledger lacks, and enters them there, in one transaction. Returns how many. */
+export async function commitBatches(pool: Pool, batches: Batch[], sliceSeconds: number): Promise<number> {
+  const committed = await transact(pool, 'write', async (transaction) => {
     const fresh = await newBatches(transaction, batches);
     if (fresh.length === 0) return 0;
-    await enterBatches(transaction, fresh);
     const counts = emptyCounts();
     addBatches(counts, fresh, sliceSeconds, await loadWatchFilter(transaction));
-    await openStaging(transaction);
-    await stage(transaction, counts);
+    const stage = await openStaging(transaction);
+    await stage(counts);
+
+    // All of this process's own work is done before it holds others up, so the ledger needs a second look.
+    await lockCounts(transaction);
+    if ((await newBatches(transaction, fresh)).length < fresh.length) return 'overtaken';
+    await enterBatches(transaction, fresh);
     await commitStaged(transaction, sliceSeconds);
     return fresh.length;
   });
+  return committed === 'overtaken' ? commitBatches(pool, batches, sliceSeconds) : committed;
 }
 
-/** Adds up the batches' contents, and keeps whole only the events that are watched. */
-export function addBatches(
-  { tally, events }: Counts,
-  batches: Batch[],
-  sliceSeconds: number,
-  isWatched: (event: CheckedEvent) => boolean,
-): void {
-  for (const batch of batches) {
-    const body = decodeBody(batch);
-    for (const [time, action, users, counts] of body.columns) {
-      const slice = sliceOf(time, sliceSeconds);
-      for (let index = 0; index < users.length; index++)
-        tally.add(slice, users[index] as string, action, counts[index] as number);
-    }
-    for (const event of body.events) {
-      if (isWatched(event)) events.push(event);
-      else tally.add(sliceOf(event.time, sliceSeconds), event.user, event.action, event.count);
-    }
-  }
-}
-
-/** Moves what is staged into the tables. It is the only code that adds to them. */
+/** Moves what is staged into the tables. It is the only code that adds to them. Call `lockCounts` first. */
 export async function commitStaged(transaction: Transaction, sliceSeconds: number): Promise<void> {
-  await lock(transaction, 'counts');
-  const named = 'staged JOIN users u ON u.name = user_name JOIN actions a ON a.name = action_name';
+  const named = 'staged JOIN users u ON u.name = user_name JOIN action_ids a USING (action_number)';
+  const actionIds =
+    'action_ids AS MATERIALIZED (SELECT action_number, id FROM staged_actions JOIN actions USING (name))';
+  const forgotten = await transaction.query(
+    `DELETE FROM staged WHERE ${isForgottenSql('user_name', 'to_timestamp(epoch_ms / 1000.0)')}`,
+  );
+  if (forgotten.rowCount)
+    await transaction.query(
+      'DELETE FROM staged_actions a WHERE NOT EXISTS (SELECT FROM staged WHERE action_number = a.action_number)',
+    );
   await transaction.query(`
     SET LOCAL enable_mergejoin = off; -- With stale statistics it would sort by name, which is slow.
-    DELETE FROM staged WHERE ${isForgottenSql('user_name', 'to_timestamp(epoch_ms / 1000.0)')};
-    ANALYZE staged (user_name, action_name);
-    ${addNamesSql('users', 'user_name')};
-    ${addNamesSql('actions', 'action_name')};
+    ANALYZE staged (user_name, action_number, watched), staged_actions (action_number);
+    ${addNamesSql('users', 'SELECT DISTINCT user_name FROM staged')};
+    ${addNamesSql('actions', 'SELECT DISTINCT name FROM staged_actions')};
 
+    WITH ${actionIds}
     INSERT INTO watched_events (time, user_id, action_id, count, detail)
     SELECT to_timestamp(epoch_ms / 1000.0), u.id, a.id, count, detail FROM ${named}
     WHERE watched ORDER BY staged.ctid;
 
-    WITH cells AS (
+    WITH ${actionIds}, cells AS (
       SELECT to_timestamp(slice * ${sliceSeconds}) AS time, user_id, action_id, count
       FROM (
         SELECT epoch_ms / ${sliceSeconds * 1000} AS slice, u.id AS user_id, a.id AS action_id,
@@ -75,9 +64,9 @@ export async function commitStaged(transaction: Transaction, sliceSeconds: numbe
     ON CONFLICT (user_id, time, action_id) DO UPDATE SET count = capped(old.count::numeric + excluded.count)`);
 }
 
-function addNamesSql(table: string, column: string): string {
+function addNamesSql(table: string, distinct: string): string {
   return `
     INSERT INTO ${table} (name)
-    SELECT name FROM (SELECT DISTINCT ${column} AS name FROM staged) seen
+    SELECT name FROM (${distinct}) seen (name)
     WHERE NOT EXISTS (SELECT FROM ${table} known WHERE known.name = seen.name)`;
 }

@@ -79,9 +79,15 @@ function millisecondsOf(time: unknown): number {
   if (typeof time === 'number') return fromUnixTime(time);
   if (typeof time !== 'string') return Number.NaN;
   if (/^\d+(\.\d+)?$/.test(time)) return fromUnixTime(Number(time));
-  const [, date = '', day, clock = '00:00', offset = 'Z'] = ISO_TIME.exec(time) ?? [];
+  return parseIsoTime(time, 'Z');
+}
+
+/** Epoch milliseconds. NaN for any other text, and where neither the text nor the caller gives an offset. */
+export function parseIsoTime(text: string, defaultOffset: string | undefined): number {
+  const [, date, day, clock = '00:00', offset = defaultOffset] = ISO_TIME.exec(text) ?? [];
   // Date would take 30 February for 2 March.
-  return new Date(date).getUTCDate() === Number(day) ? Date.parse(`${date}T${clock}${offset}`) : Number.NaN;
+  const isDay = date && new Date(date).getUTCDate() === Number(day);
+  return isDay && offset ? Date.parse(`${date}T${clock}${offset}`) : Number.NaN;
 }
 
 function describe(value: unknown): string {

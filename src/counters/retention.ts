@@ -1,4 +1,5 @@
-import { lock, type Pool, transact } from '../database/pool.js';
+import { type Pool, transact } from '../database/pool.js';
+import { lockCounts } from './revision.js';
 import { ACTION_PERIODS } from './rollups.js';
 import { sliceOf } from './slices.js';
 
@@ -14,7 +15,7 @@ export async function applyRetention(pool: Pool, days: number, now: number): Pro
   while (await deleteOldestDay(pool, cutoff)) deleted = true;
   if (!deleted) return;
   await transact(pool, 'write', async (transaction) => {
-    await lock(transaction, 'counts');
+    await lockCounts(transaction);
     await transaction.query(`
       DELETE FROM users WHERE NOT EXISTS (SELECT FROM user_rollups WHERE user_id = users.id)
         AND NOT EXISTS (SELECT FROM watched_events WHERE user_id = users.id);
@@ -29,12 +30,13 @@ function deleteOldestDay(pool: Pool, cutoff: number): Promise<boolean> {
     const { rows } = await transaction.query('SELECT min(time) AS day FROM user_rollups');
     const end = (rows[0].day?.getTime() ?? Infinity) + DAY_SECONDS * 1000;
     if (end > cutoff) return false;
-    await lock(transaction, 'counts');
+    await lockCounts(transaction);
     const old = `time < to_timestamp(${end / 1000})`;
     await transaction.query(`
       DELETE FROM slice_counts WHERE ${old};
       DELETE FROM user_rollups WHERE ${old};
       DELETE FROM action_rollups WHERE seconds IN (${ACTION_PERIODS}) AND ${old};
+      DELETE FROM imported_rows WHERE ${old};
       DELETE FROM watched_events WHERE ${old}`);
     return true;
   });

@@ -15,6 +15,12 @@ export interface Ring {
   sliceSeconds: number;
 }
 
+/** What has been read of a slice's register. */
+export interface Bookmark {
+  read: Set<number>;
+  last?: { entry: number; parcel: Buffer };
+}
+
 const READS_IN_FLIGHT = 16;
 /** A scan hands on what it has read whenever that reaches this many characters, to bound its memory. */
 const SCAN_LENGTH = 64 * 1024 * 1024;
@@ -39,25 +45,40 @@ export function writeToSlice(ring: Ring, slice: number, parcels: Parcel[]): Prom
   });
 }
 
-/** Hands `take` the batches of the slices, nearly always all at once. Misses and failures are passed over. */
-export async function scanSlices(
+/**
+ * Hands `take` the batches of a slice that are not behind the bookmark, nearly always all at once. Misses and
+ * failures are passed over.
+ */
+export async function scanSlice(
   ring: Ring,
-  slices: number[],
+  slice: number,
+  bookmark: Bookmark,
   take: (batches: Batch[]) => Promise<void>,
 ): Promise<void> {
   if (ring.servers.length === 0) return;
+  const register = registerOf(ring, slice);
   await withMemcached(ring.servers, async (memcached) => {
     const get = (key: string): Promise<Buffer | undefined> => memcached.get(key).catch(() => undefined);
-    const listEntries = async (register: string): Promise<string[]> =>
-      Array.from({ length: Number((await get(register)) ?? 0) }, (_, index) => `${register}:${index + 1}`);
-    const readEntry = async (key: string): Promise<Batch[]> => {
-      const parcel = await get(key);
-      return parcel ? unpackParcel(parcel).catch(() => []) : [];
+    const entries = Number((await get(register)) ?? 0);
+    const { read, last } = bookmark;
+    // A register that was lost has started again, and its numbers are those of other parcels.
+    if (last && (entries < last.entry || !(await get(`${register}:${last.entry}`))?.equals(last.parcel))) {
+      read.clear();
+      bookmark.last = undefined;
+    }
+    const readEntry = async (entry: number): Promise<Batch[]> => {
+      const parcel = await get(`${register}:${entry}`);
+      if (!parcel) return [];
+      read.add(entry);
+      if (entry > (bookmark.last?.entry ?? 0)) bookmark.last = { entry, parcel };
+      return unpackParcel(parcel).catch(() => []);
     };
-    const keys = (await Promise.all(slices.map((slice) => listEntries(registerOf(ring, slice))))).flat();
+    const unread = Array.from({ length: entries }, (_, index) => index + 1).filter(
+      (entry) => !read.has(entry),
+    );
     let batches: Batch[] = [];
     let length = 0;
-    for await (const entry of pMapIterable(keys, readEntry, { concurrency: READS_IN_FLIGHT })) {
+    for await (const entry of pMapIterable(unread, readEntry, { concurrency: READS_IN_FLIGHT })) {
       for (const batch of entry) {
         batches.push(batch);
         length += batch.body.length;

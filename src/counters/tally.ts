@@ -25,7 +25,8 @@ export class Tally {
   cells = 0;
   /** An estimate of the memory held. */
   bytes = 0;
-  readonly #users: string[] = [];
+  /** Each once. */
+  readonly users: string[] = [];
   readonly #userNumbers = new Map<string, number>();
   readonly #slices = new Map<number, Map<string, NumberedColumn>>();
   #columns = 0;
@@ -64,7 +65,7 @@ export class Tally {
         for (let from = 0; from < users.length; from += COLUMN_LENGTH) {
           const some = users.slice(from, from + COLUMN_LENGTH);
           const counts = some.map((user) => this.#table[this.#find(number, user) + 1] as number);
-          yield [slice, action, some.map((user) => this.#users[user] as string), counts];
+          yield [slice, action, some.map((user) => this.users[user] as string), counts];
         }
       }
     }
@@ -88,7 +89,7 @@ export class Tally {
     const earlier = this.#table[at + 1] as number;
     this.#table[at + 1] = count;
     if (this.#table[at] !== 0) {
-      this.#overflow.push([this.#slice, action, [this.#users[user] as string], [earlier]]);
+      this.#overflow.push([this.#slice, action, [this.users[user] as string], [earlier]]);
       return;
     }
     this.#table[at] = column.number * MAX_USERS + user;
@@ -109,9 +110,9 @@ export class Tally {
   }
 
   #addUser(user: string): number {
-    this.#userNumbers.set(user, this.#users.length);
+    this.#userNumbers.set(user, this.users.length);
     this.bytes += USER_BYTES + 2 * user.length;
-    return this.#users.push(user) - 1;
+    return this.users.push(user) - 1;
   }
 
   #addColumn(action: string): NumberedColumn {

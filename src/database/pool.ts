@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { messageOf, UsageError } from '../errors.js';
 
@@ -12,6 +13,7 @@ const BEGIN = {
 
 const LOCKS = { migrations: 1, counts: 2, imports: 3, watchlist: 4 };
 const LOCK_SPACE = 0x73746f6b;
+const LOCK_RETRY_MS = 50;
 
 /** Connects on demand, and lets the process end while idle. */
 export function createPool(url: string): Pool {
@@ -46,6 +48,7 @@ export async function transact<T>(
     await client.query(`${BEGIN[mode]};
       SET LOCAL search_path = stocktake;
       SET LOCAL idle_in_transaction_session_timeout = '60s';
+      SET LOCAL tcp_user_timeout = '60s';
       SET LOCAL work_mem = '64MB';
       SET LOCAL jit = off`);
     const result = await work(client);
@@ -53,13 +56,17 @@ export async function transact<T>(
     client.release();
     return result;
   } catch (error) {
-    // Closing rolls back. ROLLBACK itself would hang after a broken COPY.
+    // Closing rolls back, whatever state the connection is in.
     client.release(true);
     throw error;
   }
 }
 
-/** Waits for a lock, which the transaction then holds to its end. */
+/**
+ * Waits for a lock, which the transaction then holds to its end. It asks again rather than queue in the database,
+ * where each waiting transaction of a frozen process would get the lock in turn and hold it to its time limit.
+ */
 export async function lock(transaction: Transaction, name: keyof typeof LOCKS): Promise<void> {
-  await transaction.query('SELECT pg_advisory_xact_lock($1, $2)', [LOCK_SPACE, LOCKS[name]]);
+  const attempt = `SELECT WHERE pg_try_advisory_xact_lock(${LOCK_SPACE}, ${LOCKS[name]})`;
+  while (!(await transaction.query(attempt)).rowCount) await sleep(LOCK_RETRY_MS);
 }

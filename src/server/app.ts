@@ -49,6 +49,14 @@ export async function createApp(
     // While the server stops it can still count, and its answers close their connections.
     return503OnClosing: false,
     requestTimeout: 60_000,
+    schemaErrorFormatter: (errors) =>
+      new Error(
+        errors
+          .map(({ instancePath, message }) =>
+            instancePath ? `"${instancePath.slice(1)}": ${message}.` : `${message}.`,
+          )
+          .join(' '),
+      ),
     // Room for the longest action's name in a query.
     http: { maxHeaderSize: 128 * 1024 },
   });

@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { forgetUser } from '../../src/counters/forget.js';
 import { importFiles } from '../../src/counters/import/import.js';
 import { queryCounts } from '../../src/counters/query/counts.js';
 import { queryEvents } from '../../src/counters/query/events.js';
@@ -42,7 +43,7 @@ test('the same rows count the same in every form', async () => {
       { encoding: 'windows-1252' },
     ],
   ];
-  for (const [content, options] of forms) await load(store, content, options);
+  for (const [content, options] of forms) await load(store, content, { ...options, force: true });
   expect(await queryCounts(store, { by: ['user', 'action'], every: 'slice' })).toEqual([
     { time: '2024-01-02T03:00:00Z', user: 'Zoë', action: 'a,b', count: 2 * forms.length, users: 1 },
   ]);
@@ -58,7 +59,6 @@ test('a log that has grown adds only its new rows, even if it was read in the mi
   expect(await load(store, whole)).toMatchObject([{ rows: 2, skipped: 101 }]);
   expect(await load(store, gzipSync(whole), { name: 'log.1.gz' })).toMatchObject([{ rows: 0, skipped: 103 }]);
   expect(await load(store, start)).toMatchObject([{ rows: 0 }]);
-  await expect(load(store, start.replace('bob', 'eve'))).rejects.toThrow(/could count twice.*--force/);
 
   expect(await queryCounts(store, { by: 'action' })).toEqual([
     { action: 'view', count: 102, users: 2 },
@@ -66,6 +66,55 @@ test('a log that has grown adds only its new rows, even if it was read in the mi
   ]);
   expect(await queryCounts(store, { by: 'user' })).toMatchObject([{ count: 101 }, { count: 2 }]);
   expect((await queryEvents(store)).map(({ action }) => action)).toEqual(['view', 'download']);
+});
+
+test('a log that was edited, cut or saved anew is refused, and one that only looks like it is not', async () => {
+  const store = await createStore();
+  const rowsOf = (from: number, to: number, users = 'user') =>
+    Array.from(
+      { length: to - from },
+      (_, n) => `${1704153600 + (from + n) * 6},${users}${(from + n) % 7},view,1`,
+    );
+  const csv = (rows: string[]) => `${HEADER}${rows.join('\n')}\n`;
+  const [large, small] = [rowsOf(0, 3000), rowsOf(9000, 9003)];
+  await load(store, csv(large.slice(0, 2000)));
+  await load(store, csv(large));
+  await load(store, csv(small));
+
+  const json = (row: string) => row.replace(/(.*),(.*),(.*),1/, '{"time":$1,"user":"$2","action":"$3"}');
+  for (const changed of [
+    csv(large.with(0, '1704153600,eve,view,1')),
+    csv(large.with(2999, '1704153600,eve,view,1')),
+    csv(large.slice(0, 3)),
+    csv(large.slice(1500, 1502)),
+    csv(large.toReversed()),
+    csv(large).replaceAll('\n', '\r\n'),
+    large.map(json).join('\n'),
+    csv(rowsOf(2920, 8000)),
+    csv(small.slice(0, 2)),
+    csv(small.with(0, small[0].replace('view', 'edit'))),
+    csv(small.map((row) => row.replace(/1$/, '2'))),
+  ])
+    await expect(load(store, changed)).rejects.toThrow(/log.csv in \d+ of its rows.* count twice.*--force/);
+  expect(await queryCounts(store)).toMatchObject([{ count: 3003 }]);
+
+  const otherServer = rowsOf(0, 3000, 'guest').with(5, large[5]).with(700, large[700]);
+  const nextLog = [large[2999], ...rowsOf(3000, 4000)];
+  for (const rows of [otherServer, nextLog]) await load(store, csv(rows));
+  await load(store, csv(small.slice(1)), { force: true });
+  expect(await queryCounts(store)).toMatchObject([{ count: 3003 + 3000 + 1001 + 2 }]);
+});
+
+test("no hash of a forgotten user's rows stays or comes back", async () => {
+  const store = await createStore();
+  const hashes = async () =>
+    (await store.pool.query('SELECT unnest(hashes) FROM stocktake.imported_rows')).rowCount;
+  await load(store, `${HEADER}1704164645,Zoë,view,1\n1704164645,ann,view,1\n`);
+  await forgetUser(store, 'Zoë', async () => {});
+  expect(await hashes()).toBe(1);
+  await load(store, `${HEADER}1704164646,Zoë,own,1\n1704164646,ann,view,1\n`);
+  expect(await hashes()).toBe(2);
+  expect((await store.pool.query('SELECT name FROM stocktake.actions')).rows).toEqual([{ name: 'view' }]);
 });
 
 test('a bad row is reported with its line, and nothing of any file is imported', async () => {
@@ -89,6 +138,13 @@ test('a bad row is reported with its line, and nothing of any file is imported',
   await expect(load(store, '{"time":1704164645,"user":9007199254740993,"action":"a"}')).rejects.toThrow(
     /line 1: .*string/,
   );
+  for (const start of [
+    '\n{"time":1704164645,"user":"ann","action":"a","note":"',
+    `${HEADER}1704164645,ann,a,`,
+  ])
+    await expect(load(store, `${start}${'1'.repeat(2 ** 20)}"}\n`)).rejects.toThrow(
+      /line 2: The row passes 1 MiB/,
+    );
   await expect(load(store, 'when,who,what\n1,2,3')).rejects.toThrow(/header that names the columns/);
   await expect(load(store, Buffer.from(`${good}1704164645,Zoë,a,1`, 'latin1'))).rejects.toThrow(/--encoding/);
 

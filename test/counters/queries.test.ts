@@ -6,7 +6,7 @@ import { packParcel } from '../../src/counters/parcel.js';
 import { queryCounts } from '../../src/counters/query/counts.js';
 import { queryEvents } from '../../src/counters/query/events.js';
 import { applyRetention } from '../../src/counters/retention.js';
-import { findRing, writeToSlice } from '../../src/counters/ring.js';
+import { clearSlice, findRing, writeToSlice } from '../../src/counters/ring.js';
 import { sliceOf } from '../../src/counters/slices.js';
 import { changeWatchlist } from '../../src/counters/watchlist.js';
 import { openDatabase } from '../../src/database/database.js';
@@ -110,6 +110,38 @@ test('every query agrees with brute force, over stored, live and forgotten count
     }),
     { seed: 1, numRuns: 70, endOnFailure: true },
   );
+});
+
+test('a process that keeps asking follows the ring through arrivals, commits and a lost register', async () => {
+  const store = await createStore();
+  const odd = `it's \\ "NULL", {\n\0\ud83d`;
+  const [a, b, c, d, e] = [1, 2, 4, 8, 16].map((count) =>
+    batchOf([{ user: odd, action: `${odd}${count}`, count }]),
+  );
+  const expectCount = async (count: number) => {
+    const answers = await Promise.all(
+      [{}, { user: odd }, {}].map((query) => queryCounts(store, { by: 'user', ...query })),
+    );
+    expect(answers).toEqual(Array(3).fill([{ user: odd, count, users: 1 }]));
+  };
+  await putInRing(store, [a]);
+  await expectCount(1);
+  await putInRing(store, [a, b]);
+  await expectCount(3);
+  await commitBatches(store.pool, [b, c], 600);
+  await expectCount(7);
+  await putInRing(store, [b, c]);
+  await expectCount(7);
+
+  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
+  await clearSlice(ring, sliceOf(Date.now(), 600));
+  for (const batch of [d, d, d, e]) await putInRing(store, [batch]);
+  await expectCount(31);
+  await commitBatches(store.pool, [a, d, e], 600);
+  await expectCount(31);
+  expect(await queryCounts(store, { top: 1 })).toEqual([{ action: `${odd}16`, count: 16, users: 1 }]);
+  await forgetUser(store, odd, unpublished);
+  expect(await queryCounts(store)).toEqual([{ count: 0, users: 0 }]);
 });
 
 test('hours and days follow the zone, whatever the zone of the database', async () => {

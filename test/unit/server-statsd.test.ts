@@ -78,7 +78,7 @@ test('it stays on loopback unless senders are named, and then hears only those',
       socket.send('a:1|c|#user:ann', Number(address.split(':')[1]), '127.0.0.1', resolve),
     );
     // On loopback a packet has arrived once it is sent, and the next turn of the event loop reads it.
-    await new Promise((resolve) => socket.close(() => setTimeout(resolve, 50)));
+    await new Promise((resolve) => socket.close(() => setTimeout(() => setImmediate(resolve))));
     await close();
     expect(count).toHaveBeenCalledTimes(heard);
     expect(warn).toHaveBeenCalledTimes(1 - heard);

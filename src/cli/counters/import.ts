@@ -9,7 +9,7 @@ export function define(command: Command): void {
     .option('--tz <zone>', 'the time zone of times that have no offset', 'UTC')
     .option('--time-format <format>', 'for times that are not Unix or ISO 8601, such as "dd/MM/yyyy HH:mm"')
     .option('--encoding <name>', 'such as windows-1252 or utf-16le', 'utf-8')
-    .option('--force', 'import a file that begins like an imported one but is a different log')
+    .option('--force', 'import a file that has rows of an imported one but is a different log')
     .addOption(jsonOption())
     .addHelpText(
       'after',

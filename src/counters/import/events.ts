@@ -1,9 +1,11 @@
 import { DateTime } from 'luxon';
 import { messageOf, UsageError } from '../../errors.js';
 import { parseTimestamp } from '../../times.js';
-import { type CheckedEvent, checkEvent } from '../event.js';
+import { type CheckedEvent, checkEvent, parseIsoTime } from '../event.js';
+import { findHeader, readDelimited } from './delimited.js';
+import { readJsonLines } from './json-lines.js';
 import { decodeText } from './log-file.js';
-import { LineError, readRecords } from './records.js';
+import { LineError, type LogRecord } from './record.js';
 
 export interface ReadOptions {
   /** The zone of times that have no offset. */
@@ -13,26 +15,43 @@ export interface ReadOptions {
   encoding: string;
 }
 
+/** A chunk's events at a time, since a promise for each would cost as much as reading it. */
 export async function* readEvents(
   bytes: AsyncIterable<Buffer>,
   options: ReadOptions,
-): AsyncGenerator<CheckedEvent> {
+): AsyncGenerator<CheckedEvent[]> {
   // Parsing a date is slow, and in a log the next row often has the same.
   let last: { text?: unknown; time?: unknown } = {};
-  for await (const { line, fields } of readRecords(decodeText(bytes, options.encoding))) {
-    const { time, user, action, count, detail } = fields;
-    try {
-      if (time == null) throw new UsageError('The time is missing.');
-      if (time !== last.text) last = { text: time, time: readTime(time, options) };
-      yield checkEvent(user, action, { time: last.time, count: readCount(count), detail }, Date.now());
-    } catch (error) {
-      throw new LineError(line, messageOf(error));
-    }
+  for await (const records of readRecords(decodeText(bytes, options.encoding))) {
+    const now = Date.now();
+    yield records.map(({ line, fields: { time, user, action, count, detail } }) => {
+      try {
+        if (time == null) throw new UsageError('The time is missing.');
+        if (time !== last.text) last = { text: time, time: readTime(time, options) };
+        return checkEvent(user, action, { time: last.time, count: readCount(count), detail }, now);
+      } catch (error) {
+        throw new LineError(line, messageOf(error));
+      }
+    });
   }
+}
+
+/** The rows of JSON Lines, or of CSV or TSV under a header. The first chunk of the text tells which. */
+async function* readRecords(text: AsyncGenerator<string>): AsyncGenerator<LogRecord[]> {
+  const { value: head = '' } = await text.next();
+  const whole = (async function* () {
+    yield head;
+    yield* text;
+  })();
+  // A blank file is JSON Lines with no rows.
+  yield* /^\s*(\{|$)/.test(head) ? readJsonLines(whole) : readDelimited(whole, findHeader(head));
 }
 
 function readTime(value: unknown, { tz, timeFormat }: ReadOptions): unknown {
   if (typeof value !== 'string') return value;
+  // The usual form, which Luxon takes several times as long to read.
+  const iso = timeFormat ? Number.NaN : parseIsoTime(value, tz === 'UTC' ? 'Z' : undefined);
+  if (iso) return new Date(iso);
   const time = timeFormat
     ? DateTime.fromFormat(value, timeFormat, { zone: tz, locale: 'en-US' }).toMillis()
     : value.length >= 'yyyymmdd'.length && parseTimestamp(value, tz);

@@ -10,26 +10,24 @@ export interface Fingerprint {
   bytes: number;
 }
 
-export interface Recognition extends Fingerprint {
-  /** The longest earlier import that this file begins with. */
-  earlier?: { bytes: number; rows: number };
-  /** An earlier import that begins in the same way, but that this file is not all of: it was cut or edited. */
-  conflict?: string;
+export interface EarlierImport {
+  id: number;
+  bytes: number;
+  rows: number;
 }
 
 const HEAD_BYTES = 1024;
 
-export async function recognize(transaction: Transaction, file: LogFile): Promise<Recognition> {
+/** `prefixes` are the earlier imports that the file begins with, shortest first. */
+export async function recognize(
+  transaction: Transaction,
+  file: LogFile,
+): Promise<Fingerprint & { prefixes: EarlierImport[] }> {
   const head = createHash('sha256');
   for await (const chunk of readBytes(file, { limit: HEAD_BYTES })) head.update(chunk);
   const headDigest = head.digest('hex');
-  const { rows: candidates } = await transaction.query<{
-    digest: string;
-    bytes: number;
-    rows: number;
-    path: string;
-  }>(
-    `SELECT digest, bytes::float8, rows::float8, path FROM imports
+  const { rows: candidates } = await transaction.query<EarlierImport & { digest: string }>(
+    `SELECT id, digest, bytes::float8, rows::float8 FROM imports
      WHERE head_digest = $1 OR bytes < ${HEAD_BYTES} ORDER BY bytes`,
     [headDigest],
   );
@@ -37,7 +35,7 @@ export async function recognize(transaction: Transaction, file: LogFile): Promis
   const hash = createHash('sha256');
   let bytes = 0;
   let next = 0;
-  let earlier: Recognition['earlier'];
+  const prefixes: EarlierImport[] = [];
   for await (let chunk of readBytes(file)) {
     for (
       let known = candidates[next];
@@ -47,28 +45,28 @@ export async function recognize(transaction: Transaction, file: LogFile): Promis
       hash.update(chunk.subarray(0, known.bytes - bytes));
       chunk = chunk.subarray(known.bytes - bytes);
       bytes = known.bytes;
-      if (hash.copy().digest('hex') === known.digest) earlier = known;
+      if (hash.copy().digest('hex') === known.digest) prefixes.push(known);
     }
     hash.update(chunk);
     bytes += chunk.length;
   }
-  const digest = hash.digest('hex');
-  const longest = candidates.at(-1);
-  const conflicts = longest && longest.bytes >= HEAD_BYTES && longest !== earlier && earlier?.bytes !== bytes;
-  return { digest, headDigest, bytes, earlier, conflict: conflicts ? longest.path : undefined };
+  return { digest: hash.digest('hex'), headDigest, bytes, prefixes };
 }
 
-export async function remember(
+/** Returns the import's id. */
+export async function beginImport(
   transaction: Transaction,
   { path }: LogFile,
   { digest, headDigest, bytes }: Fingerprint,
-  rows: number,
-): Promise<void> {
-  await transaction.query('INSERT INTO imports VALUES ($1, $2, $3, $4, $5)', [
-    digest,
-    headDigest,
-    bytes,
-    rows,
-    path,
-  ]);
+): Promise<number> {
+  const { rows } = await transaction.query(
+    'INSERT INTO imports (digest, head_digest, bytes, path) VALUES ($1, $2, $3, $4) RETURNING id',
+    [digest, headDigest, bytes, path],
+  );
+  return rows[0].id;
+}
+
+/** `rows` are all of the file's, those of earlier imports included. */
+export async function endImport(transaction: Transaction, id: number, rows: number): Promise<void> {
+  await transaction.query('UPDATE imports SET rows = $2 WHERE id = $1', [id, rows]);
 }

@@ -5,18 +5,20 @@ import { checkZone } from '../../times.js';
 import { emptyCounts } from '../batch.js';
 import { commitStaged } from '../commit.js';
 import type { CheckedEvent } from '../event.js';
+import { lockCounts } from '../revision.js';
 import { findRing } from '../ring.js';
 import { sliceOf } from '../slices.js';
-import { openStaging, stage } from '../staging.js';
+import { openStaging, type Stage } from '../staging.js';
 import type { Store } from '../store.js';
 import { loadWatchFilter } from '../watchlist.js';
 import { type ReadOptions, readEvents } from './events.js';
-import { recognize, remember } from './history.js';
+import { beginImport, endImport, recognize } from './history.js';
 import { findLogFile, type LogFile, readBytes } from './log-file.js';
+import { dropForgottenRows, findOverlap, RowHashes } from './overlap.js';
 import { retract } from './retract.js';
 
 export interface ImportOptions extends ReadOptions {
-  /** Take a file that begins like an imported one, but is not all of it, for a different log. */
+  /** Count a file's rows even if an imported one has the same. */
   force?: boolean;
   /** `fraction` is 1 while the rows are being committed. */
   onProgress?(path: string, fraction: number): void;
@@ -34,14 +36,16 @@ export interface ImportedFile {
 interface Run {
   transaction: Transaction;
   options: ImportOptions;
+  stage: Stage;
   sliceSeconds: number;
   isWatched(event: CheckedEvent): boolean;
+  importIds: number[];
   /** Last rows of earlier imports that turn out to have been only half written. */
   truncated: CheckedEvent[];
 }
 
 /** Rows are added up in memory, and staged in the database whenever they reach one of these. */
-const STAGE_AT = { tallyBytes: 32 * 1024 * 1024, events: 5000 };
+const STAGE_AT = { tallyBytes: 16 * 1024 * 1024, events: 5000, rows: 500_000 };
 
 /** Imports all the files or none. Rows that an earlier import counted are skipped. */
 export async function importFiles(
@@ -56,13 +60,14 @@ export async function importFiles(
     // Reading a large file takes long, and until the commit at the end it holds up only other imports.
     await transaction.query('SET LOCAL idle_in_transaction_session_timeout = 3600000');
     await lock(transaction, 'imports');
-    await openStaging(transaction);
     const { sliceSeconds } = await findRing(store, transaction);
     const run: Run = {
       transaction,
       options,
+      stage: await openStaging(transaction),
       sliceSeconds,
       isWatched: await loadWatchFilter(transaction),
+      importIds: [],
       truncated: [],
     };
     const results: ImportedFile[] = [];
@@ -72,7 +77,8 @@ export async function importFiles(
       });
       results.push(result);
     }
-    await transaction.query('SET LOCAL idle_in_transaction_session_timeout = 60000');
+    await lockCounts(transaction);
+    await dropForgottenRows(transaction, run.importIds);
     await commitStaged(transaction, sliceSeconds);
     for (const event of run.truncated) await retract(transaction, event, sliceSeconds);
     return results;
@@ -80,39 +86,65 @@ export async function importFiles(
 }
 
 async function stageFile(run: Run, file: LogFile): Promise<ImportedFile> {
-  const { transaction, options, sliceSeconds } = run;
-  const { earlier = { bytes: 0, rows: 0 }, conflict, ...fingerprint } = await recognize(transaction, file);
-  const result = { file: file.path, rows: 0, events: 0, skipped: 0 };
-  if (earlier.bytes === fingerprint.bytes) return { ...result, skipped: earlier.rows };
-  if (conflict && !options.force)
-    throw new Error(
-      `This begins like ${conflict}, which has been imported, but is shorter or has been edited, so rows could count twice. If it is a different log, use --force.`,
-    );
+  const { transaction, options } = run;
+  const { prefixes, ...fingerprint } = await recognize(transaction, file);
+  const earlier = prefixes.at(-1) ?? { bytes: 0, rows: 0 };
+  if (earlier.bytes === fingerprint.bytes)
+    return { file: file.path, rows: 0, events: 0, skipped: earlier.rows };
 
+  const id = await beginImport(transaction, file, fingerprint);
+  run.importIds.push(id);
+  const result = await stageNewRows(run, file, id, earlier);
+  await endImport(transaction, id, result.skipped + result.rows);
+  const ownIds = prefixes.map((prefix) => prefix.id);
+  const overlap = options.force ? undefined : await findOverlap(transaction, id, ownIds);
+  if (overlap)
+    throw new Error(
+      `It has the same time, user and action as the imported ${overlap.path} in ${overlap.rows} of its rows, which would count twice. ` +
+        'If it is that log, edited or cut, import just the rows that are new. If it is a different log, use --force.',
+    );
+  return result;
+}
+
+async function stageNewRows(
+  run: Run,
+  file: LogFile,
+  id: number,
+  earlier: { bytes: number; rows: number },
+): Promise<ImportedFile> {
+  const { transaction, options, sliceSeconds } = run;
+  const result = { file: file.path, rows: 0, events: 0, skipped: 0 };
   const lastImported = await lastEvent(file, earlier.bytes, options);
-  const onRead = (bytes: number): void => options.onProgress?.(file.path, bytes / file.size);
-  let counts = emptyCounts();
-  for await (const event of readEvents(readBytes(file, { onRead }), options)) {
+  let [counts, hashes, staged] = [emptyCounts(), new RowHashes(), 0];
+
+  function take(event: CheckedEvent): void {
     if (result.skipped + result.rows < earlier.rows) {
       const wasTruncated =
         result.skipped === earlier.rows - 1 && lastImported && !isDeepStrictEqual(event, lastImported);
-      if (!wasTruncated) {
-        result.skipped++;
-        continue;
-      }
+      if (!wasTruncated) return void result.skipped++;
       run.truncated.push(lastImported);
     }
     result.rows++;
     result.events += event.count;
-    if (event.count === 0) continue;
+    if (event.count === 0) return;
+    hashes.add(event);
     if (run.isWatched(event)) counts.events.push(event);
     else counts.tally.add(sliceOf(event.time, sliceSeconds), event.user, event.action, event.count);
-    if (counts.tally.bytes < STAGE_AT.tallyBytes && counts.events.length < STAGE_AT.events) continue;
-    await stage(transaction, counts);
-    counts = emptyCounts();
   }
-  await stage(transaction, counts);
-  if (result.rows > 0) await remember(transaction, file, fingerprint, result.skipped + result.rows);
+
+  async function stage(): Promise<void> {
+    await run.stage(counts);
+    await hashes.save(transaction, id);
+    [counts, hashes, staged] = [emptyCounts(), new RowHashes(), result.rows];
+  }
+
+  const onRead = (bytes: number): void => options.onProgress?.(file.path, bytes / file.size);
+  for await (const events of readEvents(readBytes(file, { onRead }), options)) {
+    for (const event of events) take(event);
+    const isFull = counts.tally.bytes >= STAGE_AT.tallyBytes || counts.events.length >= STAGE_AT.events;
+    if (isFull || result.rows - staged >= STAGE_AT.rows) await stage();
+  }
+  await stage();
   return result;
 }
 
@@ -127,7 +159,7 @@ async function lastEvent(
   for await (const chunk of readBytes(file, { limit })) lastByte = chunk.at(-1);
   if (lastByte === '\n'.charCodeAt(0)) return undefined;
   let last: CheckedEvent | undefined;
-  for await (const event of readEvents(readBytes(file, { limit }), options)) last = event;
+  for await (const events of readEvents(readBytes(file, { limit }), options)) last = events.at(-1) ?? last;
   return last;
 }
 

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { PermanentError, UsageError } from '../../errors.js';
@@ -14,6 +15,8 @@ export async function findLogFile(path: string): Promise<LogFile> {
   const stats = await stat(path).catch((error: NodeJS.ErrnoException) => {
     throw error.code === 'ENOENT' ? new PermanentError(`There is no file ${path}.`) : error;
   });
+  if (stats.isDirectory())
+    throw new UsageError(`${path} is a folder. Name its files, as in ${join(path, '*')}.`);
   if (!stats.isFile())
     throw new UsageError(`${path} is not a file. Import reads each twice, so save a pipe first.`);
   return { path, size: stats.size };

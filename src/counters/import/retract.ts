@@ -13,7 +13,7 @@ export async function retract(
   const values = [new Date(event.time), toStored(event.user), toStored(event.action), event.count];
   const ofUser = 'user_id = (SELECT id FROM users WHERE name = $2)';
   const ofEvent = `${ofUser} AND action_id = (SELECT id FROM actions WHERE name = $3)`;
-  await transaction.query('TRUNCATE staged');
+  await transaction.query('TRUNCATE staged, staged_actions');
   await transaction.query(
     `DELETE FROM watched_events
      WHERE (time, id) = (SELECT time, id FROM watched_events WHERE time = $1 AND ${ofEvent} AND count = $4 LIMIT 1)`,
@@ -29,10 +29,10 @@ export async function retract(
          count - CASE WHEN ${ofEvent} AND time = (SELECT max(time) FROM cells WHERE ${ofEvent} AND time <= $1)
            THEN $4::bigint ELSE 0 END AS count
        FROM cells
-     )
-     INSERT INTO staged
-     SELECT extract(epoch FROM time) * 1000, count, false, $2, name FROM rest JOIN actions ON id = action_id
-     WHERE count > 0`,
+     ),
+     named AS (INSERT INTO staged_actions SELECT id, name FROM actions WHERE id IN (SELECT action_id FROM rest))
+     INSERT INTO staged (epoch_ms, count, user_name, action_number)
+     SELECT extract(epoch FROM time) * 1000, count, $2, action_id FROM rest WHERE count > 0`,
     values,
   );
   await commitStaged(transaction, sliceSeconds);

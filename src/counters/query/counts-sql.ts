@@ -1,9 +1,9 @@
-import { isForgottenSql } from '../forget.js';
+import { timeSql, timesSql } from '../../database/literals.js';
 import { ACTION_PERIODS, USER_PERIOD } from '../rollups.js';
-import { toStored } from '../stored-text.js';
-import type { Column } from '../tally.js';
+import { liveSql } from './live-sql.js';
+import type { Live } from './open-slices.js';
 import { coverWithRollups } from './periods.js';
-import { createParameters, namesSql, type Parameters, type Scope, type Span, timeSql } from './scope.js';
+import { namesSql, type Scope, type Span } from './scope.js';
 
 export interface CountsPlan {
   scope: Scope;
@@ -14,22 +14,20 @@ export interface CountsPlan {
   top: number | undefined;
   /** One more is fetched, to tell whether there are too many. */
   maxRows: number;
-  /** Counts from the ring that are in scope. */
-  live: Column[];
+  live: Live;
 }
 
 /** One statement that gives `time` (epoch milliseconds), `user_name`, `action_name`, `count` and `users`. */
-export function countsSql(plan: CountsPlan): { text: string; values: unknown[] } {
+export function countsSql(plan: CountsPlan): string {
   const { scope, byUser, byAction, periods, top } = plan;
-  const parameters = createParameters();
   const oneUserEach = byUser || scope.user !== undefined;
   const keys = [periods && 'period', byUser && 'user_id', byAction && 'action_id'].filter((key) => !!key);
   const select = keys.map((key) => `${key}, `).join('');
   const groupBy = keys.length > 0 ? `GROUP BY ${keys}` : '';
 
-  const starts = Array.isArray(periods) && parameters.bind(isoTimes(periods, 0), 'timestamptz[]');
+  const starts = Array.isArray(periods) && timesSql(periods.map(([from]) => from));
   const rows = `(SELECT ${starts ? `width_bucket(time, ${starts})` : 'time'} AS period, *
-    FROM (${sourcesSql(plan, oneUserEach, parameters).join(' UNION ALL ')}) sources) rows`;
+    FROM (${sourcesSql(plan, oneUserEach).join(' UNION ALL ')}) sources) rows`;
   const totals = oneUserEach
     ? `SELECT ${select} sum(count) AS count, least(count(*), 1) AS users FROM ${rows} ${groupBy}`
     : `SELECT ${select} sum(count) AS count, sum(users) AS users FROM (
@@ -46,8 +44,8 @@ export function countsSql(plan: CountsPlan): { text: string; values: unknown[] }
     wanted
       ? `LEFT JOIN ${kind}s ON ${kind}s.id = ${kind}_id LEFT JOIN live_${kind}s ON live_${kind}s.id = ${kind}_id`
       : '';
-  const text = `
-    WITH ${liveSql(plan.live, parameters)},
+  return `
+    WITH ${liveSql(plan.live, scope, byUser, byAction)},
     totals AS (${totals}),
     named AS (
       SELECT totals.*, ${name('user', byUser)}, ${name('action', byAction)}
@@ -60,11 +58,10 @@ export function countsSql(plan: CountsPlan): { text: string; values: unknown[] }
     ${top ? `WHERE row_number <= ${top}` : ''}
     ORDER BY ${periods ? 'period,' : ''} count DESC, user_name, action_name
     LIMIT ${plan.maxRows + 1}`;
-  return { text, values: parameters.values };
 }
 
 /** Statements that together hold every count in scope once, each from the smallest table that can tell. */
-function sourcesSql(plan: CountsPlan, oneUserEach: boolean, parameters: Parameters): string[] {
+function sourcesSql(plan: CountsPlan, oneUserEach: boolean): string[] {
   const { scope, byAction, periods } = plan;
   const [since, until] = scope.span;
   const spans = Array.isArray(periods)
@@ -81,58 +78,16 @@ function sourcesSql(plan: CountsPlan, oneUserEach: boolean, parameters: Paramete
         : oneUserEach
           ? 'SELECT time, 0, count, user_id FROM user_rollups WHERE'
           : `SELECT time, action_id, count, user_block, user_bits FROM action_rollups WHERE seconds = ${seconds} AND`;
-    sources.push(withinSql(`${select} ${namesSql(scope, parameters)}`, covered, parameters));
+    sources.push(withinSql(`${select} ${namesSql(scope)}`, covered));
   }
   return sources;
 }
 
-function withinSql(select: string, spans: Span[], { bind }: Parameters): string {
+function withinSql(select: string, spans: Span[]): string {
   const [first, second] = spans;
   if (first && !second) return `${select} AND time >= ${timeSql(first[0])} AND time < ${timeSql(first[1])}`;
   // OFFSET keeps the planner to one index scan a span; left alone, it may compare every row with every span.
-  const [starts, ends] = [0, 1].map((side) => bind(isoTimes(spans, side), 'timestamptz[]'));
+  const [starts, ends] = [timesSql(spans.map(([from]) => from)), timesSql(spans.map(([, to]) => to))];
   return `SELECT found.* FROM unnest(${starts}, ${ends}) AS span (since, until),
     LATERAL (${select} AND time >= since AND time < until OFFSET 0) found`;
-}
-
-function isoTimes(spans: Span[], side: number): string[] {
-  return spans.map((span) => new Date(span[side] as number).toISOString());
-}
-
-/** Defines `live`, like slice_counts. Names that the database has not met yet get ids below zero. */
-function liveSql(columns: Column[], { bind }: Parameters): string {
-  const spread = <T>(pick: (column: Column) => T): T[] =>
-    columns.flatMap((column) => new Array<T>(column[2].length).fill(pick(column)));
-  const ids = (kind: string): string => `
-    live_${kind}s AS (
-      SELECT name, coalesce(id, -row_number() OVER ())::int AS id
-      FROM (SELECT DISTINCT ${kind}_name AS name FROM arrived) seen LEFT JOIN ${kind}s USING (name)
-    )`;
-  return `
-    arrived AS (
-      SELECT to_timestamp(slice) AS time, user_name COLLATE "C", action_name COLLATE "C", count
-      FROM unnest(
-        ${bind(
-          spread(([slice]) => slice / 1000),
-          'bigint[]',
-        )},
-        ${bind(
-          columns.flatMap(([, , users]) => users.map(toStored)),
-          'text[]',
-        )},
-        ${bind(
-          spread(([, action]) => toStored(action)),
-          'text[]',
-        )},
-        ${bind(
-          columns.flatMap(([, , , counts]) => counts),
-          'bigint[]',
-        )}
-      ) AS cell (slice, user_name, action_name, count)
-      WHERE NOT ${isForgottenSql('user_name', 'to_timestamp(slice)')}
-    ), ${ids('user')}, ${ids('action')},
-    live AS (
-      SELECT time, u.id AS user_id, a.id AS action_id, count
-      FROM arrived JOIN live_users u ON u.name = user_name JOIN live_actions a ON a.name = action_name
-    )`;
 }

@@ -1,24 +1,15 @@
+import { timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { UsageError } from '../../errors.js';
 import { parseAge } from '../../times.js';
-import type { Counts } from '../batch.js';
 import { sliceOf } from '../slices.js';
 import type { Store } from '../store.js';
 import { fromStored } from '../stored-text.js';
-import { type Column, Tally } from '../tally.js';
 import { countsSql } from './counts-sql.js';
 import { withSnapshot } from './live.js';
+import type { Live } from './open-slices.js';
 import { periodsOver } from './periods.js';
-import {
-  checkRowLimit,
-  formatTime,
-  includes,
-  MAX_ROWS,
-  type Scope,
-  type Span,
-  scopeOf,
-  timeSql,
-} from './scope.js';
+import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf } from './scope.js';
 import { type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
 
 const DAY_SECONDS = 86_400;
@@ -34,11 +25,10 @@ export async function queryCounts(store: Store, query: CountsQuery = {}): Promis
   if (every && !PERIODS.includes(every)) throw new UsageError(`"every" takes one of ${PERIODS.join(', ')}.`);
 
   const { rows: maxRows = MAX_ROWS, seconds } = store.limits ?? {};
-  const { rows } = await withSnapshot(store, async ({ transaction, live: counts, sliceSeconds }) => {
+  const { rows } = await withSnapshot(store, async ({ transaction, live, sliceSeconds }) => {
     // Or else "the last five minutes" would often miss the open slice.
     if (typeof since === 'string' && parseAge(since) !== undefined)
       scope.span[0] = sliceOf(scope.span[0], sliceSeconds);
-    const live = columnsInScope(counts, scope, sliceSeconds);
     const periods =
       every === 'slice'
         ? 'slices'
@@ -70,20 +60,8 @@ export async function queryCounts(store: Store, query: CountsQuery = {}): Promis
   }));
 }
 
-function columnsInScope({ tally, events }: Counts, scope: Scope, sliceSeconds: number): Column[] {
-  for (const { time, user, action, count } of events)
-    tally.add(sliceOf(time, sliceSeconds), user, action, count);
-  const kept = new Tally();
-  for (const [slice, action, users, counts] of tally.columns()) {
-    users.forEach((user, index) => {
-      if (includes(scope, slice, user, action)) kept.add(slice, user, action, counts[index] as number);
-    });
-  }
-  return [...kept.columns()];
-}
-
 /** The parts of the scope that lie in UTC days with any counts, so that empty years cost nothing. */
-async function activeDays(transaction: Transaction, { span }: Scope, live: Column[]): Promise<Span[]> {
+async function activeDays(transaction: Transaction, { span }: Scope, live: Live): Promise<Span[]> {
   const [since, until] = span;
   const { rows } = await transaction.query<{ day: Date }>(`
     WITH RECURSIVE days (day) AS (
@@ -94,7 +72,9 @@ async function activeDays(transaction: Transaction, { span }: Scope, live: Colum
     SELECT day FROM days WHERE day < ${timeSql(until)}`);
   const days = new Set([
     ...rows.map(({ day }) => +day),
-    ...live.map(([slice]) => sliceOf(slice, DAY_SECONDS)),
+    ...live.columns
+      .filter(({ slice }) => slice >= since && slice < until)
+      .map(({ slice }) => sliceOf(slice, DAY_SECONDS)),
   ]);
   return [...days]
     .sort((a, b) => a - b)

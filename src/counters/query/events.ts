@@ -1,26 +1,25 @@
-import { isForgottenSql } from '../forget.js';
+import { textSql, timeSql } from '../../database/literals.js';
+import type { CheckedEvent } from '../event.js';
 import type { Store } from '../store.js';
 import { fromStored, toStored } from '../stored-text.js';
+import { loadWatchFilter } from '../watchlist.js';
 import { withSnapshot } from './live.js';
-import {
-  checkRowLimit,
-  createParameters,
-  formatTime,
-  includes,
-  namesSql,
-  scopeOf,
-  timeSql,
-} from './scope.js';
+import { checkRowLimit, formatTime, namesSql, type Scope, scopeOf } from './scope.js';
 import type { EventsQuery, WatchedEvent } from './types.js';
 
 /** The latest watched events, stored or still in the ring, oldest first. */
 export async function queryEvents(store: Store, query: EventsQuery = {}): Promise<WatchedEvent[]> {
   const scope = scopeOf(query);
   const limit = checkRowLimit('limit', query.limit ?? 1000);
-  const { rows } = await withSnapshot(store, ({ transaction, live }) => {
-    const parameters = createParameters();
+  const { rows } = await withSnapshot(store, async ({ transaction, live }) => {
+    const isWatched = await loadWatchFilter(transaction);
     const arrived = live.events
-      .filter(({ time, user, action }) => includes(scope, time, user, action))
+      .filter(
+        (event) =>
+          isInScope(event, scope) && isWatched(event) && !live.users.isForgotten(event.user, event.time),
+      )
+      .sort((a, b) => a.time - b.time)
+      .slice(-limit)
       .map(({ time, user, action, count, detail }, id) => ({
         id,
         epoch_ms: time,
@@ -34,15 +33,13 @@ export async function queryEvents(store: Store, query: EventsQuery = {}): Promis
          u.name AS user_name, a.name AS action_name, count, detail
        FROM (
          SELECT * FROM watched_events
-         WHERE time >= ${timeSql(scope.span[0])} AND time < ${timeSql(scope.span[1])} AND ${namesSql(scope, parameters)}
+         WHERE time >= ${timeSql(scope.span[0])} AND time < ${timeSql(scope.span[1])} AND ${namesSql(scope)}
          ORDER BY time DESC, id DESC LIMIT ${limit}
        ) e JOIN users u ON u.id = user_id JOIN actions a ON a.id = action_id
        UNION ALL
-       SELECT true, * FROM json_to_recordset(${parameters.bind(JSON.stringify(arrived), 'json')})
+       SELECT true, * FROM json_to_recordset(${textSql(JSON.stringify(arrived))}::json)
          AS arrived (id bigint, epoch_ms bigint, user_name text, action_name text, count bigint, detail text)
-       WHERE NOT ${isForgottenSql('user_name', 'to_timestamp(epoch_ms / 1000.0)')}
        ORDER BY epoch_ms DESC, live DESC, id DESC LIMIT ${limit}`,
-      parameters.values,
     );
   });
   return rows.reverse().map(({ epoch_ms, user_name, action_name, count, detail }) => ({
@@ -52,4 +49,11 @@ export async function queryEvents(store: Store, query: EventsQuery = {}): Promis
     count: Number(count),
     ...(detail !== null && { detail: fromStored(detail) }),
   }));
+}
+
+function isInScope({ time, user, action }: CheckedEvent, scope: Scope): boolean {
+  const [since, until] = scope.span;
+  return (
+    time >= since && time < until && (scope.user ?? user) === user && (scope.action ?? action) === action
+  );
 }

@@ -1,4 +1,5 @@
 import { DateTime } from 'luxon';
+import { textSql } from '../../database/literals.js';
 import { UsageError } from '../../errors.js';
 import { checkZone, parseTime } from '../../times.js';
 import { fromUnixTime } from '../../unix-time.js';
@@ -42,10 +43,6 @@ export function scopeOf({ user, action, since, until, tz = 'UTC' }: Filter): Sco
   };
 }
 
-export function includes({ user, action, span }: Scope, time: number, who: string, what: string): boolean {
-  return time >= span[0] && time < span[1] && (user ?? who) === who && (action ?? what) === what;
-}
-
 export function checkRowLimit(name: string, value: number): number {
   if (Number.isInteger(value) && value >= 1 && value <= MAX_ROWS) return value;
   throw new UsageError(`"${name}" must be a whole number from 1 to ${MAX_ROWS}.`);
@@ -55,26 +52,11 @@ export function formatTime(time: number, zone: string): string {
   return DateTime.fromMillis(time, { zone }).toISO({ suppressMilliseconds: true }) as string;
 }
 
-/** Collects a statement's parameters: `bind` gives the placeholder of a value. */
-export interface Parameters {
-  values: unknown[];
-  bind(value: unknown, type: string): string;
-}
-
-export function createParameters(): Parameters {
-  const values: unknown[] = [];
-  return { values, bind: (value, type) => `$${values.push(value)}::${type}` };
-}
-
-export function timeSql(time: number): string {
-  return `'${new Date(time).toISOString()}'::timestamptz`;
-}
-
 /** The scope's user and action, as conditions on a table's ids. */
-export function namesSql({ user, action }: Scope, { bind }: Parameters): string {
+export function namesSql({ user, action }: Scope): string {
   const condition = (kind: string, name: string | undefined): string =>
     name === undefined
       ? 'true'
-      : `${kind}_id = (SELECT id FROM ${kind}s WHERE name = ${bind(toStored(name), 'text')})`;
+      : `${kind}_id = (SELECT id FROM ${kind}s WHERE name = ${textSql(toStored(name))})`;
   return `${condition('user', user)} AND ${condition('action', action)}`;
 }

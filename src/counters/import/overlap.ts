@@ -1,0 +1,94 @@
+// A log that was edited, cut, sorted or saved in another form has other bytes, and is known by its rows.
+import { createHash } from 'node:crypto';
+import { numbersSql, timeSql } from '../../database/literals.js';
+import type { Transaction } from '../../database/pool.js';
+import type { CheckedEvent } from '../event.js';
+import { sliceOf } from '../slices.js';
+import { toStored } from '../stored-text.js';
+
+const PERIOD_SECONDS = 600;
+/** A hash begins with three bytes of its user's, by which `forget` finds it. These bits are the rest. */
+const EVENT_BITS = 29;
+
+/** The hashes of rows' time, user and action. */
+export class RowHashes {
+  readonly #periods = new Map<number, number[]>();
+  readonly #names = new Map<string, number>();
+  #first = Infinity;
+  #last = -Infinity;
+
+  add({ time, user, action }: CheckedEvent): void {
+    const period = sliceOf(time, PERIOD_SECONDS);
+    const hashes = this.#periods.get(period) ?? [];
+    if (hashes.length === 0) this.#periods.set(period, hashes);
+    const event = (this.#hashOf(action) + time - period) % 2 ** EVENT_BITS;
+    hashes.push((this.#hashOf(user) >>> 8) * 2 ** EVENT_BITS + event);
+    this.#first = Math.min(this.#first, time);
+    this.#last = Math.max(this.#last, time);
+  }
+
+  async save(transaction: Transaction, importId: number): Promise<void> {
+    if (this.#periods.size === 0) return;
+    const rows = Array.from(
+      this.#periods,
+      ([period, hashes]) => `(${importId}, ${timeSql(period)}, ${numbersSql(hashes, 'bigint')})`,
+    );
+    await transaction.query(`
+      INSERT INTO imported_rows VALUES ${rows};
+      UPDATE imports SET span = range_merge(span, tstzrange(${timeSql(this.#first)}, ${timeSql(this.#last)}, '[]'))
+      WHERE id = ${importId}`);
+  }
+
+  #hashOf(name: string): number {
+    let hash = this.#names.get(name);
+    if (hash === undefined) {
+      hash = createHash('sha256').update(toStored(name)).digest().readUInt32BE();
+      this.#names.set(name, hash);
+    }
+    return hash;
+  }
+}
+
+/**
+ * An earlier import that has rows of this one: a tenth of the smaller of them, or half of the rows in the time that
+ * both cover. Fewer are taken for chance, as when one user does the same thing on two servers in one second.
+ */
+export async function findOverlap(
+  transaction: Transaction,
+  importId: number,
+  exceptIds: number[],
+): Promise<{ path: string; rows: number } | undefined> {
+  const within = `time BETWEEN period_start(${PERIOD_SECONDS}, lower(mine.span * other.span)) AND upper(mine.span * other.span)`;
+  const size = (side: string, condition: string): string =>
+    `(SELECT sum(cardinality(hashes)) FROM imported_rows WHERE import_id = ${side}.id AND ${condition})`;
+  const hashes = (side: string): string =>
+    `SELECT unnest(hashes) FROM imported_rows WHERE import_id = ${side}.id AND time = period.time`;
+  // Period by period, so that the memory it takes does not grow with the files.
+  const { rows } = await transaction.query(`
+    SELECT other.path, shared.rows::float8
+    FROM imports mine JOIN imports other ON other.span && mine.span,
+      LATERAL (
+        SELECT count(*) AS rows
+        FROM (SELECT DISTINCT time FROM imported_rows WHERE import_id = mine.id AND ${within}) period,
+          LATERAL (${hashes('mine')} INTERSECT ALL ${hashes('other')}) twins
+      ) shared
+    WHERE mine.id = ${importId} AND other.id <> ALL (${numbersSql([importId, ...exceptIds], 'int')})
+      AND shared.rows > 0 AND (
+        shared.rows * 10 >= least(${size('mine', 'true')}, ${size('other', 'true')})
+        OR shared.rows * 2 >= greatest(${size('mine', within)}, ${size('other', within)})
+      )
+    LIMIT 1`);
+  return rows[0];
+}
+
+/** Removes the hashes of forgotten users' rows, from some imports or from all. */
+export async function dropForgottenRows(transaction: Transaction, importIds?: number[]): Promise<void> {
+  const isForgotten = `hash >> ${EVENT_BITS} IN (SELECT prefix FROM prefixes)`;
+  await transaction.query(`
+    WITH prefixes AS (
+      SELECT ('x' || encode(substr(name_hash, 1, 3), 'hex'))::bit(24)::bigint AS prefix FROM forgotten
+    )
+    UPDATE imported_rows SET hashes = ARRAY(SELECT hash FROM unnest(hashes) hash WHERE NOT ${isForgotten})
+    WHERE EXISTS (SELECT FROM prefixes) ${importIds ? `AND import_id = ANY (${numbersSql(importIds, 'int')})` : ''}
+      AND (SELECT bool_or(${isForgotten}) FROM unnest(hashes) hash)`);
+}

@@ -1,0 +1,54 @@
+// The link to the database is a stand-in for a frozen worker: from some byte on, nothing more of it arrives.
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
+import { commitBatches } from '../../src/counters/commit.js';
+import { queryCounts } from '../../src/counters/query/counts.js';
+import { createPool } from '../../src/database/pool.js';
+import { batchOf, createStore } from './support.js';
+
+/** A pool whose connections all stop in the middle of the first statement that has `text` in it. */
+async function freezingPool(databaseUrl: string, text: string) {
+  const url = new URL(databaseUrl);
+  const [port, sockets] = [Number(url.port), []];
+  let isFrozen = false;
+  const server = createServer((near) => {
+    const far = connect(port, url.hostname);
+    sockets.push(...[near, far].map((socket) => socket.on('error', () => {})));
+    far.pipe(near, { end: false });
+    near.on('data', (bytes) => {
+      if (isFrozen) return;
+      isFrozen = bytes.includes(text);
+      far.write(isFrozen ? bytes.subarray(0, bytes.indexOf(text)) : bytes);
+      if (isFrozen) server.emit('frozen');
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => {
+    for (const socket of sockets) socket.destroy();
+    server.close();
+  });
+  url.port = `${(server.address() as AddressInfo).port}`;
+  return { pool: createPool(url.href), frozen: once(server, 'frozen') };
+}
+
+test('frozen workers hold up commits only once, however many they had under way', async () => {
+  const store = await createStore();
+  const batches = [0, 1, 2, 3, 4, 5].map((n) => batchOf([{ user: `user${n}`, action: 'a' }]));
+  for (const [text, underWay] of [
+    ['user0', batches.slice(0, 1)],
+    ['INSERT INTO ledger', batches],
+  ]) {
+    const { pool, frozen } = await freezingPool(store.env.STOCKTAKE_DATABASE_URL, text);
+    for (const batch of underWay) commitBatches(pool, [batch], 600).catch(() => {});
+    await frozen;
+  }
+  // A statement that waits for its client has no time limit, and one in the lock's queue would get the lock next.
+  const { rows } = await store.pool.query(`
+    SELECT wait_event FROM pg_stat_activity
+    WHERE datname = current_database() AND state = 'active' AND wait_event IN ('ClientRead', 'advisory')`);
+  expect(rows).toEqual([]);
+
+  expect(await commitBatches(store.pool, batches, 600)).toBe(6);
+  expect(await queryCounts(store)).toEqual([{ count: 6, users: 6 }]);
+});
