@@ -75,11 +75,16 @@ async function checkNamespace(connection: Connection, namespace: string): Promis
 function explain(error: unknown, address: string, namespace: string): Error {
   if (isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND)
     return new Error(`Temporal at ${address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`);
-  const reason = messageOf(error).replace(
-    /^\d+ \w+: (.*Last error: (Error: )?)?|\.? Resolution note:.*/gs,
-    '',
-  );
   return new Error(
-    `Cannot reach Temporal at ${address} (${reason}). Set TEMPORAL_ADDRESS to its host:port, or run "stocktake dev".`,
+    `Cannot reach Temporal at ${address} (${reasonOf(messageOf(error))}). Set TEMPORAL_ADDRESS to its host:port, or run "stocktake dev".`,
   );
+}
+
+/** The cause in a gRPC error, without its status code, time and notes. */
+function reasonOf(message: string): string {
+  if (message.includes('wrong version number'))
+    return 'it speaks no TLS, which TEMPORAL_API_KEY and TEMPORAL_TLS_* turn on';
+  return message
+    .replace(/^\d+ \w+: (.*Last error: (Error: )?)?| \([\dT:.-]+Z\)|\.? Resolution note:.*/gs, '')
+    .trim();
 }

@@ -26,7 +26,6 @@ export const PROGRAMS = {
   minio: { brew: 'minio', conda: 'minio-server', emulable: true },
   psql: POSTGRES_CLIENT,
   pgbench: POSTGRES_SERVER,
-  pg_basebackup: POSTGRES_CLIENT,
   pg_dump: POSTGRES_CLIENT,
   pgbouncer: { apt: 'pgbouncer', aptService: 'pgbouncer', brew: 'pgbouncer', conda: 'pgbouncer' },
   pigz: { apt: 'pigz', brew: 'pigz', conda: 'pigz' },
