@@ -5,6 +5,7 @@ import { PermanentError } from '../../src/errors.js';
 import { fieldsNamed } from '../../src/inventory/fields.js';
 import { keyRegion, WHOLE_BUCKET } from '../../src/inventory/regions.js';
 import { s3Source } from '../../src/inventory/sources/s3/index.js';
+import { Pacer } from '../../src/inventory/sources/s3/pacer.js';
 import type { S3SourceSettings } from '../../src/inventory/sources/source-settings.js';
 import { SHAPES } from '../support/key-shapes.js';
 import { readBucket, s3Job } from '../support/s3-reading.js';
@@ -80,17 +81,32 @@ test('empty pages, pages of HTML, cut-off answers and dropped connections lose n
   expect(await readBucket(source, s3Job())).toMatchObject({ keys: SORTED, restarts: 0 });
 });
 
-test('slows down to what a throttling store will take', async () => {
+test('a store that throttles is listed whole', async () => {
   let refused = 0;
   const fault: StandInOptions['fault'] = (_, inFlight) => {
     if (inFlight <= 3) return undefined;
     refused++;
     return errorReply(503, 'SlowDown');
   };
-  const { store, source } = await open({ keys: NUMBERED, pageSize: 10, latencyMs: 20, fault });
+  const { source } = await open({ keys: NUMBERED, pageSize: 10, latencyMs: 20, fault });
   expect((await readBucket(source, s3Job({ concurrency: 32 }))).keys).toEqual(NUMBERED);
   expect(refused).toBeGreaterThan(0);
-  expect(refused).toBeLessThan(store.requests / 4);
+});
+
+test('slows down to what a throttling store will take', async () => {
+  const pacer = new Pacer({ concurrency: 32, slots: 1, signal: new AbortController().signal });
+  const answer = async (index: number) => {
+    if (index >= 3) throw { $metadata: { httpStatusCode: 503 } };
+  };
+  // In rounds, because over HTTP the share of refusals depends on the machine's timing.
+  const outcomes: PromiseSettledResult<void>[] = [];
+  for (let round = 0; round < 100; round++) {
+    const requests = Array.from({ length: pacer.slots }, (_, index) => pacer.send(() => answer(index)));
+    outcomes.push(...(await Promise.allSettled(requests)));
+  }
+  const refused = outcomes.filter(({ status }) => status === 'rejected').length;
+  expect(refused).toBeLessThan(outcomes.length / 4);
+  expect(outcomes.length - refused).toBeGreaterThan(200);
 });
 
 test('keeps to a request rate', async () => {
