@@ -3,8 +3,7 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { createProducer } from '../../src/client/producer.js';
-import { decodeBody, emptyCounts, encodeBodies } from '../../src/counters/batch.js';
-import { addBatches } from '../../src/counters/commit.js';
+import { addBatches, decodeBody, emptyCounts, encodeBodies } from '../../src/counters/batch.js';
 import { checkEvent } from '../../src/counters/event.js';
 import { PermanentError } from '../../src/errors.js';
 import { eventually } from '../support/index.js';
