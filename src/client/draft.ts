@@ -12,7 +12,8 @@ const EVENT_BYTES = 150;
 export class Sorter {
   sliceSeconds: number;
   #watched: { users: Set<string>; actions: Set<string> } | 'all' | 'none' | 'unknown' = 'unknown';
-  #unfiltered = 0;
+  /** How many events have been kept whole. */
+  kept = 0;
 
   constructor(sliceSeconds: number) {
     this.sliceSeconds = sliceSeconds;
@@ -28,7 +29,7 @@ export class Sorter {
     const watched = this.#watched;
     if (watched === 'none') return false;
     if (watched === 'all') return true;
-    if (watched === 'unknown') return this.#unfiltered++ < UNFILTERED_EVENTS;
+    if (watched === 'unknown') return this.kept < UNFILTERED_EVENTS;
     return watched.users.has(user) || watched.actions.has(action);
   }
 }
@@ -44,12 +45,25 @@ export class Draft implements Counts {
     return this.tally.bytes + this.#eventBytes;
   }
 
+  /** Adds one to a total, if there is one. Its names were checked when it began. */
+  repeat(time: number, user: string, action: string, sorter: Sorter): boolean {
+    return (
+      !sorter.keepsWhole(user, action) &&
+      this.tally.increase(sliceOf(time, sorter.sliceSeconds), user, action, 1)
+    );
+  }
+
   /** Without `mayGrow`, returns false instead of taking more memory. */
   add({ time, user, action, count, detail }: CheckedEvent, sorter: Sorter, mayGrow: boolean): boolean {
     if (count === 0) return true;
-    if (!sorter.keepsWhole(user, action))
-      return this.tally.add(sliceOf(time, sorter.sliceSeconds), user, action, count, mayGrow);
+    if (!sorter.keepsWhole(user, action)) {
+      const slice = sliceOf(time, sorter.sliceSeconds);
+      if (!mayGrow) return this.tally.increase(slice, user, action, count);
+      this.tally.add(slice, user, action, count);
+      return true;
+    }
     if (!mayGrow) return false;
+    sorter.kept++;
     // A copy, so that the usual event never escapes and V8 need not allocate it.
     this.events.push({ time, user, action, count, detail });
     this.#eventBytes += EVENT_BYTES + 2 * (user.length + action.length + (detail?.length ?? 0));

@@ -11,6 +11,8 @@ import { inBackground, isDoneWithin } from './timers.js';
 import type { Transport } from './transport.js';
 
 export interface Producer extends Counter {
+  /** `log`, for a caller with many events at once: reading the clock is a fifth of its cost. */
+  logAt(now: number, ...event: Parameters<Counter['log']>): void;
   /**
    * Resolves when the counts are durable. They travel as one batch, so all are counted or none, and under one
    * identity they are counted once however often they are sent. Throws UsageError if they pass MAX_SEND_BYTES,
@@ -65,10 +67,16 @@ export function createProducer(
   const pending = (): number => totals.logged - totals.delivered - totals.dropped;
   const bufferedBytes = (): number => draft.bytes + sealedBytes + outbox.bytes;
 
-  function log(user: Name, action: Name, extra?: string | EventOptions): void {
+  function logAt(now: number, user: Name, action: Name, extra?: string | EventOptions): void {
+    const isPlain = extra === undefined && typeof user === 'string' && typeof action === 'string';
+    if (isPlain && !closed && draft.repeat(now, user, action, sorter)) totals.logged++;
+    else checkAndAdd(now, user, action, extra);
+  }
+
+  function checkAndAdd(now: number, user: Name, action: Name, extra?: string | EventOptions): void {
     try {
       const eventOptions = extra == null ? NO_OPTIONS : typeof extra === 'object' ? extra : { detail: extra };
-      const event = checkEvent(user, action, eventOptions, Date.now());
+      const event = checkEvent(user, action, eventOptions, now);
       totals.logged += event.count;
       if (closed) {
         drop(event.count, 'log() was called after close().');
@@ -192,7 +200,8 @@ export function createProducer(
   );
 
   return {
-    log,
+    log: (user, action, extra) => logAt(Date.now(), user, action, extra),
+    logAt,
     flush,
     send,
     policy: () => policy,

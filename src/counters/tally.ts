@@ -37,25 +37,19 @@ export class Tally {
   /** Sums that were set aside before they could pass 2^53. */
   readonly #overflow: Column[] = [];
 
-  /** Without `mayGrow`, returns false instead of taking more memory. */
-  add(slice: number, user: string, action: string, count: number, mayGrow = true): boolean {
-    if (slice !== this.#slice) {
-      this.#slice = slice;
-      this.#actions = this.#slices.get(slice);
-    }
-    const column = this.#actions?.get(action);
-    const userNumber = this.#userNumbers.get(user);
-    if (column !== undefined && userNumber !== undefined) {
-      const at = this.#find(column.number, userNumber);
-      const sum = (this.#table[at + 1] as number) + count;
-      if (this.#table[at] !== 0 && sum <= Number.MAX_SAFE_INTEGER) {
-        this.#table[at + 1] = sum;
-        return true;
-      }
-    }
-    if (mayGrow)
-      this.#grow(column ?? this.#addColumn(action), userNumber ?? this.#addUser(user), action, count);
-    return mayGrow;
+  add(slice: number, user: string, action: string, count: number): void {
+    const column = this.#actionsIn(slice)?.get(action) ?? this.#addColumn(action);
+    const userNumber = this.#userNumbers.get(user) ?? this.#addUser(user);
+    if (!this.#increaseCell(column.number, userNumber, count)) this.#grow(column, userNumber, action, count);
+  }
+
+  /** Like `add`, but returns false instead of taking more memory. */
+  increase(slice: number, user: string, action: string, count: number): boolean {
+    const column = this.#actionsIn(slice)?.get(action);
+    const userNumber = column && this.#userNumbers.get(user);
+    return (
+      column !== undefined && userNumber !== undefined && this.#increaseCell(column.number, userNumber, count)
+    );
   }
 
   /** All that has been added, in pieces small enough not to pause the event loop. */
@@ -70,6 +64,22 @@ export class Tally {
       }
     }
     yield* this.#overflow;
+  }
+
+  #actionsIn(slice: number): Map<string, NumberedColumn> | undefined {
+    if (slice !== this.#slice) {
+      this.#slice = slice;
+      this.#actions = this.#slices.get(slice);
+    }
+    return this.#actions;
+  }
+
+  #increaseCell(column: number, user: number, count: number): boolean {
+    const at = this.#find(column, user);
+    const sum = (this.#table[at + 1] as number) + count;
+    if (this.#table[at] === 0 || sum > Number.MAX_SAFE_INTEGER) return false;
+    this.#table[at + 1] = sum;
+    return true;
   }
 
   /** Where the cell is, or would go. A column's users start out side by side, so the early, busy ones share cache lines. */

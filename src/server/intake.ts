@@ -21,7 +21,7 @@ export interface Submission {
 }
 
 export interface Intake {
-  log: Producer['log'];
+  logAt: Producer['logAt'];
   /** Books the memory of a request's body, and gives a function that frees it. Throws if there is no room. */
   hold(bytes: number): () => void;
   /** Throws if a request should be turned away, before anything of it is taken. */
@@ -71,7 +71,7 @@ export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: Inta
   );
 
   return {
-    log: producer.log,
+    logAt: producer.logAt,
     hold(bytes) {
       if (heldBytes * PARSED_GROWTH >= maxBufferBytes) throw overloaded();
       heldBytes += bytes;

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { Counter } from '../client/producer-types.js';
+import type { Producer } from '../client/producer.js';
 
 /** Why lines were not counted. Senders that are not allowed are counted in packets. */
 const NONE_SKIPPED = { notCounters: 0, withoutUser: 0, malformed: 0, fromOtherSenders: 0 };
@@ -16,11 +16,11 @@ const NUMBER = /^\+?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
  */
 export class StatsdReader {
   skipped = { ...NONE_SKIPPED };
-  readonly #count: Counter['log'];
+  readonly #count: Producer['logAt'];
   /** What is left over of each user's action after sampled lines, since counts are whole. */
   readonly #remainders = new Map<string, number>();
 
-  constructor(count: Counter['log']) {
+  constructor(count: Producer['logAt']) {
     this.#count = count;
   }
 
@@ -42,23 +42,24 @@ export class StatsdReader {
   }
 
   #readLines(text: string): void {
+    const now = Date.now();
     for (let start = 0; start < text.length; ) {
       USUAL_LINE.lastIndex = start;
       const usual = USUAL_LINE.exec(text);
       if (usual) {
         start = USUAL_LINE.lastIndex;
-        this.#count(usual[2] as string, usual[1] as string);
+        this.#count(now, usual[2] as string, usual[1] as string);
       } else {
         const end = text.indexOf('\n', start) + 1 || text.length;
         const line = text.slice(start, end).trim();
         start = end;
-        const problem = line && this.#readLine(line);
+        const problem = line && this.#readLine(line, now);
         if (problem) this.skipped[problem]++;
       }
     }
   }
 
-  #readLine(line: string): keyof typeof NONE_SKIPPED | undefined {
+  #readLine(line: string, now: number): keyof typeof NONE_SKIPPED | undefined {
     const [, name, values = '', sections = ''] = COUNTER_LINE.exec(line) ?? [];
     if (name === undefined)
       return /\|(g|ms|h|s|d)(\||$)|^_(e\{|sc\|)/.test(line) ? 'notCounters' : 'malformed';
@@ -70,7 +71,7 @@ export class StatsdReader {
     const amount = values.split(':').reduce((sum, value) => sum + numberOf(value), 0) / rate;
     if (!(rate <= 1 && amount <= Number.MAX_SAFE_INTEGER)) return 'malformed';
     const time = /\|T(\d+)/.exec(sections)?.[1];
-    this.#count(user, action, { count: this.#wholePart(`${user}\n${action}`, amount), time });
+    this.#count(now, user, action, { count: this.#wholePart(`${user}\n${action}`, amount), time });
     return undefined;
   }
 

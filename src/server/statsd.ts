@@ -1,7 +1,7 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { BlockList, isIP, isIPv6 } from 'node:net';
-import type { Counter } from '../client/producer-types.js';
+import type { Producer } from '../client/producer.js';
 import { messageOf, UsageError } from '../errors.js';
 import type { Logger } from '../log.js';
 import { isLoopback } from './access.js';
@@ -25,7 +25,7 @@ const REPORT_INTERVAL_MS = 60_000;
 
 export async function listenForStatsd(
   { host, port, allow }: StatsdOptions,
-  count: Counter['log'],
+  count: Producer['logAt'],
   log: Logger,
 ): Promise<StatsdListener> {
   const address = allow || isLoopback(host) ? host : '127.0.0.1';

@@ -6,7 +6,7 @@ import { StatsdReader } from '../../src/server/statsd-reader.js';
 
 function read(packet: string | Buffer) {
   const counts = {};
-  const reader = new StatsdReader((user, action, options) => {
+  const reader = new StatsdReader((_now, user, action, options) => {
     counts[`${user} ${action}`] = (counts[`${user} ${action}`] ?? 0) + (options?.count ?? 1);
   });
   reader.read(Buffer.from(packet));
