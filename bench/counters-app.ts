@@ -1,13 +1,14 @@
 // An app under measurement: it makes its events, says that it is ready, and on "go" logs them through one library.
 import { once } from 'node:events';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import { peakMemoryBytes } from '../src/local/usage.js';
+import { ACTIONS, SHAPES, type ShapeName, seed, skewed, USERS } from './counters-events.js';
 
 export interface AppOptions {
   library: 'stocktake' | 'hotShots' | 'increments';
   events: number;
-  users: number;
-  /** Every event has a new user. Otherwise users and actions are skewed. */
-  distinct?: boolean;
+  /** Its events are made as they are logged. Without one they are the usual, made beforehand. */
+  shape?: ShapeName;
   seed: number;
   /** How many Stocktake clients take turns, each a producer with its own connection. */
   clients?: number;
@@ -18,6 +19,7 @@ export interface AppOptions {
 export interface AppResult {
   processorSeconds: number;
   longestPauseMs: number;
+  peakBytes: number;
 }
 
 interface Library {
@@ -27,8 +29,6 @@ interface Library {
   burst: number;
   close(): Promise<void>;
 }
-
-const ACTIONS = 20;
 
 const LIBRARIES = {
   async stocktake({ clients = 1 }: AppOptions): Promise<Library> {
@@ -72,18 +72,11 @@ const LIBRARIES = {
 };
 
 const options: AppOptions = JSON.parse(process.argv[2] ?? '');
-let state = options.seed;
-/** The first tenth of the choices get nearly half of the events. */
-function skewed(choices: number): number {
-  state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-  const uniform = state / 2 ** 32;
-  return Math.floor(choices * uniform * uniform * uniform);
-}
-const users = Array.from({ length: options.users }, (_, index) => `user-${index}`);
+seed(options.seed);
+const shape = options.shape && SHAPES[options.shape];
+const users = Array.from({ length: USERS }, (_, index) => `user-${index}`);
 const actions = Array.from({ length: ACTIONS }, (_, index) => `action-${index}`);
-const picks = new Uint32Array(options.events).map(
-  (_, index) => (options.distinct ? index : skewed(users.length)) * ACTIONS + skewed(ACTIONS),
-);
+const picks = new Uint32Array(options.events).map(() => skewed(USERS) * ACTIONS + skewed(ACTIONS));
 
 const { log, pause, burst, close } = await LIBRARIES[options.library](options);
 process.send?.('ready');
@@ -99,12 +92,21 @@ const watch = setInterval(() => {
 }, 1);
 const before = process.cpuUsage();
 for (let index = 0; index < picks.length; index++) {
-  const pick = picks[index] as number;
-  log(users[Math.floor(pick / ACTIONS)] as string, actions[pick % ACTIONS] as string);
+  if (shape) {
+    const { user, action } = shape(index);
+    log(user, action);
+  } else {
+    const pick = picks[index] as number;
+    log(users[Math.floor(pick / ACTIONS)] as string, actions[pick % ACTIONS] as string);
+  }
   if (index % burst === 0) await pause();
 }
 await close();
 const { user, system } = process.cpuUsage(before);
 clearInterval(watch);
-const result: AppResult = { processorSeconds: (user + system) / 1e6, longestPauseMs };
+const result: AppResult = {
+  processorSeconds: (user + system) / 1e6,
+  longestPauseMs,
+  peakBytes: peakMemoryBytes(process.pid),
+};
 process.send?.(result, () => process.disconnect());

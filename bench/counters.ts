@@ -11,7 +11,6 @@ import { startCommand, startStatsd, useCounterServices } from './support/command
 import { type Bench, printResults, type Result, time } from './support/index.js';
 
 const SLICE_SECONDS = 600;
-const USERS = 10_000;
 const COLLECT_LIMIT_MS = 300_000;
 
 type Load = Omit<AppOptions, 'library'>;
@@ -28,7 +27,7 @@ const rounded = (value: number): string => formatCount(Math.round(value));
 
 export async function run(bench: Bench): Promise<void> {
   const scaled = (events: number): number => Math.ceil(events * bench.scale);
-  const load = { events: scaled(20_000_000), users: USERS, seed: 1 };
+  const load = { events: scaled(20_000_000), seed: 1 };
   const statsd = await measureStatsd(bench, load);
   const memcached = await bench.memcached();
   // Its rate does not change with the length of the run, and the whole would take minutes.
@@ -40,11 +39,10 @@ export async function run(bench: Bench): Promise<void> {
   const worker = await startCommand('worker', '--role', 'counters');
   const [client, pool] = [await connectTemporal(), createPool(databaseUrl)];
   const measure = (apps: Load[]): Promise<Committed> => measureStocktake(bench, client, pool, apps);
-  const users = scaled(1_000_000);
   const ours = await measure([load]);
-  const distinct = await measure([{ events: users, users, distinct: true, seed: 1 }]);
+  const distinct = await measure([{ events: scaled(1_000_000), shape: 'new users', seed: 1 }]);
   const many = await measure(
-    [1, 2, 3, 4, 5].map((seed) => ({ events: scaled(1_000_000), users: USERS, clients: 10, seed })),
+    [1, 2, 3, 4, 5].map((seed) => ({ events: scaled(1_000_000), clients: 10, seed })),
   );
   await Promise.all([worker.stop(), client.connection.close(), pool.end()]);
 
@@ -84,7 +82,7 @@ export async function run(bench: Bench): Promise<void> {
 }
 
 /** From the first `log()` until the apps have closed their clients and `then` is done. */
-async function runApps(apps: AppOptions[], then?: () => Promise<void>): Promise<Measured> {
+export async function runApps(apps: AppOptions[], then?: () => Promise<void>): Promise<Measured> {
   const children = apps.map((app) =>
     fork(new URL('counters-app.ts', import.meta.url), [JSON.stringify(app)]),
   );
@@ -101,6 +99,7 @@ async function runApps(apps: AppOptions[], then?: () => Promise<void>): Promise<
     seconds,
     events: apps.reduce((sum, { events }) => sum + events, 0),
     processorSeconds: results.reduce((sum, { processorSeconds }) => sum + processorSeconds, 0),
+    peakBytes: Math.max(...results.map(({ peakBytes }) => peakBytes)),
     longestPauseMs: Math.max(...results.map(({ longestPauseMs }) => longestPauseMs)),
   };
 }

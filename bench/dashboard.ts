@@ -17,28 +17,41 @@ const PAGES: [measure: string, query: Record<string, string>][] = [
   ['A typical user, the month', { ...MONTH, user: 'user-5000' }],
 ];
 
-/** From the start of navigation until the first frame in which all of the page is there. */
 export async function run(bench: Bench): Promise<void> {
   const { count } = await loadMonth(await useCounterServices(bench, { max_wal_size: '4GB' }), bench.scale);
+  const results = await timePages(
+    PAGES.map(([measure, query]) => [
+      measure,
+      `/?${new URLSearchParams({ tz: 'America/Chicago', ...query })}`,
+    ]),
+  );
+  printResults([{ measure: 'Stored rows', result: formatCount(count) }, ...results]);
+}
+
+/** From the start of navigation until the first frame in which all of the page is there. */
+export async function timePages(pages: [measure: string, path: string][]): Promise<Result[]> {
   const [server, browser] = await Promise.all([startServe(), launchBrowser()]);
   const page = await browser.newPage();
-  const results: Result[] = [{ measure: 'Stored rows', result: formatCount(count) }];
-  for (const [measure, query] of PAGES) {
+  const results: Result[] = [];
+  for (const [measure, path] of pages) {
     const times: number[] = [];
     while (times.length < RUNS) {
-      await page.goto(`${server.url}/?${new URLSearchParams({ tz: 'America/Chicago', ...query })}`, {
-        waitUntil: 'commit',
-      });
+      await page.goto(server.url + path, { waitUntil: 'commit' });
       const shown = await page.waitForFunction(
-        () => document.querySelector('canvas') && !document.querySelector('[aria-busy]') && performance.now(),
+        () =>
+          document.querySelector('canvas, table') &&
+          !document.querySelector('[aria-busy]') &&
+          performance.now(),
       );
       times.push(Number(await shown.jsonValue()));
+      const [problem] = await page.getByRole('alert').allTextContents();
+      if (problem) throw new Error(problem);
     }
-    const median = times.sort((a, b) => a - b)[RUNS >> 1] as number;
-    const result = `${median.toFixed(0)} ms, at worst ${times.at(-1)?.toFixed(0)}`;
+    const median = times.toSorted((a, b) => a - b)[RUNS >> 1] as number;
+    const result = `${median.toFixed(0)} ms, the first time ${times[0]?.toFixed(0)}`;
     results.push({ measure, result, target: `${TARGET_MS} ms`, met: median < TARGET_MS });
   }
   await browser.close();
   await server.stop();
-  printResults(results);
+  return results;
 }

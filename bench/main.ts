@@ -9,6 +9,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   's3-listing': () => import('./s3-listing.js'),
   counters: () => import('./counters.js'),
   'counters-queries': () => import('./counters-queries.js'),
+  'counters-shapes': () => import('./counters-shapes.js'),
   parquet: () => import('./parquet.js'),
   reports: () => import('./reports.js'),
   'service-scale': () => import('./service-scale.js'),
@@ -17,6 +18,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   server: () => import('./server.js'),
   statsd: () => import('./statsd.js'),
   dashboard: () => import('./dashboard.js'),
+  'dashboard-inventory': () => import('./dashboard-inventory.js'),
   commands: () => import('./commands.js'),
 };
 

@@ -2,12 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const COUNT_LIMIT_MS = 180_000;
 
-/** 10,000 users by 20 actions, both skewed, as in the counters' benchmark. */
-export function randomEvent(): { user: string; action: string } {
-  const skewed = (range: number): number => Math.floor(range * Math.random() ** 3);
-  return { user: `user-${skewed(10_000)}`, action: `action-${skewed(20)}` };
-}
-
 /** Waits until the server's own total is exactly what it was sent. */
 export async function awaitTotal(url: string, wanted: number): Promise<void> {
   const deadline = Date.now() + COUNT_LIMIT_MS;

@@ -4,7 +4,8 @@ import { formatCount } from '../src/cli/terminal.js';
 import { processorSeconds } from '../src/local/index.js';
 import { choosePort, isListening, LOOPBACK } from '../src/local/ports.js';
 import { startProcess } from '../src/local/process.js';
-import { awaitTotal, randomEvent } from './server-support.js';
+import { SHAPES } from './counters-events.js';
+import { awaitTotal } from './server-support.js';
 import { startCommand, startServe, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
 
@@ -83,7 +84,7 @@ export async function run(bench: Bench): Promise<void> {
 /** The seconds until the last answer. Throws unless each is a success. */
 async function send(url: string, { eventsEach, connections, requests, keys }: Load): Promise<number> {
   const bodies = Array.from({ length: BODIES }, () =>
-    Buffer.from(JSON.stringify(Array.from({ length: eventsEach }, randomEvent))),
+    Buffer.from(JSON.stringify(Array.from({ length: eventsEach }, SHAPES.usual))),
   );
   let sent = 0;
   const start = performance.now();

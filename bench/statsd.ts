@@ -1,11 +1,12 @@
-import { createSocket } from 'node:dgram';
+import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatCount } from '../src/cli/terminal.js';
 import { processorSeconds } from '../src/local/index.js';
 import { choosePort, LOOPBACK } from '../src/local/ports.js';
-import { awaitTotal, randomEvent } from './server-support.js';
+import { type BenchEvent, SHAPES } from './counters-events.js';
+import { awaitTotal } from './server-support.js';
 import { startCommand, startServe, startStatsd, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
 
@@ -13,7 +14,7 @@ interface Receiver {
   pid: number;
   port: number;
   /** The daemon has no tags, so its users go in the name. */
-  line(event: { user: string; action: string }): string;
+  line(event: BenchEvent): string;
   /** How many lines have reached it. */
   taken: number;
 }
@@ -43,7 +44,7 @@ export async function run(bench: Bench): Promise<void> {
   const ours: Receiver = {
     pid: server.pid,
     port,
-    line: ({ user, action }) => `${action}:1|c|#user:${user}`,
+    line: statsdLine,
     taken: 0,
   };
   const results: Result[] = [];
@@ -80,11 +81,9 @@ async function findCapacity(
   seconds: number,
 ): Promise<Capacity> {
   const packets = Array.from({ length: 1_000_000 / Math.max(lines, 10) }, () =>
-    Buffer.from(Array.from({ length: lines }, () => receiver.line(randomEvent())).join('\n')),
+    Buffer.from(Array.from({ length: lines }, () => receiver.line(SHAPES.usual())).join('\n')),
   );
-  const socket = createSocket('udp4');
-  socket.connect(receiver.port, LOOPBACK);
-  await once(socket, 'connect');
+  const socket = await openSender(receiver.port);
 
   /** The rate that was really sent, or 0 if anything was lost. */
   async function offer(rate: number): Promise<number> {
@@ -118,7 +117,18 @@ async function findCapacity(
   };
 }
 
-function droppedPackets(port: number): number {
+export function statsdLine({ user, action }: BenchEvent): string {
+  return `${action}:1|c|#user:${user}`;
+}
+
+export async function openSender(port: number): Promise<Socket> {
+  const socket = createSocket('udp4');
+  socket.connect(port, LOOPBACK);
+  await once(socket, 'connect');
+  return socket;
+}
+
+export function droppedPackets(port: number): number {
   const address = `:${port.toString(16).toUpperCase().padStart(4, '0')}`;
   const rows = readFileSync('/proc/net/udp', 'utf8')
     .split('\n')

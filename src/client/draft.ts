@@ -7,6 +7,8 @@ import { Tally } from '../counters/tally.js';
 /** Until the watchlist is known, this many events are sent whole, for the workers to filter. */
 const UNFILTERED_EVENTS = 10_000;
 const EVENT_BYTES = 150;
+/** Beyond these, the growth of a tally's tables would pause the app noticeably. */
+const LARGE = { cells: 250_000, users: 60_000, columns: 15_000 };
 
 /** Decides which events are kept whole, and how finely the rest are added up. */
 export class Sorter {
@@ -43,6 +45,11 @@ export class Draft implements Counts {
   /** An estimate of the memory held. */
   get bytes(): number {
     return this.tally.bytes + this.#eventBytes;
+  }
+
+  get isLarge(): boolean {
+    const { cells, users, columnCount } = this.tally;
+    return cells >= LARGE.cells || users.length >= LARGE.users || columnCount >= LARGE.columns;
   }
 
   /** Adds one to a total, if there is one. Its names were checked when it began. */

@@ -29,8 +29,6 @@ export const MAX_SEND_BYTES = 1024 * 1024;
 
 const DEFAULTS = { flushIntervalMs: 3000, maxBufferBytes: 256 * 1024 * 1024, timeoutMs: 30_000 };
 const POLICY_INTERVAL_MS = 10_000;
-/** A larger Map would pause the app noticeably when it grows. */
-const MAX_DRAFT_CELLS = 250_000;
 const NO_OPTIONS = {};
 
 /** `sliceSeconds` serves until the policy arrives. The default divides most lengths that workers would use. */
@@ -83,7 +81,7 @@ export function createProducer(
         reportDrops();
       } else if (!draft.add(event, sorter, bufferedBytes() < maxBufferBytes)) {
         drop(event.count, 'The buffer is full (maxBufferBytes).');
-      } else if (draft.tally.cells >= MAX_DRAFT_CELLS || draft.bytes >= maxBufferBytes / 4) {
+      } else if (draft.isLarge || draft.bytes >= maxBufferBytes / 4) {
         seal();
       }
     } catch (error) {

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { isIPv6 } from 'node:net';
 import { Client, Connection } from '@temporalio/client';
+import proto from '@temporalio/proto';
 import { packParcel } from '../counters/parcel.js';
 import { messageOf } from '../errors.js';
 import { COUNTERS_QUEUE, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
@@ -14,6 +16,11 @@ const EPOCH_BYTES = 4_000_000;
 
 const SEND_DEADLINE_MS = 20_000;
 const POLICY_DEADLINE_MS = 5000;
+
+// The first call would resolve all of Temporal's message types, and compile a large pattern twice. Done while the
+// app loads, that halves the longest pause that a client causes.
+proto.temporal.api.workflowservice.v1.SignalWithStartWorkflowExecutionRequest.encode({});
+for (const address of ['::1', '127.0.0.1']) isIPv6(address);
 
 export interface TemporalTransport extends Transport {
   /** Ends the calls that are under way, so that they do not keep the process alive. */

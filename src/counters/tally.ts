@@ -23,13 +23,13 @@ const COLUMN_LENGTH = 4096;
  */
 export class Tally {
   cells = 0;
+  columnCount = 0;
   /** An estimate of the memory held. */
   bytes = 0;
   /** Each once. */
   readonly users: string[] = [];
   readonly #userNumbers = new Map<string, number>();
   readonly #slices = new Map<number, Map<string, NumberedColumn>>();
-  #columns = 0;
   #slice = Number.NaN;
   #actions: Map<string, NumberedColumn> | undefined;
   /** Pairs of key and count, at most half of them in use. Key 0 is free. */
@@ -130,7 +130,7 @@ export class Tally {
       this.#actions = new Map();
       this.#slices.set(this.#slice, this.#actions);
     }
-    const column = { number: ++this.#columns, users: [] };
+    const column = { number: ++this.columnCount, users: [] };
     this.#actions.set(action, column);
     this.bytes += COLUMN_BYTES + 2 * action.length;
     return column;
