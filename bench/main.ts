@@ -4,6 +4,7 @@ import { type Bench, withBench } from './support/index.js';
 /** Each is a file here that exports `run(bench)`. */
 const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {
   inventory: () => import('./inventory.js'),
+  'inventory-shapes': () => import('./inventory-shapes.js'),
   supabase: () => import('./supabase.js'),
   incremental: () => import('./incremental.js'),
   's3-listing': () => import('./s3-listing.js'),
