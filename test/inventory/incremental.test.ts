@@ -23,7 +23,7 @@ const EVENTS = {
   nothing: () => {},
   insert: ({ onShards }, n) =>
     onShards(`INSERT INTO s3db.objects (bucket_id, key, key_hash, is_latest, size)
-      SELECT 1, 'logs/new/' || gen_random_uuid(), key_hash, true, 1 FROM s3db.objects LIMIT ${n % 2 ? 1 : 4000}`),
+      SELECT 1, 'logs/new/' || md5(key || ${n}), key_hash, true, 1 FROM s3db.objects LIMIT ${n % 2 ? 1 : 4000}`),
   remove: ({ onShards }, n) =>
     onShards(`DELETE FROM s3db.objects WHERE ${n % 2 ? `key_hash % 4000 = ${n}` : "key LIKE 'backups/%'"}`),
   updateKeepingTime: ({ onShards }, n) =>

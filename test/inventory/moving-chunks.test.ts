@@ -1,12 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { buildJob, jobId } from '../../src/inventory/build-job.js';
 import { fieldsNamed } from '../../src/inventory/fields.js';
 import { STRATEGIES } from '../../src/inventory/job.js';
 import { WHOLE_BUCKET } from '../../src/inventory/regions.js';
 import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
 import { watchTemporal } from '../support/history.js';
-import { createNamespace, tempDir } from '../support/index.js';
+import { createNamespace, eventually, tempDir } from '../support/index.js';
 import { startMover } from '../support/mover.js';
 import { reportOf, runInventory } from '../support/read-report.js';
 import { addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
@@ -33,21 +34,19 @@ test.concurrent.each(STRATEGIES)(
     const to = tempDir();
     const command = runInventory({ source: store.url, bucket: 'media', strategy, to }, { env });
     const id = jobId({ bucket: 'media', id: 'default', destination: { url: to } });
-    await vi.waitFor(
-      async () =>
-        expect(await temporal.activities(id)).toContainEqual(expect.objectContaining({ name: 'planRound' })),
-      {
-        timeout: 240_000,
-        interval: 1500,
-      },
-    );
+    await eventually(async () => {
+      expect(mover.counts.moves).toBeGreaterThan(2);
+      expect(await temporal.activities(id)).toContainEqual(expect.objectContaining({ name: 'planRound' }));
+    }, 1500);
     await markFirst(false);
-    const { keys } = await reportOf(command).finally(() => mover.stop());
+    // On a slow machine the chunks outrun the job, and it would end only by luck.
+    await Promise.race([command, sleep(15_000)]);
+    await mover.stop();
+    const { keys } = await reportOf(command);
 
     const untouched = (key) => !mover.touched.has(key);
     expect(keys.filter(untouched)).toEqual(before.filter(untouched));
     expect(new Set(keys).size).toBe(keys.length);
-    expect(mover.counts.moves).toBeGreaterThan(2);
   },
 );
 
@@ -81,9 +80,7 @@ test.concurrent.each([
   const refused = expect(read()).rejects.toThrow('was rewritten while it was being read');
   const blocked =
     "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-  await vi.waitFor(async () => expect(await sql(store.shardUrls[0], blocked)).toHaveLength(1), {
-    timeout: 60_000,
-  });
+  await eventually(async () => expect(await sql(store.shardUrls[0], blocked)).toHaveLength(1));
   await admin.query('COMMIT');
   await admin.end();
   await refused;

@@ -7,9 +7,8 @@ import { WHOLE_BUCKET } from '../../src/inventory/regions.js';
 import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
 import { publicUrl } from '../../src/inventory/sources/postgres/server.js';
 import { ensureProgram, startPostgres } from '../../src/local/index.js';
-import { choosePort } from '../../src/local/ports.js';
 import { startProcess } from '../../src/local/process.js';
-import { createDatabase, tempDir } from '../support/index.js';
+import { createDatabase, eventually, reservePort, tempDir } from '../support/index.js';
 import { readSource } from '../support/read-source.js';
 import { sql } from '../support/sharded-store.js';
 
@@ -144,29 +143,27 @@ test('a hot standby is read, and says what time the report is as of', async () =
   const standby = await startPostgres({ dir: tempDir(), standbyOf: primary.url, settings: { fsync: false } });
   onTestFinished(() => standby.stop());
   const keys = await fill(primary.url, 'files');
-  await vi.waitFor(async () => expect(await keysOf(standby.url, 'files')).toHaveLength(ROWS), {
-    timeout: 60_000,
-  });
+  await eventually(async () => expect(await keysOf(standby.url, 'files')).toHaveLength(ROWS));
   const alone = await readSource({ url: standby.url, objects: objectsOf('files') }, SMALL_GROUPS);
   expect(alone.keys).toEqual(keys);
   expect(Date.now() - Date.parse(alone.facts.asOf)).toBeLessThan(120_000);
 
   // Named as a replica, it is not read until it has all that the primary had when the job began.
   await sql(standby.url, 'SELECT pg_wal_replay_pause()');
-  await vi.waitFor(async () =>
+  await eventually(async () =>
     expect(await sql(standby.url, 'SELECT pg_get_wal_replay_pause_state() s')).toEqual([{ s: 'paused' }]),
   );
   await sql(primary.url, "INSERT INTO files VALUES ('late', 1)");
   const settings = { url: primary.url, objects: objectsOf('files'), replicas: { 0: standby.url } };
   await expect(readSource(settings)).rejects.toThrow('has not yet replayed');
   await sql(standby.url, 'SELECT pg_wal_replay_resume()');
-  expect((await vi.waitFor(() => readSource(settings), { timeout: 60_000 })).keys).toContain('late');
+  expect((await eventually(() => readSource(settings))).keys).toContain('late');
 });
 
 test('PgBouncer in transaction mode passes a job, and keeps none of its settings or locks', async () => {
   const keys = await fill(url, 'pooled');
   const { hostname, port, pathname, username, password } = new URL(url);
-  const listen = await choosePort('PgBouncer');
+  const listen = await reservePort();
   // PgBouncer refuses to be root, so another user must be able to read its settings.
   const dir = mkdtempSync(join(tmpdir(), 'stocktake-pgbouncer-'));
   onTestFinished(() => rmSync(dir, { recursive: true }));

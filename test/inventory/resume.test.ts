@@ -1,14 +1,22 @@
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import pg from 'pg';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createStore } from '../../demo/sharded-store.js';
 import { jobId } from '../../src/inventory/build-job.js';
 import { startPostgres } from '../../src/local/index.js';
 import { watchTemporal } from '../support/history.js';
-import { createBucket, createDatabase, createNamespace, s3Env, tempDir } from '../support/index.js';
+import {
+  createBucket,
+  createDatabase,
+  createNamespace,
+  eventually,
+  reservePort,
+  s3Env,
+  tempDir,
+} from '../support/index.js';
 import { filesUnder, reportOf, runInventory } from '../support/read-report.js';
 import { startS3Gate } from '../support/s3-gate.js';
 import { addBucket, addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 
-const PATIENT = { timeout: 240_000, interval: 100 };
 let namespace, temporal;
 beforeAll(async () => {
   namespace = await createNamespace();
@@ -28,12 +36,13 @@ async function setUp(env = namespace) {
 }
 
 /** A throttled reader has all its rows in the socket at once, and then holds its transaction open. */
-function untilReading(url) {
+async function untilReading(url) {
   const reading = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND query ~ '^COPY'";
-  return vi.waitFor(async () => expect(await sql(url, reading)).toHaveLength(1), {
-    ...PATIENT,
-    interval: 20,
-  });
+  // A new connection for each look would keep half a core busy.
+  const watcher = new pg.Client(url);
+  await watcher.connect();
+  await eventually(async () => expect((await watcher.query(reading)).rowCount).toBeGreaterThan(0), 50);
+  await watcher.end();
 }
 
 async function expectOneReport(destination, { manifest }, dataDir) {
@@ -46,9 +55,7 @@ async function kill(command, signal = 'SIGKILL') {
   return await command;
 }
 
-test.concurrent('killed in Copy, Transfer and Manifest, the same command ends with one whole report', {
-  timeout: 480_000,
-}, async () => {
+test.concurrent('killed in Copy, Transfer and Manifest, the same command ends with one whole report', async () => {
   // With no Temporal configured: the command's own server dies with it each time.
   const [{ store, keys, dataDir, run }, bucket, gate] = await Promise.all([
     setUp({}),
@@ -72,11 +79,9 @@ test.concurrent('killed in Copy, Transfer and Manifest, the same command ends wi
 
   command = run(flags);
   await gate.hold(/\.csv\.gz/);
-  await vi.waitFor(
-    async () =>
-      expect((await filesUnder(dataDir)).filter((name) => name.endsWith('.receipt'))).toHaveLength(2),
-    PATIENT,
-  );
+  // There are three if the first kill came just after the second group had written its own.
+  const receipts = async () => (await filesUnder(dataDir)).filter((name) => name.endsWith('.receipt'));
+  await eventually(async () => expect((await receipts()).length).toBeGreaterThanOrEqual(2));
   expect((await kill(command)).stderr).toContain('Resuming the job');
 
   command = run(flags);
@@ -109,7 +114,7 @@ test.concurrent('after Ctrl-C other flags are refused, and --restart clears up a
   const to = tempDir();
   const command = run({ to, concurrency: 1, 'rows-per-second': 1000 });
   await untilReading(store.shardUrls[1]);
-  await vi.waitFor(async () => expect(await filesUnder(to)).toHaveLength(1), PATIENT);
+  await eventually(async () => expect(await filesUnder(to)).not.toEqual([]), 50);
   expect(await kill(command, 'SIGINT')).toMatchObject({
     exitCode: 1,
     stderr: expect.stringContaining('same command resumes'),
@@ -155,7 +160,7 @@ test.concurrent('two different runs at once can share a data directory', async (
 
 test.concurrent('a shard that is down is waited for, the progress line says so, and no password is kept', async () => {
   const dir = tempDir();
-  let server = await startPostgres({ dir });
+  let server = await startPostgres({ dir, port: await reservePort() });
   try {
     const store = await createStore([await createDatabase(), server.url], `down${server.port}`, 2);
     const keys = await storedKeys(store, await addFilledBucket(store, 'media', 2000, 4));
@@ -166,7 +171,7 @@ test.concurrent('a shard that is down is waited for, the progress line says so, 
     command.stderr.on('data', (text) => {
       said += text;
     });
-    await vi.waitFor(() => expect(said).toMatch(/waiting to try again: Shard 1 at .*ECONNREFUSED/), PATIENT);
+    await eventually(() => expect(said).toMatch(/waiting to try again: Shard 1 at .*ECONNREFUSED/));
     server = await startPostgres({ dir, port: server.port });
     expect((await reportOf(command)).keys).toEqual(keys);
 
@@ -175,7 +180,8 @@ test.concurrent('a shard that is down is waited for, the progress line says so, 
       events.map((event) => event.constructor.toObject(event)),
       (_, value) => (value?.type === 'Buffer' ? String(Buffer.from(value.data)) : value),
     );
-    expect(history).toContain('ECONNREFUSED');
+    // Only the last failure is kept, which may be from while the server was starting.
+    expect(history).toContain('Shard 1 at');
     for (const url of [store.url, server.url]) expect(history + said).not.toContain(new URL(url).password);
   } finally {
     await server.stop();
