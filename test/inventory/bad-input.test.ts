@@ -40,7 +40,7 @@ test.concurrent.each([
   ['an unknown flag', () => ({ colour: 'red' }), 2, /unknown option '--colour'/],
   ['an unknown field', () => ({ fields: 'Size,Colour' }), 2, /no field "Colour". The fields are Bucket, Key/],
   ['an id that climbs out', () => ({ id: '..' }), 2, /cannot be an id/],
-  ['an unknown bucket', () => ({ bucket: 'medai' }), 1, /no bucket "medai". Its buckets include media/],
+  ['an unknown bucket', () => ({ bucket: 'medai' }), 1, /no bucket "medai". Check the name.$/m],
   [
     'a wrong password',
     () => ({ source: changed({ password: 'hunter2' }) }),

@@ -71,9 +71,6 @@ async function findBucket(client: pg.Client, buckets: string, name: string): Pro
   if (second)
     throw new PermanentError(`Several buckets are named "${name}". Make \`buckets\` select just one.`);
   if (row) return { name, id: row.id, owner: row.owner ?? undefined };
-  const others = await client.query(`SELECT name::text FROM ${subquery(buckets)} ORDER BY 1 LIMIT 10`);
-  const names = others.rows.map((other) => other.name).join(', ');
-  throw new PermanentError(
-    `The source has no bucket "${name}". ${names ? `Its buckets include ${names}.` : 'It has none.'}`,
-  );
+  // It names no other bucket: a job's error is shown to people who may not know of those.
+  throw new PermanentError(`The source has no bucket "${name}". Check the name.`);
 }
