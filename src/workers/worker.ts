@@ -1,10 +1,14 @@
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { DefaultLogger, NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { TemporalConfig } from '../client/temporal.js';
 import { messageOf } from '../errors.js';
 import type { Logger } from '../log.js';
 
 export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url));
+
+/** What the SDK says of things that are as intended, such as a role without workflows. */
+const ROUTINE = /^(No .* registered, not polling|Worker state changed)/;
 
 /** One task queue's worker. With `workflows`, it runs them from the prebuilt bundle. */
 export interface QueueWorker extends Omit<WorkerOptions, 'connection' | 'namespace'> {
@@ -21,8 +25,7 @@ function installRuntime(log: Logger): void {
     logger: new DefaultLogger('INFO', ({ level, message, meta }) => {
       const { taskToken: _, ...details } = meta ?? {};
       if (details.error) details.error = messageOf(details.error);
-      // A role without workflows or Nexus services is as intended.
-      log[/^No .* registered, not polling/.test(message) ? 'debug' : levels[level]](details, message);
+      log[ROUTINE.test(message) ? 'debug' : levels[level]](details, message);
     }),
     telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
     shutdownSignals: [],
@@ -36,6 +39,9 @@ export async function runWorkers<T>(
   log: Logger,
   until: () => Promise<T>,
 ): Promise<T> {
+  // V8 counts buffers against the heap's allowance. Ours is small and the buffers pass by the gigabyte, so it
+  // would collect the whole heap several times a second: a fifth of a job's time. This is its own highest setting.
+  setFlagsFromString('--heap-growing-percent=300');
   installRuntime(log);
   const connection = await NativeConnection.connect(temporal.connectionOptions);
   const running = new Map<Worker, Promise<void>>();
