@@ -7,12 +7,14 @@ import { timestampAt, viewOf } from '../rows.js';
 const KINDS = { key: 0, string: 1, base64: 2, boolean: 3, int64: 4, timestamp: 5 } as const;
 
 const QUOTE = 0x22;
-const HEX = Buffer.from('0123456789ABCDEF');
-const BASE64 = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=');
-const STAYS_IN_KEY = Uint8Array.from(
-  { length: 256 },
-  (_, byte) => +/[\w/:.*-]/.test(String.fromCharCode(byte)),
-);
+/** How each byte of a key is written: up to three characters from the low end, and their number at the top. */
+const IN_KEY = Int32Array.from({ length: 256 }, (_, byte) => {
+  const character = String.fromCharCode(byte);
+  const text = /[\w/:.*-]/.test(character)
+    ? character
+    : `%${byte.toString(16).toUpperCase().padStart(2, '0')}`;
+  return Buffer.from(text).readIntLE(0, text.length) | (text.length << 24);
+});
 const DIGIT_PAIRS = Uint16Array.from(
   { length: 100 },
   (_, n) => 0x3030 + (Math.floor(n / 10) << 8) + (n % 10),
@@ -57,7 +59,8 @@ export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) =
                 at = writeString(input, from, from + length, out, at);
                 break;
               case KINDS.base64:
-                at = writeBase64(input, from, from + length, out, at);
+                // An ACL is long enough to repay a string.
+                at += scratch.write(rows.toString('base64', from, from + length), at, 'latin1');
                 break;
               case KINDS.boolean:
                 at = input.getUint8(from) ? writeWords(TRUE, 4, out, at) : writeWords(FALSE, 5, out, at);
@@ -95,24 +98,13 @@ function writeWords(padded: DataView, length: number, out: DataView, at: number)
   return at + length;
 }
 
+/** With no branch, since a key in another script would make any hard to predict. */
 function writeKey(input: DataView, from: number, end: number, out: DataView, at: number): number {
-  const stays = STAYS_IN_KEY;
-  while (from < end) {
-    for (; from + 4 <= end; from += 4, at += 4) {
-      const word = input.getInt32(from, true);
-      const low = (stays[word & 255] as number) & (stays[(word >> 8) & 255] as number);
-      if ((low & (stays[(word >> 16) & 255] as number) & (stays[word >>> 24] as number)) === 0) break;
-      out.setInt32(at, word, true);
-    }
-    for (const stop = Math.min(end, from + 4); from < stop; from++) {
-      const byte = input.getUint8(from);
-      if (stays[byte] === 1) {
-        out.setUint8(at++, byte);
-      } else {
-        out.setInt32(at, 0x25 | ((HEX[byte >> 4] as number) << 8) | ((HEX[byte & 15] as number) << 16), true); // %
-        at += 3;
-      }
-    }
+  const spellings = IN_KEY;
+  for (; from < end; from++) {
+    const spelling = spellings[input.getUint8(from)] as number;
+    out.setInt32(at, spelling, true);
+    at += spelling >> 24;
   }
   return at;
 }
@@ -129,22 +121,6 @@ function writeString(input: DataView, from: number, end: number, out: DataView, 
     const byte = input.getUint8(from);
     out.setUint8(at++, byte);
     if (byte === QUOTE) out.setUint8(at++, QUOTE);
-  }
-  return at;
-}
-
-function writeBase64(input: DataView, from: number, end: number, out: DataView, at: number): number {
-  const digits = BASE64;
-  for (; from < end; from += 3, at += 4) {
-    const left = end - from;
-    const bits =
-      (input.getUint8(from) << 16) |
-      (left > 2 ? input.getUint16(from + 1) : left > 1 ? input.getUint8(from + 1) << 8 : 0);
-    const first = ((digits[bits >> 18] as number) << 8) | (digits[(bits >> 12) & 63] as number);
-    const second =
-      ((digits[left > 1 ? (bits >> 6) & 63 : 64] as number) << 8) |
-      (digits[left > 2 ? bits & 63 : 64] as number);
-    out.setInt32(at, (first << 16) | second);
   }
   return at;
 }

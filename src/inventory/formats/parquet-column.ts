@@ -54,7 +54,7 @@ export function gatherRows(columns: Column[], bytes: Buffer, firstRow: number): 
 
 /** A column with the same string in every row. */
 export function constantColumn(value: string, rows: number): ColumnContent {
-  const dictionary = new Dictionary(false);
+  const dictionary = new Dictionary('latin1');
   const bytes = Buffer.from(value);
   dictionary.indexOf(bytes, 0, bytes.length);
   return { plain: dictionary.plain(), dictionary: { size: 1, indexes: new Uint32Array(rows) }, nullRows: [] };
@@ -63,10 +63,9 @@ export function constantColumn(value: string, rows: number): ColumnContent {
 export function createColumn(field: Field): Column {
   const kind = field.type === 'string' && !VARIED.includes(field.name) ? 'dictionary' : field.type;
   const required = isRequired(field);
-  const newDictionary = (): Dictionary => new Dictionary(field.name === 'ObjectAccessControlList');
+  const dictionary = new Dictionary(field.name === 'ObjectAccessControlList' ? 'base64' : 'latin1');
   /** The PLAIN values, or a dictionary index or a boolean for each. */
   const values = new ByteWriter();
-  let dictionary = newDictionary();
   let nullRows: number[] = [];
 
   // The hot loop. A column at a time keeps its branches predictable and its state in registers.
@@ -111,7 +110,7 @@ export function createColumn(field: Field): Column {
       };
     }
     values.index = 0;
-    dictionary = newDictionary();
+    dictionary.clear();
     nullRows = [];
     return content;
   }

@@ -1,57 +1,53 @@
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 
-interface Entry {
-  value: Buffer;
-  index: number;
-}
+/** Up to this many bytes, a loop is quicker than a call to Buffer's compare. */
+const LONGEST_LOOP = 64;
 
-/** Numbers the distinct values of a column, looking them up as bytes so that no string is made for a row. */
+/** Numbers the distinct values of a column. Most rows repeat the one before, and for those it makes no string. */
 export class Dictionary {
-  /** By FNV-1a hash. After a clash, a value takes the next free number. */
-  private readonly entries = new Map<number, Entry>();
+  /** By the value's bytes in the page, each as one character. */
+  private readonly indexes = new Map<string, number>();
   private readonly page = new ByteWriter();
-  private last: Entry | undefined;
+  private last: { bytes: Buffer; at: number; length: number; index: number } | undefined;
 
-  constructor(private readonly asBase64: boolean) {}
+  constructor(private readonly encoding: 'latin1' | 'base64') {}
 
   get size(): number {
-    return this.entries.size;
+    return this.indexes.size;
   }
 
-  /** The values in order, in the PLAIN encoding. */
+  /** The values in order, in the PLAIN encoding. They stay valid until another is added. */
   plain(): Uint8Array {
     return this.page.getBytes();
   }
 
+  clear(): void {
+    this.indexes.clear();
+    this.page.index = 0;
+    this.last = undefined;
+  }
+
   indexOf(bytes: Buffer, at: number, length: number): number {
-    if (!this.last || !matches(this.last.value, bytes, at, length)) this.last = this.find(bytes, at, length);
-    return this.last.index;
+    const { last } = this;
+    if (last?.length === length && areEqual(last.bytes, last.at, bytes, at, length)) return last.index;
+    const value = bytes.toString(this.encoding, at, at + length);
+    const index = this.indexes.get(value) ?? this.add(value);
+    this.last = { bytes, at, length, index };
+    return index;
   }
 
-  private find(bytes: Buffer, at: number, length: number): Entry {
-    let hash = 0x811c9dc5 | 0;
-    for (let byte = at; byte < at + length; byte++)
-      hash = Math.imul(hash ^ (bytes[byte] as number), 0x1000193);
-    // Thirty bits, which V8 keeps in a Map without boxing.
-    for (let slot = hash >> 2; ; slot++) {
-      const entry = this.entries.get(slot);
-      if (!entry) return this.add(slot, Buffer.from(bytes.subarray(at, at + length)));
-      if (matches(entry.value, bytes, at, length)) return entry;
-    }
-  }
-
-  private add(slot: number, value: Buffer): Entry {
-    const entry = { value, index: this.entries.size };
-    this.entries.set(slot, entry);
-    const written = this.asBase64 ? Buffer.from(value.toString('base64')) : value;
-    this.page.appendUint32(written.length);
-    this.page.appendBytes(written);
-    return entry;
+  private add(value: string): number {
+    const { page, indexes } = this;
+    page.appendUint32(value.length);
+    page.ensure(value.length);
+    page.index += Buffer.from(page.buffer).write(value, page.index, 'latin1');
+    indexes.set(value, indexes.size);
+    return indexes.size - 1;
   }
 }
 
-function matches(value: Buffer, bytes: Buffer, at: number, length: number): boolean {
-  if (value.length !== length) return false;
-  for (let byte = 0; byte < length; byte++) if (value[byte] !== bytes[at + byte]) return false;
+function areEqual(a: Buffer, inA: number, b: Buffer, inB: number, length: number): boolean {
+  if (length > LONGEST_LOOP) return a.compare(b, inB, inB + length, inA, inA + length) === 0;
+  for (let byte = 0; byte < length; byte++) if (a[inA + byte] !== b[inB + byte]) return false;
   return true;
 }
