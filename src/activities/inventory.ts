@@ -6,7 +6,7 @@ import { type JobRequest, planJob, planRound, type Round, type RoundOutcome } fr
 import { publishReport, type WrittenManifest, writeManifest } from '../inventory/publish.js';
 import type { Run, RunName } from '../inventory/run.js';
 import type { Source } from '../inventory/sources/source.js';
-import { type TransferRequest, transferGroup } from '../inventory/transfer.js';
+import { type TransferRequest, transferGroups } from '../inventory/transfer.js';
 import type { Storage } from '../storage/storage.js';
 import type { InventoryInput, ScheduledInput } from '../workflows/inventory-protocol.js';
 import { runActivity } from './activity.js';
@@ -21,7 +21,7 @@ export interface InventoryActivities {
   planRound(outcome: RoundOutcome): Promise<Round>;
   /** Its heartbeats carry the number of rows so far. */
   copyGroup(request: CopyRequest): Promise<CopyResult>;
-  transferGroup(request: TransferRequest): Promise<void>;
+  transferGroups(request: TransferRequest): Promise<void>;
   writeManifest(outcome: RoundOutcome): Promise<WrittenManifest>;
   publishReport(run: Run, md5: string): Promise<void>;
   clearRun(name: RunName, keepFiles: boolean): Promise<void>;
@@ -36,7 +36,7 @@ export function inventoryActivities({ staging, sourceOf }: InventoryDependencies
       runActivity(async ({ signal, report }) =>
         copyGroup(staging, await sourceOf(request.run.job), request, { signal, onRows: report }),
       ),
-    transferGroup: (request) => runActivity(({ signal }) => transferGroup(staging, request, signal)),
+    transferGroups: (request) => runActivity(({ signal }) => transferGroups(staging, request, signal)),
     writeManifest: (outcome) => runActivity(() => writeManifest(staging, outcome)),
     publishReport: (run, md5) => runActivity(() => publishReport(run, md5)),
     clearRun: (name, keepFiles) => runActivity(() => clearRun(staging, name, keepFiles)),

@@ -23,6 +23,8 @@ export interface CopyResult {
   receipt: string;
   objects: number;
   files: number;
+  /** The size of those files. */
+  bytes: number;
   /** Whether any of the group was covered. */
   advanced: boolean;
   /** What is left of it, if anything. */
@@ -100,6 +102,7 @@ export async function copyGroup(
     receipt: `${attempt}.receipt`,
     objects: receipt.files.reduce((sum, file) => sum + file.rows, 0),
     files: receipt.files.length,
+    bytes: receipt.files.reduce((sum, file) => sum + file.size, 0),
     advanced,
     left: regions[0] && {
       reason,

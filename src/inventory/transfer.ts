@@ -2,20 +2,20 @@ import { PermanentError } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
 import { clearIfEnded } from './clear.js';
 import { openDestination, type Run } from './run.js';
-import { type DataFile, getStaged, missingFromStaging, type Receipt } from './staging.js';
+import { type DataFile, getReceipts, missingFromStaging } from './staging.js';
 
 export interface TransferRequest {
   run: Run;
-  receipt: string;
+  receipts: [string, ...string[]];
 }
 
-/** Moves one group's files from staging to the destination. */
-export async function transferGroup(
+/** Moves some groups' files from staging to the destination. */
+export async function transferGroups(
   staging: Storage,
-  { run, receipt }: TransferRequest,
+  { run, receipts }: TransferRequest,
   signal: AbortSignal,
 ): Promise<void> {
-  const { files } = await getStaged<Receipt>(staging, receipt);
+  const files = (await getReceipts(staging, receipts)).flatMap((receipt) => receipt.files);
   const { destination, base } = await openDestination(run.job);
   const deliver = async (file: DataFile): Promise<void> => {
     signal.throwIfAborted();
@@ -40,6 +40,6 @@ export async function transferGroup(
     // One at a time: after a refusal, nothing more is on its way.
     for (const file of files) await deliver(file);
   } finally {
-    await clearIfEnded(staging, run, receipt);
+    await clearIfEnded(staging, run, receipts[0]);
   }
 }

@@ -59,7 +59,10 @@ export async function prepareInventory(
       },
     };
   });
-  const { copyGroup, transferGroup, ...steps } = inventoryActivities({ staging, sourceOf: sources.sourceOf });
+  const { copyGroup, transferGroups, ...steps } = inventoryActivities({
+    staging,
+    sourceOf: sources.sourceOf,
+  });
   const common = { identity, maxHeartbeatThrottleInterval: HEARTBEAT_MS };
 
   return {
@@ -73,7 +76,7 @@ export async function prepareInventory(
         stickyQueueScheduleToStartTimeout: '3s',
       },
       copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup } },
-      transfer: { ...common, taskQueue: ROLE_QUEUES.transfer, activities: { transferGroup } },
+      transfer: { ...common, taskQueue: ROLE_QUEUES.transfer, activities: { transferGroups } },
     },
     async confirmStaging() {
       const deadline = Date.now() + FIRST_POLL_WAIT_MS;

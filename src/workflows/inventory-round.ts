@@ -9,6 +9,9 @@ import type { Steps } from './inventory-steps.js';
 /** The groups of a job with fewer objects than this go ahead of those of larger jobs. */
 const SMALL_JOB_OBJECTS = 1_000_000;
 
+/** Small groups wait for each other, until they fill a file or are this many, and then share a transfer. */
+const MOST_GROUPS_A_TRANSFER = 32;
+
 export interface RoundContext {
   steps: Steps;
   run: Run;
@@ -38,6 +41,7 @@ export async function copyRound({
   const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / laneCount;
   const small = Math.max(progress.objects, progress.estimatedObjects) < SMALL_JOB_OBJECTS;
   const results: CopyResult[] = [];
+  const undelivered: CopyResult[] = [];
   const copies = new Set<CancellationScope>();
   const interrupted = (): boolean => progress.paused || progress.rowsPerSecond !== run.job.rowsPerSecond;
   const readersOn = (shard: number): number => readers.get(shard) ?? 0;
@@ -51,13 +55,12 @@ export async function copyRound({
 
   async function copy(shard: number, index: number): Promise<CopyResult | undefined> {
     const scope = new CancellationScope();
+    const label = `Copy group ${index + 1} of ${round.shards.length} (round ${round.number}) from shard ${shard}`;
     const request = { run, round: { key: round.key, number: round.number }, index, rowsPerSecond };
     copies.add(scope);
     readers.set(shard, readersOn(shard) + 1);
     try {
-      return await scope.run(() =>
-        steps('copy', `Copy ${label(index)} from shard ${shard}`, small).copyGroup(request),
-      );
+      return await scope.run(() => steps('copy', label, small).copyGroup(request));
     } catch (error) {
       // An attempt that fails once it has been told to stop is not retried, and is no failure of the job.
       if (scope.consideredCancelled && !CancellationScope.current().consideredCancelled) return undefined;
@@ -68,7 +71,14 @@ export async function copyRound({
     }
   }
 
-  /** Reads one group while the one before is delivered, so that staging holds at most two of its groups. */
+  async function deliver(groups: CopyResult[]): Promise<void> {
+    const [first, ...others] = groups.map(({ receipt }) => receipt);
+    if (!first) return;
+    const label = `Transfer ${groups.length} ${others.length > 0 ? 'groups' : 'group'} (round ${round.number})`;
+    await steps('transfer', label, small).transferGroups({ run, receipts: [first, ...others] });
+  }
+
+  /** Reads one group while the one before is delivered, so that staging holds at most two of its large groups. */
   async function lane(): Promise<void> {
     let transfer: Promise<void> | undefined;
     for (let group = nextGroup(); group && !failure; group = nextGroup()) {
@@ -81,16 +91,16 @@ export async function copyRound({
         groups: progress.groups + Number(result.advanced),
         state: isComplete(round, results) ? 'Transfer' : 'Copy',
       });
-      if (result.files === 0) continue;
+      if (result.files > 0) undelivered.push(result);
+      const bytes = undelivered.reduce((sum, each) => sum + each.bytes, 0);
+      if (bytes < run.job.fileBytes && undelivered.length < MOST_GROUPS_A_TRANSFER) continue;
+      const groups = undelivered.splice(0);
       await transfer;
-      const activities = steps('transfer', `Transfer ${label(group.index)}`, small);
-      transfer = track(activities.transferGroup({ run, receipt: result.receipt }));
+      transfer = track(deliver(groups));
     }
     await transfer;
   }
 
-  const label = (index: number): string =>
-    `group ${index + 1} of ${round.shards.length} (round ${round.number})`;
   const scope = new CancellationScope();
   const tasks: Promise<void>[] = [];
   let failure: { error: unknown } | undefined;
@@ -114,6 +124,7 @@ export async function copyRound({
     );
     await Promise.all(lanes);
     ended = true;
+    if (!failure) track(deliver(undelivered));
     await Promise.all(tasks);
   });
   if (failure) throw failure.error;

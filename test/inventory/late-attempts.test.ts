@@ -7,7 +7,7 @@ import { copyGroup } from '../../src/inventory/copy.js';
 import { planJob } from '../../src/inventory/plan.js';
 import { publishReport, writeManifest } from '../../src/inventory/publish.js';
 import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
-import { transferGroup } from '../../src/inventory/transfer.js';
+import { transferGroups } from '../../src/inventory/transfer.js';
 import { DirectoryStorage } from '../../src/storage/directory.js';
 import { openStorage } from '../../src/storage/open.js';
 import { createBucket, tempDir } from '../support/index.js';
@@ -33,7 +33,7 @@ async function setUp(to = tempDir()) {
     const plan = () => planJob(staging, source, request);
     const { run, round } = await plan();
     const { receipt } = await copyGroup(staging, source, { run, round, index: 0 }, { signal, onRows() {} });
-    const transfer = (from = staging) => transferGroup(from, { run, receipt }, signal);
+    const transfer = (from = staging) => transferGroups(from, { run, receipts: [receipt] }, signal);
     const write = () => writeManifest(staging, { run, round, receipts: [receipt] });
     const clear = () => clearRun(staging, run);
     async function finish(beforeChecksum = async () => {}) {

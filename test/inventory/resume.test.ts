@@ -67,6 +67,7 @@ test.concurrent('killed in Copy, Transfer and Manifest, the same command ends wi
     'to-endpoint': gate.endpoint,
     concurrency: 1,
     'rows-per-second': 1500,
+    'file-size': GROUP_FILLS_A_FILE,
   };
   const delivering = gate.hold(/\.csv\.gz/);
 
@@ -112,7 +113,7 @@ test.concurrent('an attempt that wakes after its retry has finished leaves no tr
 test.concurrent('after Ctrl-C other flags are refused, and --restart clears up after the old run', async () => {
   const { store, keys, dataDir, run } = await setUp();
   const to = tempDir();
-  const command = run({ to, concurrency: 1, 'rows-per-second': 1000 });
+  const command = run({ to, concurrency: 1, 'rows-per-second': 1000, 'file-size': GROUP_FILLS_A_FILE });
   await untilReading(store.shardUrls[1]);
   await eventually(async () => expect(await filesUnder(to)).not.toEqual([]), 50);
   expect(await kill(command, 'SIGINT')).toMatchObject({
@@ -120,7 +121,7 @@ test.concurrent('after Ctrl-C other flags are refused, and --restart clears up a
     stderr: expect.stringContaining('same command resumes'),
   });
 
-  expect((await run({ to, concurrency: 1 })).stderr).toContain(
+  expect((await run({ to, concurrency: 1, 'file-size': GROUP_FILLS_A_FILE })).stderr).toContain(
     'An unfinished run of this job has rowsPerSecond 1000.',
   );
   const report = await reportOf(run({ to, restart: true }));

@@ -5,7 +5,7 @@ import { copyGroup } from '../../src/inventory/copy.js';
 import { planJob } from '../../src/inventory/plan.js';
 import { publishReport, writeManifest } from '../../src/inventory/publish.js';
 import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
-import { transferGroup } from '../../src/inventory/transfer.js';
+import { transferGroups } from '../../src/inventory/transfer.js';
 import { openStorage } from '../../src/storage/open.js';
 import { tempDir } from './command.js';
 
@@ -24,7 +24,7 @@ export async function runInProcess(settings, options, beforeManifest = async () 
   const receipts = await Promise.all(
     round.shards.map(async (_, index) => {
       const { receipt } = await copyGroup(staging, source, { run, round, index }, { signal, onRows() {} });
-      await transferGroup(staging, { run, receipt }, signal);
+      await transferGroups(staging, { run, receipts: [receipt] }, signal);
       return receipt;
     }),
   );
