@@ -23,3 +23,9 @@ export function messageOf(error: unknown): string {
   const message = error instanceof Error ? error.message : String(error);
   return message.replace(/(:\/\/[^\s:/]*:)\S*@/g, '$1***@').replace(/(password=)[^\s&]+/gi, '$1***');
 }
+
+/** Adds the fix to a message which says that nothing answered at an address. */
+export function withAddressAdvice(message: string): string {
+  const unanswered = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)\b/.test(message);
+  return unanswered ? `${message} Check the address, and that the server is running.` : message;
+}

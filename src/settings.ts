@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { z } from 'zod';
 import { messageOf, UsageError } from './errors.js';
 import { sourceSettingsSchema } from './inventory/sources/source-settings.js';
+import { expandHome } from './storage/location.js';
 
 function concurrency(role: string, usual: number): z.ZodDefault<z.ZodCoercedNumber> {
   const description = `How many activities of the ${role} role a worker runs at once.`;
@@ -168,9 +168,4 @@ function readSettingsFile(path: string): Record<string, unknown> {
       `Cannot read ${path}: ${isAlias ? `a value begins with *. ${YAML_ADVICE}` : messageOf(error)}`,
     );
   }
-}
-
-/** No shell has seen a path in the file. */
-function expandHome(path: string): string {
-  return path.replace(/^~(?=$|\/)/, homedir);
 }

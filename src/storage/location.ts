@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { UsageError } from '../errors.js';
@@ -7,7 +8,7 @@ import type { Location } from './storage.js';
 export function parseLocation(text: string, s3: Pick<Location, 'endpoint' | 'profile'> = {}): Location {
   const scheme = /^([a-z][a-z\d+.-]+):\//i.exec(text)?.[1]?.toLowerCase();
   if (!text.trim()) throw new UsageError('A location is empty. Give s3://bucket/prefix or a directory.');
-  if (!scheme) return { url: resolve(text) };
+  if (!scheme) return { url: resolve(expandHome(text)) };
   if (text.startsWith('file:///')) return { url: resolve(fileURLToPath(text)) };
   if (scheme !== 's3')
     throw new UsageError(`Files cannot be kept at a ${scheme}: URL. Give s3://bucket/prefix or a directory.`);
@@ -17,6 +18,11 @@ export function parseLocation(text: string, s3: Pick<Location, 'endpoint' | 'pro
     ...(s3.endpoint && { endpoint: parseEndpoint(s3.endpoint) }),
     ...(s3.profile && { profile: s3.profile }),
   };
+}
+
+/** No shell has seen a path in a file, or one after `--to=`. */
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|\/)/, homedir);
 }
 
 export function isS3(location: Location): boolean {

@@ -1,4 +1,4 @@
-import { messageOf, PermanentError, QuotaError } from '../errors.js';
+import { messageOf, PermanentError, QuotaError, withAddressAdvice } from '../errors.js';
 
 interface S3Failure extends Error {
   code?: string;
@@ -61,7 +61,8 @@ export function translateS3Error(error: unknown, action: string): unknown {
   const status = $metadata?.httpStatusCode ?? 0;
   // What is not S3's XML, such as a proxy's page of HTML, yields only a parser's complaint.
   const isUnreadable = /Deserialization error|^Unknown(Error)?$/.test(error.message);
-  const reason = isUnreadable ? `HTTP status ${status}` : `${code}: ${messageOf(error).split('\n')[0]}`;
+  const [said = ''] = messageOf(error).split('\n');
+  const reason = isUnreadable ? `HTTP status ${status}` : said.includes(code) ? said : `${code}: ${said}`;
   const failure = `Cannot ${action} (${reason.replace(/^Error: |\.$/g, '')}).`;
 
   if (
@@ -73,5 +74,5 @@ export function translateS3Error(error: unknown, action: string): unknown {
   if (fix) return new PermanentError(`${failure} ${fix}`);
   if (status >= 300 && status < 500 && !PASSING_STATUSES.includes(status) && !PASSING.test(code))
     return new PermanentError(`${failure} ${status === 401 || status === 403 ? CHECK_KEYS : CHECK_ENDPOINT}`);
-  return new Error(failure);
+  return new Error(withAddressAdvice(failure));
 }

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { messageOf, PermanentError } from '../../../errors.js';
+import { messageOf, PermanentError, withAddressAdvice } from '../../../errors.js';
 
 /** SQLSTATEs, or their classes, that may pass: lost connections, conflicts, lack of resources, shutdowns. */
 const PASSING = /^(08|40|53|55|57|58|72|25P03)/;
@@ -24,7 +24,7 @@ export const RAISE_NULL_KEY = "('null key: ' || left(jsonb_strip_nulls(to_jsonb(
 export function translateError(error: unknown, label: string): Error {
   if (error instanceof PermanentError) return error;
   const message = `${label}: ${messageOf(error)}.`;
-  if (!(error instanceof pg.DatabaseError)) return new Error(message);
+  if (!(error instanceof pg.DatabaseError)) return new Error(withAddressAdvice(message));
   const row = /null key: (.*)./s.exec(error.message)?.[1];
   if (row) {
     return new PermanentError(

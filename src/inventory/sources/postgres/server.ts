@@ -3,6 +3,7 @@ import type { ClientConfig } from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
 import pgpass from 'pgpass';
 import { messageOf, PermanentError } from '../../../errors.js';
+import { expandHome } from '../../../storage/location.js';
 import type { PostgresSourceSettings } from '../source-settings.js';
 
 /** A database to connect to. */
@@ -64,7 +65,7 @@ function parseUrl(url: string, name: string): ClientConfig {
 async function findPassword(settings: PostgresSourceSettings, connection: object): Promise<string> {
   const { passwordFile, passwordEnv } = settings;
   if (passwordFile) {
-    const text = await readFile(passwordFile, 'utf8').catch((error) => {
+    const text = await readFile(expandHome(passwordFile), 'utf8').catch((error) => {
       throw new PermanentError(`Cannot read the source's passwordFile: ${messageOf(error)}`);
     });
     return text.replace(/\r?\n$/, '');
