@@ -37,7 +37,7 @@ export interface CopyControls {
 }
 
 /** Large enough to make the cost of each hand-over between streams and threads negligible. */
-const BATCH_BYTES = 256 * 1024;
+const BATCH_BYTES = 2 ** 20;
 
 /** Reads one group into data files in staging. */
 export async function copyGroup(

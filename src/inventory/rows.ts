@@ -7,9 +7,10 @@
 //   int64      eight bytes
 //   timestamp  eight bytes: microseconds since 2000-01-01 UTC; the extremes stand for ±infinity
 //
-// Values are final: an ETag has no quotes, and the null version has no id.
+// The null version has no id. An ETag may stand in quotes, which cost far less to drop here than in SQL.
 
 export const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
+const QUOTE = 0x22;
 
 export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -23,6 +24,10 @@ export function int32At(bytes: Uint8Array, at: number): number {
     ((bytes[at + 2] as number) << 8) |
     (bytes[at + 3] as number)
   );
+}
+
+export function isQuoted(view: DataView, at: number, length: number): boolean {
+  return length > 1 && view.getUint8(at) === QUOTE && view.getUint8(at + length - 1) === QUOTE;
 }
 
 /** Epoch milliseconds, rounded down, or NaN outside the years 0 to 9999, which a report cannot spell. */

@@ -10,6 +10,7 @@ import { watchTemporal } from '../support/history.js';
 import { createNamespace, eventually, tempDir } from '../support/index.js';
 import { startMover } from '../support/mover.js';
 import { reportOf, runInventory } from '../support/read-report.js';
+import { readSource } from '../support/read-source.js';
 import { addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 
 let env, temporal;
@@ -86,6 +87,26 @@ test.concurrent.each([
   await refused;
   expect((await read()).covered).toEqual([WHOLE_BUCKET]);
   expect(bytes).toBeGreaterThan(100 * 20);
+});
+
+test.concurrent('one stray row is left out, from whichever gap between the chunks of a shard', async () => {
+  const store = await createShardedStore(2);
+  const keys = await storedKeys(store, await addFilledBucket(store, 'media', 6000, 8));
+  expect((await readSource({ url: store.url })).keys).toEqual(keys);
+  const chunk = 2 ** 29;
+  for (const [shard, hash] of [
+    [1, 0],
+    [0, chunk],
+    [0, 4 * chunk - 1],
+    [0, 8 * chunk - 1],
+    [0, 8 * chunk],
+    [1, null],
+  ]) {
+    const url = store.shardUrls[shard];
+    await sql(url, "INSERT INTO s3db.objects (bucket_id, key, key_hash) VALUES (1, 'stray', $1)", [hash]);
+    expect((await readSource({ url: store.url })).keys).toEqual(keys);
+    await sql(url, "DELETE FROM s3db.objects WHERE key = 'stray'");
+  }
 });
 
 test.concurrent('a chunk that never settles fails the job, which names it', async () => {

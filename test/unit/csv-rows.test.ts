@@ -53,6 +53,7 @@ function expectedCell({ name, type }, value) {
       .replace(/%(2F|3A)/g, decodeURIComponent);
   }
   if (name === 'ObjectAccessControlList') return Buffer.from(value).toString('base64');
+  if (name === 'ETag') return value.replace(/^"(.*)"$/s, '$1').replaceAll('"', '""');
   if (type === 'timestamp')
     return new Date(Number((value - (((value % 1000n) + 1000n) % 1000n)) / 1000n)).toISOString();
   return String(value).replaceAll('"', '""');

@@ -48,7 +48,7 @@ const readWithDuckDb = async (sql: string) => (await duckdb.runAndReadAll(sql)).
 
 test('two other readers find the values that went in', async () => {
   const text = fc.oneof(
-    fc.constantFrom('STANDARD', 'COLD', ''),
+    fc.constantFrom('STANDARD', 'COLD', '', '"', '""', '"d41d"', 'long '.repeat(20), 'LONG '.repeat(20)),
     fc.string({ unit: 'grapheme', maxLength: 20 }),
   );
   const arbitraries = {
@@ -73,6 +73,7 @@ test('two other readers find the values that went in', async () => {
       Object.fromEntries(
         ['bücket', ...row].map((value, index) => {
           const { name, column } = fields[index];
+          if (name === 'ETag') value = value?.replace(/^"(.*)"$/s, '$1') ?? null;
           if (value === '' || value === null) return [column, null];
           return [
             column,

@@ -1,10 +1,15 @@
 // The hot loop of a CSV report. It rewrites bytes into bytes, four at a time where it can, and makes no object
 // or string for a row. That keeps formatting far cheaper than compression, and off the production database.
-import type { Field } from '../fields.js';
-import { timestampAt, viewOf } from '../rows.js';
+import type { Field, FieldName } from '../fields.js';
+import { isQuoted, timestampAt, viewOf } from '../rows.js';
 
 // A switch on these lets the compiler inline each writer, which a table of functions would not.
-const KINDS = { key: 0, string: 1, base64: 2, boolean: 3, int64: 4, timestamp: 5 } as const;
+const KINDS = { key: 0, string: 1, eTag: 2, base64: 3, boolean: 4, int64: 5, timestamp: 6 } as const;
+const SPECIAL_KINDS: Partial<Record<FieldName, number>> = {
+  Key: KINDS.key,
+  ETag: KINDS.eTag,
+  ObjectAccessControlList: KINDS.base64,
+};
 
 const QUOTE = 0x22;
 /** How each byte of a key is written: up to three characters from the low end, and their number at the top. */
@@ -30,7 +35,7 @@ let scratch = Buffer.alloc(0);
 export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) => Buffer {
   const lineStart = `"${bucket.replaceAll('"', '""')}`;
   const [startBytes, startLength] = [paddedView(lineStart), Buffer.byteLength(lineStart)];
-  const kinds = Uint8Array.from(fields.slice(1), kindOf);
+  const kinds = Uint8Array.from(fields.slice(1), ({ name, type }) => SPECIAL_KINDS[name] ?? KINDS[type]);
   // No field more than triples, and a row takes at least six bytes.
   const mostGrowth = 4 + Math.ceil(startLength / 6);
 
@@ -58,6 +63,11 @@ export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) =
               case KINDS.string:
                 at = writeString(input, from, from + length, out, at);
                 break;
+              case KINDS.eTag: {
+                const margin = isQuoted(input, from, length) ? 1 : 0;
+                at = writeString(input, from + margin, from + length - margin, out, at);
+                break;
+              }
               case KINDS.base64:
                 // An ACL is long enough to repay a string.
                 at += scratch.write(rows.toString('base64', from, from + length), at, 'latin1');
@@ -80,10 +90,6 @@ export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) =
     }
     return Buffer.from(scratch.subarray(0, at));
   };
-}
-
-function kindOf({ name, type }: Field): number {
-  return KINDS[name === 'Key' ? 'key' : name === 'ObjectAccessControlList' ? 'base64' : type];
 }
 
 function paddedView(text: string): DataView {

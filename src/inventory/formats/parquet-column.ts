@@ -4,7 +4,7 @@
 
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import type { Field, FieldName } from '../fields.js';
-import { timestampAt, viewOf } from '../rows.js';
+import { isQuoted, timestampAt, viewOf } from '../rows.js';
 import { Dictionary } from './parquet-dictionary.js';
 
 /** One column's values in one row group. */
@@ -63,6 +63,7 @@ export function constantColumn(value: string, rows: number): ColumnContent {
 export function createColumn(field: Field): Column {
   const kind = field.type === 'string' && !VARIED.includes(field.name) ? 'dictionary' : field.type;
   const required = isRequired(field);
+  const isETag = field.name === 'ETag';
   const dictionary = new Dictionary(field.name === 'ObjectAccessControlList' ? 'base64' : 'latin1');
   /** The PLAIN values, or a dictionary index or a boolean for each. */
   const values = new ByteWriter();
@@ -75,9 +76,13 @@ export function createColumn(field: Field): Column {
     const out = values.view;
     let end = values.index;
     for (let row = 0; row < cursors.length; row++) {
-      const at = (cursors[row] as number) + 4;
-      const length = Math.max(0, view.getInt32(at - 4));
+      let at = (cursors[row] as number) + 4;
+      let length = Math.max(0, view.getInt32(at - 4));
       cursors[row] = at + length;
+      if (isETag && isQuoted(view, at, length)) {
+        at += 1;
+        length -= 2;
+      }
       // An empty value counts as missing, as it does in CSV.
       if (length === 0 && !required) {
         nullRows.push(firstRow + row);

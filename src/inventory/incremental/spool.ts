@@ -26,8 +26,12 @@ export async function* sortByCell(
   let position = 0;
 
   async function* chunksOf({ buffer, used, stretches }: Pile): AsyncIterable<Buffer> {
-    for (const { position, length } of stretches) {
-      yield (await file.read(Buffer.allocUnsafe(length), 0, length, position)).buffer;
+    while (stretches.length > 0) {
+      const some = stretches.splice(0, Math.max(1, Math.floor(batchBytes / pileBytes)));
+      const batch = Buffer.allocUnsafe(some.reduce((sum, { length }) => sum + length, 0));
+      let at = 0;
+      for (const { position, length } of some) at += (await file.read(batch, at, length, position)).bytesRead;
+      yield batch;
     }
     yield buffer.subarray(0, used);
   }

@@ -22,6 +22,8 @@ export interface ObjectColumns {
 /** The SQL for the objects of one job. */
 export interface ObjectQuery extends ObjectColumns {
   key: string;
+  /** `FROM ... WHERE ...` for every row of the bucket. More conditions may follow. */
+  fromBucket: string;
   /** `FROM ... WHERE ...` for the job's objects, or those in a region. More conditions may follow. */
   from(region?: Region): string;
   /** The given keys as an array of the key's own type and collation. */
@@ -64,8 +66,13 @@ export async function objectQuery(client: pg.Client, store: Store, scope: Scope)
   );
   const key = columns.fields.get('Key') as string;
   const current = scope.versions === 'current';
+  const ofBucket = bucket
+    ? `${bucket}::text = ${pg.escapeLiteral(scope.bucket)}`
+    : store.layout.buckets
+      ? inBucket(store)
+      : 'true';
+  const fromBucket = `FROM ${subquery(store.layout.objects)} WHERE ${ofBucket}`;
   const conditions = [
-    bucket ? `${bucket}::text = ${pg.escapeLiteral(scope.bucket)}` : store.layout.buckets && inBucket(store),
     scope.prefix &&
       `${key}::text COLLATE "C" LIKE ${pg.escapeLiteral(`${scope.prefix.replace(/[\\%_]/g, '\\$&')}%`)}`,
     current && latest && `${latest}::boolean IS NOT FALSE`,
@@ -76,14 +83,14 @@ export async function objectQuery(client: pg.Client, store: Store, scope: Scope)
     const typed = `${columns.fields.get(name)}::${SQL_TYPES[type]}`;
     if (name === 'Key') return `coalesce(${typed}, ${RAISE_NULL_KEY})`;
     if (name === 'VersionId') return `nullif(${typed}, 'null')`;
-    const plain = name === 'ETag' ? `replace(${typed} COLLATE "C", '"', '')` : typed;
     const blanked = marker && !current && EMPTY_IN_DELETE_MARKER.includes(name);
-    return blanked ? `CASE WHEN ${marker}::boolean IS NOT TRUE THEN ${plain} END` : plain;
+    return blanked ? `CASE WHEN ${marker}::boolean IS NOT TRUE THEN ${typed} END` : typed;
   }
 
   return {
     ...columns,
     key,
+    fromBucket,
     keyArray(keys) {
       const literal = pg.escapeLiteral(`{${keys.map((each) => `"${each.replace(/["\\]/g, '\\$&')}"`)}}`);
       // Only the second choice is ever taken, but the first lends it a type. The planner folds both to a constant.
@@ -94,8 +101,7 @@ export async function objectQuery(client: pg.Client, store: Store, scope: Scope)
       const inRegion = region
         ? [inKeys(key, region.keys), store.layout.shards && inHashes(region.hashes)]
         : [];
-      const all = [...conditions, ...inRegion].filter(Boolean);
-      return `FROM ${subquery(store.layout.objects)} WHERE ${all.join(' AND ') || 'true'}`;
+      return [fromBucket, ...conditions, ...inRegion].filter(Boolean).join(' AND ');
     },
   };
 }

@@ -10,6 +10,7 @@ import { objectQuery } from './objects.js';
 import { takeReaderSlot } from './reader-slot.js';
 import { checkCaughtUp } from './replica.js';
 import { type Store, shardOf } from './store.js';
+import { simplestHashes } from './stray-rows.js';
 import { GRACE_SECONDS, inSnapshot } from './transaction.js';
 
 /** After this long without a reader slot, the group makes way for work on other shards. */
@@ -78,7 +79,7 @@ async function readHeld(
   };
   if (inside.length === 0) return { covered: [], remainder };
 
-  const region = { keys, hashes: inside };
+  const region = { keys, hashes: await simplestHashes(client, query, inside, request.group.rows) };
   const values = query.values(request.fields);
   onCopy();
   if (keys.from === null && keys.to !== null) {
@@ -91,7 +92,7 @@ async function readHeld(
     : `SELECT ${values}${napColumn(request.rowsPerSecond)} ${query.from(region)}`;
   if (select) await copyRows(client, select, request.write);
   await refuseRewrite(client);
-  return { covered: [region], remainder };
+  return { covered: [{ keys, hashes: inside }], remainder };
 }
 
 /**
