@@ -3,9 +3,8 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { connectTemporal, loadTemporalConfig } from '../../src/client/temporal.js';
-import { choosePort } from '../../src/local/ports.js';
 import { loadSettings } from '../../src/settings.js';
-import { tempDir } from '../support/command.js';
+import { reservePort, tempDir } from '../support/index.js';
 
 function fileOf(text) {
   const path = join(tempDir(), 'file');
@@ -35,7 +34,7 @@ test('a malformed Temporal file is named with the line, and its key is not shown
 });
 
 test('a Temporal that is not running is reported with the cause', async () => {
-  const address = `127.0.0.1:${await choosePort('Nothing')}`;
+  const address = `127.0.0.1:${await reservePort()}`;
   await expect(connectTemporal({ connectionOptions: { address } })).rejects.toThrow(
     `Cannot reach Temporal at ${address} (connect ECONNREFUSED`,
   );

@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { writeReport } from '../../support/foreign-report.js';
-import { stocktake, tempDir } from '../../support/index.js';
+import { eventually, stocktake, tempDir } from '../../support/index.js';
 
 test('the next command removes the scratch folder of a killed one, and never that of a running one', async () => {
   const { dir } = writeReport([[{ key: 'a' }]]);
@@ -10,7 +10,7 @@ test('the next command removes the scratch folder of a killed one, and never tha
   const query = (sql) => stocktake(['report', 'query', dir, sql, '--temp-dir', temp]);
 
   const endless = query('SELECT sum(hash(range)) FROM range(1000000000000)');
-  await vi.waitFor(() => expect(readdirSync(temp)).toHaveLength(1), { timeout: 60_000 });
+  await eventually(() => expect(readdirSync(temp)).toHaveLength(1));
   endless.kill('SIGSTOP');
   const running = readdirSync(temp);
   const [recent, old] = ['stocktake-report-00000000-1-recent', 'stocktake-report-00000000-1-oldone'];
