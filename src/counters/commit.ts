@@ -7,8 +7,6 @@ import { ADD_TO_ROLLUPS } from './rollups.js';
 import { openStaging } from './staging.js';
 import { loadWatchFilter } from './watchlist.js';
 
-export { addBatches };
-
 /** Adds the batches that the ledger lacks, and enters them there, in one transaction. Returns how many. */
 export async function commitBatches(pool: Pool, batches: Batch[], sliceSeconds: number): Promise<number> {
   const committed = await transact(pool, 'write', async (transaction) => {
