@@ -106,7 +106,8 @@ async function findCapacity(
   const before = { taken: receiver.taken, seconds: processorSeconds(receiver.pid) };
   for (let trial = 0; trial < TRIALS; trial++) {
     const rate = Math.sqrt(low * high);
-    const reached = await offer(rate);
+    // A receiver that was once kept from the processor would otherwise never be offered more.
+    const reached = (await offer(rate)) || (await offer(rate));
     lossless = Math.max(lossless, reached);
     [low, high] = reached > 0 ? [rate, high] : [low, rate];
   }
