@@ -6,6 +6,8 @@ import type pg from 'pg';
 /** The first half of our lock keys: "STKT". The second is a slot's number, or 0 for the turnstile. */
 const LOCK_CLASS = 0x53544b54;
 const POLL_MS = 50;
+/** A worker that freezes at the turnstile keeps all others out, so the shard soon cuts it off. */
+const QUIET = { setting: 'idle_in_transaction_session_timeout', atTurnstile: '15s' };
 
 /**
  * Takes a slot for the rest of the transaction, or returns false by `deadline`. Only the holder of a
@@ -15,7 +17,10 @@ const POLL_MS = 50;
 export async function takeReaderSlot(client: pg.Client, slots: number, deadline: number): Promise<boolean> {
   const ask = async (call: string): Promise<boolean> =>
     (await client.query(`SELECT ${call} AS yes`)).rows[0].yes;
-  if (!(await ask(`pg_try_advisory_lock(${LOCK_CLASS}, 0)`))) return false;
+  const { rows } = await client.query(`
+    SELECT current_setting('${QUIET.setting}') AS usual, set_config('${QUIET.setting}', '${QUIET.atTurnstile}', true),
+      pg_try_advisory_lock(${LOCK_CLASS}, 0) AS yes`);
+  if (!rows[0].yes) return false;
   // EXISTS stops at the first lock that it gets.
   const takeFree = `EXISTS (SELECT FROM generate_series(1, ${slots}) n WHERE pg_try_advisory_xact_lock(${LOCK_CLASS}, n))`;
   let taken = await ask(takeFree);
@@ -23,6 +28,9 @@ export async function takeReaderSlot(client: pg.Client, slots: number, deadline:
     await sleep(POLL_MS);
     taken = await ask(takeFree);
   }
-  await ask(`pg_advisory_unlock(${LOCK_CLASS}, 0)`);
+  await client.query(
+    `SELECT pg_advisory_unlock(${LOCK_CLASS}, 0), set_config('${QUIET.setting}', $1, true)`,
+    [rows[0].usual],
+  );
   return taken;
 }
