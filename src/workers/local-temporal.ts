@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { lock } from 'proper-lockfile';
-import { loadTemporalConfig, type TemporalConfig } from '../client/temporal.js';
+import { loadTemporalConfig, type TemporalConfig } from '../client/temporal-config.js';
 import { PermanentError } from '../errors.js';
 import { startTemporal } from '../local/temporal.js';
 

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
-import { jobStatus } from '../../client/job-status.js';
 import type { Job, JobResult } from '../../inventory/job.js';
 import { startProgress } from '../progress.js';
 import { counted } from '../terminal.js';
@@ -18,6 +17,8 @@ export async function showProgress(
   const progress = startProgress(`${job.bucket}: Plan`);
   const done = new AbortController();
   const look = async (): Promise<void> => {
+    // It loads the SDK, which the start of Temporal should not wait for.
+    const { jobStatus } = await import('../../client/job-status.js');
     for (;;) {
       await sleep(LOOK_INTERVAL_MS, undefined, { signal: done.signal });
       const status = await jobStatus(handle).catch(() => undefined);

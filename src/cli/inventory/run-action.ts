@@ -11,6 +11,7 @@ import { parseLocation } from '../../storage/location.js';
 import { interruptSignal } from '../interrupt.js';
 import { counted, formatCount, printable, printJson } from '../terminal.js';
 import { jobOptionsOf } from './job-options.js';
+import { showProgress } from './job-progress.js';
 import type { RunFlags } from './run.js';
 import { chooseBuckets } from './run-buckets.js';
 
@@ -45,10 +46,7 @@ export async function runInventory(flags: RunFlags): Promise<void> {
     if (!(error instanceof ShardsDownError || othersMayWork)) throw error;
   });
 
-  const [{ runLocally }, { showProgress }] = await Promise.all([
-    import('../../workers/local-run.js'),
-    import('./job-progress.js'),
-  ]);
+  const { runLocally } = await import('../../workers/local-run.js');
   const results: RunResult[] = [];
   const failures: string[] = [];
   let began = 0;
