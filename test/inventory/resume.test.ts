@@ -17,6 +17,8 @@ import { filesUnder, reportOf, runInventory } from '../support/read-report.js';
 import { startS3Gate } from '../support/s3-gate.js';
 import { addBucket, addFilledBucket, createShardedStore, sql, storedKeys } from '../support/sharded-store.js';
 
+/** In MiB. Smaller groups would wait for each other to be transferred. */
+const GROUP_FILLS_A_FILE = 0.1;
 let namespace, temporal;
 beforeAll(async () => {
   namespace = await createNamespace();
@@ -66,7 +68,7 @@ test.concurrent('killed in Copy, Transfer and Manifest, the same command ends wi
     to: `s3://${bucket}`,
     'to-endpoint': gate.endpoint,
     concurrency: 1,
-    'rows-per-second': 1500,
+    'rows-per-second': 500,
     'file-size': GROUP_FILLS_A_FILE,
   };
   const delivering = gate.hold(/\.csv\.gz/);
@@ -97,7 +99,7 @@ test.concurrent('killed in Copy, Transfer and Manifest, the same command ends wi
 
 test.concurrent('an attempt that wakes after its retry has finished leaves no trace', async () => {
   const { store, keys, dataDir, run } = await setUp();
-  const flags = { to: tempDir(), 'rows-per-second': 2000 };
+  const flags = { to: tempDir(), 'rows-per-second': 1000 };
   const frozen = run(flags);
   await untilReading(store.shardUrls[0]);
   frozen.kill('SIGSTOP');
@@ -113,7 +115,7 @@ test.concurrent('an attempt that wakes after its retry has finished leaves no tr
 test.concurrent('after Ctrl-C other flags are refused, and --restart clears up after the old run', async () => {
   const { store, keys, dataDir, run } = await setUp();
   const to = tempDir();
-  const command = run({ to, concurrency: 1, 'rows-per-second': 1000, 'file-size': GROUP_FILLS_A_FILE });
+  const command = run({ to, concurrency: 1, 'rows-per-second': 500, 'file-size': GROUP_FILLS_A_FILE });
   await untilReading(store.shardUrls[1]);
   await eventually(async () => expect(await filesUnder(to)).not.toEqual([]), 50);
   expect(await kill(command, 'SIGINT')).toMatchObject({
@@ -122,7 +124,7 @@ test.concurrent('after Ctrl-C other flags are refused, and --restart clears up a
   });
 
   expect((await run({ to, concurrency: 1, 'file-size': GROUP_FILLS_A_FILE })).stderr).toContain(
-    'An unfinished run of this job has rowsPerSecond 1000.',
+    'An unfinished run of this job has rowsPerSecond 500.',
   );
   const report = await reportOf(run({ to, restart: true }));
   expect(report.keys).toEqual(keys);
@@ -192,7 +194,7 @@ test.concurrent('a shard that is down is waited for, the progress line says so, 
 test.concurrent('--all-buckets resumes without making the finished reports again', async () => {
   const { store, keys, dataDir } = await setUp();
   await addBucket(store, 'a-first', 1);
-  const flags = { source: store.url, 'all-buckets': true, to: tempDir(), 'rows-per-second': 2000 };
+  const flags = { source: store.url, 'all-buckets': true, to: tempDir(), 'rows-per-second': 1000 };
   const run = () => runInventory(flags, { env: { ...namespace, STOCKTAKE_DATA_DIR: dataDir } });
   const command = run();
   await untilReading(store.shardUrls[1]);
