@@ -5,10 +5,11 @@ import { AwsClient } from 'aws4fetch';
 import { execa } from 'execa';
 import { sql } from '../demo/sharded-store.js';
 import { printTable } from '../src/cli/terminal.js';
-import { processorSeconds, stopTogether } from '../src/local/index.js';
+import { stopTogether } from '../src/local/index.js';
 import { COMMAND_LINES, configurationXml, libraryCalls, READING_PATHS } from './commands-list.js';
 import { startCommand, startServe, useCounterServices } from './support/commands.js';
 import { type Bench, STOCKTAKE, time } from './support/index.js';
+import { processorSeconds } from './support/usage.js';
 
 const ROUNDS = 3;
 /** A server's processor time is counted in hundredths of a second, so one request would show none. */

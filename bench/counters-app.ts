@@ -1,8 +1,8 @@
 // An app under measurement: it makes its events, says that it is ready, and on "go" logs them through one library.
 import { once } from 'node:events';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
-import { peakMemoryBytes } from '../src/local/usage.js';
 import { ACTIONS, SHAPES, type ShapeName, seed, skewed, USERS } from './counters-events.js';
+import { peakMemoryBytes } from './support/usage.js';
 
 export interface AppOptions {
   library: 'stocktake' | 'hotShots' | 'increments';

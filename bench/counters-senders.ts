@@ -2,12 +2,12 @@
 // until Temporal has them. No worker runs.
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { peakMemoryBytes, processorSeconds } from '../src/local/index.js';
 import { choosePort } from '../src/local/ports.js';
 import { runApps } from './counters.js';
 import { type BenchEvent, SHAPES, type ShapeName } from './counters-events.js';
 import { droppedPackets, openSender, statsdLine } from './statsd.js';
 import { startServe } from './support/commands.js';
+import { peakMemoryBytes, processorSeconds } from './support/usage.js';
 
 export interface Cost {
   seconds: number;

@@ -1,13 +1,13 @@
 import { fileURLToPath } from 'node:url';
 import autocannon from 'autocannon';
 import { formatCount } from '../src/cli/terminal.js';
-import { processorSeconds } from '../src/local/index.js';
 import { choosePort, isListening, LOOPBACK } from '../src/local/ports.js';
 import { startProcess } from '../src/local/process.js';
 import { SHAPES } from './counters-events.js';
 import { awaitTotal } from './server-support.js';
 import { startCommand, startServe, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
+import { processorSeconds } from './support/usage.js';
 
 interface Load {
   measure: string;

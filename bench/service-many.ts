@@ -2,10 +2,10 @@ import pMap from 'p-map';
 import { addFilledBucket, createStore } from '../demo/sharded-store.js';
 import { putConfiguration, triggerConfiguration } from '../src/client/configurations.js';
 import { listJobs } from '../src/client/jobs.js';
-import { processorSeconds } from '../src/local/index.js';
 import { ensureDatabase } from '../src/local/postgres.js';
 import { until, withFleet } from './service-fleet.js';
 import { type Bench, printResults, time } from './support/index.js';
+import { processorSeconds } from './support/usage.js';
 
 const OBJECTS = 1000;
 

@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatCount } from '../src/cli/terminal.js';
-import { processorSeconds } from '../src/local/index.js';
 import { choosePort, LOOPBACK } from '../src/local/ports.js';
 import { type BenchEvent, SHAPES } from './counters-events.js';
 import { awaitTotal } from './server-support.js';
 import { startCommand, startServe, startStatsd, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
+import { processorSeconds } from './support/usage.js';
 
 interface Receiver {
   pid: number;

@@ -8,7 +8,6 @@ import {
   type LocalPostgres,
   type LocalTemporal,
   type ProgramName,
-  processorSeconds,
   type Service,
   startMemcached,
   startMinio,
@@ -19,6 +18,7 @@ import {
 import type { MemcachedOptions } from '../../src/local/memcached.js';
 import type { PostgresOptions } from '../../src/local/postgres.js';
 import { isolateProcess } from '../../test/support/environment.js';
+import { processorSeconds } from './usage.js';
 
 /** What a benchmark is given. Every server and directory from here is gone when it ends. */
 export interface Bench {

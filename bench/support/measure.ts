@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { execa, type Options } from 'execa';
 import { printTable } from '../../src/cli/terminal.js';
-import { peakMemoryBytes } from '../../src/local/index.js';
+import { peakMemoryBytes } from './usage.js';
 
 /** The built command: `timeCommand([...STOCKTAKE, 'inventory', 'run'])`. */
 export const STOCKTAKE = [

@@ -7,4 +7,3 @@ export type { Service } from './process.js';
 export { isEmulated, type ProgramName } from './programs.js';
 export { type LocalTemporal, startTemporal } from './temporal.js';
 export { startTogether, stopTogether } from './together.js';
-export { peakMemoryBytes, processorSeconds } from './usage.js';
