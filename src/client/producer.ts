@@ -25,7 +25,7 @@ export interface Producer extends Counter {
   refreshPolicy(): Promise<void>;
 }
 
-export const MAX_SEND_BYTES = 1024 * 1024;
+const MAX_SEND_BYTES = 1024 * 1024;
 
 const DEFAULTS = { flushIntervalMs: 3000, maxBufferBytes: 256 * 1024 * 1024, timeoutMs: 30_000 };
 const POLICY_INTERVAL_MS = 10_000;

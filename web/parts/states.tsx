@@ -15,7 +15,7 @@ export function Loaded<T>({ answer, children }: { answer: Answer<T>; children(da
   );
 }
 
-export function Problem({ children }: { children: ComponentChildren }) {
+function Problem({ children }: { children: ComponentChildren }) {
   return (
     <p class="problem" role="alert">
       {children}
