@@ -3,6 +3,7 @@ import { type Batch, type Counts, encodeBodies } from '../counters/batch.js';
 import { checkEvent, type EventOptions, type Name } from '../counters/event.js';
 import type { Policy } from '../counters/policy.js';
 import { messageOf, UsageError } from '../errors.js';
+import { Accounts } from './accounts.js';
 import { Draft, Sorter } from './draft.js';
 import { Outbox } from './outbox.js';
 import { CounterError, createReporter } from './problems.js';
@@ -40,19 +41,18 @@ export function createProducer(
   const { flushIntervalMs = DEFAULTS.flushIntervalMs, maxBufferBytes = DEFAULTS.maxBufferBytes } = options;
   const id = crypto.randomUUID();
   const report = createReporter(options.onError);
+  const accounts = new Accounts(report);
+  const { totals } = accounts;
   const sorter = new Sorter(sliceSeconds);
   const outbox = new Outbox(transport, (error) =>
     report(
       new CounterError(
         'undelivered',
-        pending(),
+        accounts.pending,
         `Cannot deliver events, and will keep trying: ${messageOf(error)}`,
       ),
     ),
   );
-  const totals = { logged: 0, delivered: 0, dropped: 0, invalid: 0 };
-  /** Of the dropped: how many had been sealed, onError has heard of, and a flush has rejected for. */
-  const drops = { sealed: 0, reported: 0, flushed: 0, reason: '' };
   let draft = new Draft();
   let sequence = 0;
   let policy: Policy | undefined;
@@ -62,7 +62,6 @@ export function createProducer(
   let encoding: Promise<unknown> = Promise.resolve();
   let delivery: Promise<unknown> = Promise.resolve();
 
-  const pending = (): number => totals.logged - totals.delivered - totals.dropped;
   const bufferedBytes = (): number => draft.bytes + sealedBytes + outbox.bytes;
 
   function logAt(now: number, user: Name, action: Name, extra?: string | EventOptions): void {
@@ -77,10 +76,10 @@ export function createProducer(
       const event = checkEvent(user, action, eventOptions, now);
       totals.logged += event.count;
       if (closed) {
-        drop(event.count, 'log() was called after close().');
-        reportDrops();
+        accounts.drop(event.count, 'log() was called after close().');
+        accounts.reportDrops();
       } else if (!draft.add(event, sorter, bufferedBytes() < maxBufferBytes)) {
-        drop(event.count, 'The buffer is full (maxBufferBytes).');
+        accounts.drop(event.count, 'The buffer is full (maxBufferBytes).');
       } else if (draft.isLarge || draft.bytes >= maxBufferBytes / 4) {
         seal();
       }
@@ -88,32 +87,6 @@ export function createProducer(
       totals.invalid++;
       const reason = error instanceof UsageError ? error.message : 'Its options could not be read.';
       report(new CounterError('invalid', 1, `An event was not counted. ${reason}`));
-    }
-  }
-
-  function drop(events: number, reason: string): void {
-    totals.dropped += events;
-    drops.reason = reason;
-  }
-
-  function droppedError(events: number): CounterError {
-    return new CounterError('dropped', events, `Dropped ${events} of the events logged. ${drops.reason}`);
-  }
-
-  function reportDrops(): void {
-    const events = totals.dropped - drops.reported;
-    drops.reported = totals.dropped;
-    if (events > 0) report(droppedError(events));
-  }
-
-  /** Never rejects. */
-  async function account(delivered: Promise<void>, events: number): Promise<void> {
-    try {
-      await delivered;
-      totals.delivered += events;
-    } catch (error) {
-      drops.sealed += events;
-      drop(events, messageOf(error));
     }
   }
 
@@ -127,7 +100,9 @@ export function createProducer(
       const deliveries: Promise<void>[] = [];
       for (const { body, events } of encodeBodies(sealed)) {
         if (deliveries.length > 0) await new Promise((resolve) => setTimeout(resolve));
-        deliveries.push(account(outbox.deliver({ producer: id, sequence: sequence++, body }), events));
+        deliveries.push(
+          accounts.follow(outbox.deliver({ producer: id, sequence: sequence++, body }), events),
+        );
       }
       sealedBytes -= sealed.bytes;
       return deliveries;
@@ -147,16 +122,12 @@ export function createProducer(
   }
 
   async function flush({ timeoutMs = DEFAULTS.timeoutMs }: TimeLimit = {}): Promise<void> {
-    const answeredFor = drops.flushed;
-    // What log() drops from here on is for the next flush to answer for.
-    const unsealed = totals.dropped - drops.sealed;
+    const endFlush = accounts.beginFlush();
     seal();
     const done = await isDoneWithin(timeoutMs, delivery);
-    reportDrops();
-    if (!done) throw timeoutError(pending(), timeoutMs);
-    const covered = unsealed + drops.sealed;
-    drops.flushed = Math.max(drops.flushed, covered);
-    if (covered > answeredFor) throw droppedError(covered - answeredFor);
+    accounts.reportDrops();
+    if (!done) throw timeoutError(accounts.pending, timeoutMs);
+    endFlush();
   }
 
   const send: Producer['send'] = async (counts, { identity, timeoutMs = DEFAULTS.timeoutMs } = {}) => {
@@ -169,7 +140,7 @@ export function createProducer(
       throw new CounterError('overloaded', events, 'The buffer is full (maxBufferBytes). Try again later.');
     totals.logged += events;
     const delivered = outbox.deliver({ ...(identity ?? { producer: id, sequence: sequence++ }), body });
-    const [earlier, settled] = [delivery, account(delivered, events)];
+    const [earlier, settled] = [delivery, accounts.follow(delivered, events)];
     delivery = settled.then(() => earlier);
     if (!(await isDoneWithin(timeoutMs, settled))) throw timeoutError(events, timeoutMs);
     await delivered;
@@ -191,7 +162,7 @@ export function createProducer(
   let policyTimer = inBackground(setTimeout(refreshPolicy));
   const flushTimer = inBackground(
     setInterval(() => {
-      reportDrops();
+      accounts.reportDrops();
       // While sends are slow or failing, adding up in the draft takes less memory than more batches would.
       if (outbox.failure === undefined && outbox.bytes < MAX_SEND_BYTES) seal();
     }, flushIntervalMs),
@@ -204,7 +175,7 @@ export function createProducer(
     send,
     policy: () => policy,
     refreshPolicy,
-    stats: (): CounterStats => ({ ...totals, pending: pending(), bufferedBytes: bufferedBytes() }),
+    stats: (): CounterStats => ({ ...totals, pending: accounts.pending, bufferedBytes: bufferedBytes() }),
     async close(limit) {
       closed = true;
       clearInterval(flushTimer);
