@@ -1,3 +1,4 @@
+import { PermanentError } from '../../../errors.js';
 import type { Shard } from './store.js';
 import { inSnapshot } from './transaction.js';
 
@@ -12,7 +13,15 @@ export async function primaryPosition({ primary }: Shard): Promise<string> {
 /** Fails, for a retry, while the replica may lack objects that were written before the job began. */
 export function checkCaughtUp({ reader }: Shard, position: string): Promise<void> {
   return inSnapshot(reader, async (client) => {
-    const { rows } = await client.query('SELECT pg_last_wal_replay_lsn() < $1::pg_lsn AS behind', [position]);
+    const { rows } = await client.query(
+      'SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() < $1::pg_lsn END AS behind',
+      [position],
+    );
+    if (rows[0].behind === null) {
+      throw new PermanentError(
+        `${reader.label} is not a standby, so nothing tells how far behind it is. In \`replicas\`, name only physical standbys.`,
+      );
+    }
     if (rows[0].behind) throw new Error('it has not yet replayed all that was written before the job began');
   });
 }

@@ -50,7 +50,7 @@ function parseUrl(url: string, name: string): ClientConfig {
   const advice =
     'Write it as postgres://user:password@host:port/database, with any of @ / ? # percent-encoded.';
   // With a raw / ? or # in the password, its pieces would pass for host and database, and so be shown.
-  if (!/^postgres(ql)?:\/\//.test(url) || /^[^/]*\/\/[^/?#@]*:[^/?#@]*(\/[^?]*|[?#][^=]*)@/.test(url)) {
+  if (!/^postgres(ql)?:\/\//.test(url) || /^[^/]*\/\/[^/?#]*(\/[^?]*|[?#][^=]*)@/.test(url)) {
     throw new PermanentError(`${name} has a malformed URL. ${advice}`);
   }
   try {
