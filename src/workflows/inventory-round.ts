@@ -43,7 +43,12 @@ export async function copyRound({
   const results: CopyResult[] = [];
   const undelivered: CopyResult[] = [];
   const copies = new Set<CancellationScope>();
-  const interrupted = (): boolean => progress.paused || progress.rowsPerSecond !== run.job.rowsPerSecond;
+  let stopped = false;
+  /** Once so, it stays so: a quick resume begins a new round, which the next pause can stop in turn. */
+  const interrupted = (): boolean => {
+    stopped ||= progress.paused || progress.rowsPerSecond !== run.job.rowsPerSecond;
+    return stopped;
+  };
   const readersOn = (shard: number): number => readers.get(shard) ?? 0;
 
   /** From the shard with the fewest of our readers, so that a slow one ties up no more than its share. */

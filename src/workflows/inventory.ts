@@ -55,7 +55,9 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
     const { run, result, md5 } = await beforeDeadline(input, progress.startedAt, async () => {
       const outcome = await copyBucket();
       update({ state: 'Manifest' });
-      return { ...outcome, ...(await steps('steps', 'Write the manifest').writeManifest(outcome)) };
+      const manifest = await steps('steps', 'Write the manifest').writeManifest(outcome);
+      stopIfCancelled();
+      return { ...outcome, ...manifest };
     });
     // The point of no return: from here a reader may see the checksum, so no data file is ever removed.
     published = true;
@@ -98,6 +100,7 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
       await condition(() => !progress.paused);
       run = { ...run, job: { ...run.job, rowsPerSecond: progress.rowsPerSecond } };
       round = await steps('steps', 'Plan what is left').planRound({ run, round, receipts });
+      stopIfCancelled();
       if (workflowInfo().historyLength > HISTORY_EVENTS) {
         await continueAsNew<typeof inventory>(input, { ...carried, plan: { run, round } });
       }
@@ -157,6 +160,11 @@ export async function inventory(input: InventoryInput, carried: Carried = begin(
       ]);
     });
   }
+}
+
+/** A step may finish although it was cancelled, and neither the checksum nor a new history would notice. */
+function stopIfCancelled(): void {
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('The job was cancelled.');
 }
 
 function begin({ job, scheduledAt }: InventoryInput): Carried {
