@@ -30,22 +30,19 @@ export async function startOrResume(
   const earlier = await describe(handle);
   const running = earlier?.status.name === 'RUNNING';
   if (running) {
-    const memo = earlier.memo as { job: Job; startedAt: string };
-    memo.startedAt ??= earlier.startTime.toISOString();
-    const old = Date.now() - Date.parse(memo.startedAt) > RESUMABLE_MS;
     if (rerun !== 'restart' && earlier.taskQueue !== queues.steps) {
       throw new PermanentError(
         `Job ${handle.workflowId} is running from another data directory or on shared workers. ` +
           'Let it finish, or add --restart to end it and start afresh.',
       );
     }
-    if (rerun === 'resume' || (rerun === 'auto' && !old)) {
-      refuseChanges(memo.job, job);
-      say(`Resuming the job that began at ${memo.startedAt}.`);
+    if (mayResume(earlier, rerun)) {
+      refuseChanges(earlier.memo?.job as Job, job);
+      say(`Resuming the job that began at ${startOf(earlier)}.`);
       return handle;
     }
     const why = rerun === 'auto' ? `, which is more than ${RESUMABLE_HOURS} hours ago` : '';
-    say(`Starting afresh. The unfinished job began at ${memo.startedAt}${why}.`);
+    say(`Starting afresh. The unfinished job began at ${startOf(earlier)}${why}.`);
   }
   return client.workflow.start(INVENTORY_WORKFLOW, {
     ...jobStartOptions(input),
@@ -57,13 +54,22 @@ export async function startOrResume(
 
 /** How many of the jobs, which run in this order, an interrupted command had ended before the one it left running. */
 export async function countEnded(client: Client, jobs: Job[], rerun: Rerun): Promise<number> {
-  for (const [index, job] of rerun === 'restart' || jobs.length < 2 ? [] : jobs.entries()) {
+  for (const [index, job] of jobs.length < 2 ? [] : jobs.entries()) {
     const run = await describe(client.workflow.getHandle(jobId(job)));
-    const old = !run || (rerun === 'auto' && Date.now() - run.startTime.getTime() > RESUMABLE_MS);
-    if (old || !isDeepStrictEqual(run.memo?.job, JSON.parse(JSON.stringify(job)))) break;
+    if (!run || !mayResume(run, rerun) || !isDeepStrictEqual(run.memo?.job, JSON.parse(JSON.stringify(job))))
+      break;
     if (run.status.name === 'RUNNING') return index;
   }
   return 0;
+}
+
+function mayResume(run: WorkflowExecutionDescription, rerun: Rerun): boolean {
+  return rerun === 'auto' ? Date.now() - Date.parse(startOf(run)) <= RESUMABLE_MS : rerun === 'resume';
+}
+
+/** Temporal's own start time is only that of a long job's latest history. */
+function startOf(run: WorkflowExecutionDescription): string {
+  return (run.memo?.startedAt as string | undefined) ?? run.startTime.toISOString();
 }
 
 async function describe(handle: WorkflowHandle): Promise<WorkflowExecutionDescription | undefined> {

@@ -18,10 +18,10 @@ export async function runJobs(
   { settings, source, jobs, rerun, signal, say, follow }: LocalRun,
   { temporal, queue, staging }: { temporal: RunTemporal; queue: string; staging: Storage },
 ): Promise<void> {
-  const interrupted = async (): Promise<never> => {
-    if (!signal.aborted) await once(signal, 'abort');
+  const interrupted = (signal.aborted ? Promise.resolve() : once(signal, 'abort')).then((): never => {
     throw new Error('Stopped. The same command resumes the job.');
-  };
+  });
+  interrupted.catch(() => {});
 
   const log = createLogger(settings.logLevel ?? 'fatal');
   const outcomes = openOutcomes(settings);
@@ -68,7 +68,7 @@ export async function runJobs(
             throw error;
           }),
         );
-        await follow(job, handle, Promise.race([result, interrupted()]));
+        await follow(job, handle, Promise.race([result, interrupted]));
         finished = job === jobs.at(-1);
       }
     };
