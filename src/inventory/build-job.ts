@@ -15,7 +15,7 @@ export const JOB_DEFAULTS = {
 } as const satisfies Partial<Job>;
 
 const MOST_CONCURRENCY = 256;
-/** A file is held in memory on its way to S3, and goes there in one PUT. */
+/** A file goes to S3 in one PUT. */
 const FILE_BYTES = { least: 1024, most: 2 ** 30 };
 
 /** Fills in the defaults, and refuses what could not be a report's path or exceeds a limit. */

@@ -48,7 +48,18 @@ const readWithDuckDb = async (sql: string) => (await duckdb.runAndReadAll(sql)).
 
 test('two other readers find the values that went in', async () => {
   const text = fc.oneof(
-    fc.constantFrom('STANDARD', 'COLD', '', '"', '""', '"d41d"', 'long '.repeat(20), 'LONG '.repeat(20)),
+    fc.constantFrom(
+      'STANDARD',
+      'COLD',
+      '',
+      '"',
+      '""',
+      '"d41d"',
+      'long '.repeat(20),
+      'LONG '.repeat(20),
+      `${'x'.repeat(17_000)}1`,
+      `${'x'.repeat(17_000)}2`,
+    ),
     fc.string({ unit: 'grapheme', maxLength: 20 }),
   );
   const arbitraries = {

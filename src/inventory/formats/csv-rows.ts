@@ -1,5 +1,5 @@
-// The hot loop of a CSV report. It rewrites bytes into bytes, four at a time where it can, and makes no object
-// or string for a row. That keeps formatting far cheaper than compression, and off the production database.
+// The hot loop of a CSV report. It rewrites bytes into bytes, four at a time where it can, and makes no string
+// but for an ACL. That keeps formatting far cheaper than compression, and off the production database.
 import type { Field, FieldName } from '../fields.js';
 import { isQuoted, timestampAt, viewOf } from '../rows.js';
 

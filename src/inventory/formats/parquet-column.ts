@@ -1,5 +1,5 @@
 // Parquet's PLAIN encoding is nearly what a row already holds: a length and the bytes, or eight bytes, only
-// little-endian. So values go straight from rows into pages, with no object or string for each, and without
+// little-endian. So values go straight from rows into pages, without
 // the detour through Arrow buffers that a general writer needs.
 
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
