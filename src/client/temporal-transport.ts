@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { isIPv6 } from 'node:net';
 import { Client, Connection } from '@temporalio/client';
-import proto from '@temporalio/proto';
 import { packParcel } from '../counters/parcel.js';
 import { messageOf } from '../errors.js';
 import { COUNTERS_QUEUE, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
 import { fetchPolicy } from './policy.js';
 import type { TemporalConfig } from './temporal.js';
 import type { Transport } from './transport.js';
+import { warmUp } from './warm-up.js';
 
 // The sender has to bound a history: while the workers are down nothing else can, and Temporal terminates a
 // run that grows too large, with all that it has acknowledged.
@@ -17,10 +16,8 @@ const EPOCH_BYTES = 4_000_000;
 const SEND_DEADLINE_MS = 20_000;
 const POLICY_DEADLINE_MS = 5000;
 
-// The first call would resolve all of Temporal's message types, and compile a large pattern twice. Done while the
-// app loads, that halves the longest pause that a client causes.
-proto.temporal.api.workflowservice.v1.SignalWithStartWorkflowExecutionRequest.encode({});
-for (const address of ['::1', '127.0.0.1']) isIPv6(address);
+// While the app loads, when nothing waits for its event loop yet.
+warmUp();
 
 export interface TemporalTransport extends Transport {
   /** Ends the calls that are under way, so that they do not keep the process alive. */
