@@ -1,9 +1,9 @@
 import type { Field, FieldName } from '../../fields.js';
-import { POSTGRES_EPOCH_MS } from '../../rows.js';
+import { POSTGRES_EPOCH_MS, viewOf } from '../../rows.js';
 import { ENTRY_WIDTH, type Entries, IS_DELETE_MARKER, SLOTS } from './entries.js';
 
 /** Writes a field from the listed text between `start` and `end`, and returns the place after it. */
-type Writer = (text: Buffer, start: number, end: number, rows: Buffer, at: number) => number;
+type Writer = (text: DataView, start: number, end: number, rows: DataView, at: number) => number;
 
 interface Column {
   slot: number;
@@ -31,32 +31,36 @@ const COLUMNS = {
 export const LISTED_FIELDS = Object.keys(COLUMNS).slice(1) as FieldName[];
 
 const MISSING = -1;
-/** Up to this many bytes, a loop is quicker than a call to Buffer's copy. */
-const LONGEST_LOOP = 64;
+/** Up to this many bytes, a loop is quicker than a native copy. */
+const LONGEST_LOOP = 128;
 const LONGEST_NUMBER_FIELD = 12;
+const NULL_WORD = Buffer.from('null').readInt32BE();
 const [ZERO, HYPHEN, LETTER_T, LETTER_Z] = [0x30, 0x2d, 0x74, 0x5a];
 
 /** Rows in the format of rows.ts. `fields` are Key and then some of LISTED_FIELDS. */
-export function encodeRows({ bytes, spans, length }: Entries, fields: Field[]): Buffer {
+export function encodeRows(entries: Entries, fields: Field[]): Buffer {
+  const { spans, length } = entries;
+  const text = viewOf(entries.bytes);
   const columns: Column[] = fields.map(({ name }) => ({
     ofContent: false,
     ...COLUMNS[name as keyof typeof COLUMNS],
   }));
-  const rows = Buffer.allocUnsafe(textLength(spans) + length * (2 + columns.length * LONGEST_NUMBER_FIELD));
+  const bytes = Buffer.allocUnsafe(textLength(spans) + length * (2 + columns.length * LONGEST_NUMBER_FIELD));
+  const rows = viewOf(bytes);
   let at = 0;
   for (let entry = 0; entry < spans.length; entry += ENTRY_WIDTH) {
     const isDeleteMarker = spans[entry + IS_DELETE_MARKER] === 1;
-    rows[at++] = 0;
-    rows[at++] = columns.length;
+    rows.setUint16(at, columns.length);
+    at += 2;
     for (const { slot, write, ofContent } of columns) {
       const start = spans[entry + slot] as number;
       const end = spans[entry + slot + 1] as number;
       if (!write) at = writeBoolean(isDeleteMarker, rows, at);
       else if (start === end || (ofContent && isDeleteMarker)) at = writeInt32(MISSING, rows, at);
-      else at = write(bytes, start, end, rows, at);
+      else at = write(text, start, end, rows, at);
     }
   }
-  return rows.subarray(0, at);
+  return bytes.subarray(0, at);
 }
 
 function textLength(spans: Int32Array): number {
@@ -69,38 +73,47 @@ function textLength(spans: Int32Array): number {
   return length;
 }
 
-function writeText(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+function writeText(text: DataView, start: number, end: number, rows: DataView, at: number): number {
   let to = writeInt32(end - start, rows, at);
-  if (end - start > LONGEST_LOOP) return to + text.copy(rows, to, start, end);
-  for (let from = start; from < end; from++) rows[to++] = text[from] as number;
+  if (end - start > LONGEST_LOOP) {
+    bytesOf(rows, to, to + end - start).set(bytesOf(text, start, end));
+    return to + end - start;
+  }
+  let from = start;
+  for (; from + 4 <= end; from += 4, to += 4) rows.setInt32(to, text.getInt32(from, true), true);
+  for (; from < end; from++) rows.setUint8(to++, text.getUint8(from));
   return to;
 }
 
-function writeVersionId(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
-  const isNull = end - start === 4 && text.toString('latin1', start, end) === 'null';
+function bytesOf(view: DataView, start: number, end: number): Uint8Array {
+  return new Uint8Array(view.buffer, view.byteOffset + start, end - start);
+}
+
+function writeVersionId(text: DataView, start: number, end: number, rows: DataView, at: number): number {
+  const isNull = end - start === 4 && text.getInt32(start) === NULL_WORD;
   return isNull ? writeInt32(MISSING, rows, at) : writeText(text, start, end, rows, at);
 }
 
-function writeIsTrue(text: Buffer, start: number, _end: number, rows: Buffer, at: number): number {
-  return writeBoolean(text[start] === LETTER_T, rows, at);
+function writeIsTrue(text: DataView, start: number, _end: number, rows: DataView, at: number): number {
+  return writeBoolean(text.getUint8(start) === LETTER_T, rows, at);
 }
 
 /** The ETag of a multipart upload ends in a hyphen and the number of parts, of which there are at most 10,000. */
-function writeHasPartCount(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+function writeHasPartCount(text: DataView, start: number, end: number, rows: DataView, at: number): number {
   let count = end;
-  while (count > start && text[count - 1] !== HYPHEN) count--;
+  while (count > start && text.getUint8(count - 1) !== HYPHEN) count--;
   return writeBoolean(count > start && end - count <= 5 && numberAt(text, count, end) > 0, rows, at);
 }
 
-function writeInteger(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+function writeInteger(text: DataView, start: number, end: number, rows: DataView, at: number): number {
   return writeInt64(numberAt(text, start, end), rows, at);
 }
 
 /** The two usual spellings, 2024-05-07T21:12:55Z and 2024-05-07T21:12:55.000Z, need no string. */
-function writeTime(text: Buffer, start: number, end: number, rows: Buffer, at: number): number {
+function writeTime(text: DataView, start: number, end: number, rows: DataView, at: number): number {
   const length = end - start;
   const time =
-    (length === 20 || length === 24) && text[end - 1] === LETTER_Z
+    (length === 20 || length === 24) && text.getUint8(end - 1) === LETTER_Z
       ? Date.UTC(
           numberAt(text, start, start + 4),
           numberAt(text, start + 5, start + 7) - 1,
@@ -110,37 +123,34 @@ function writeTime(text: Buffer, start: number, end: number, rows: Buffer, at: n
           numberAt(text, start + 17, start + 19),
           numberAt(text, start + 20, end - 1),
         )
-      : Date.parse(text.toString('latin1', start, end));
+      : Date.parse(Buffer.from(bytesOf(text, start, end)).toString());
   return writeInt64((time - POSTGRES_EPOCH_MS) * 1000, rows, at);
 }
 
 /** NaN unless all are digits. */
-function numberAt(text: Buffer, start: number, end: number): number {
+function numberAt(text: DataView, start: number, end: number): number {
   let number = 0;
   for (let at = start; at < end; at++) {
-    const digit = (text[at] as number) - ZERO;
+    const digit = text.getUint8(at) - ZERO;
     if (digit < 0 || digit > 9) return Number.NaN;
     number = number * 10 + digit;
   }
   return number;
 }
 
-function writeBoolean(value: boolean, rows: Buffer, at: number): number {
-  rows[at + 4] = Number(value);
+function writeBoolean(value: boolean, rows: DataView, at: number): number {
+  rows.setUint8(at + 4, Number(value));
   return writeInt32(1, rows, at) + 1;
 }
 
-function writeInt64(value: number, rows: Buffer, at: number): number {
+function writeInt64(value: number, rows: DataView, at: number): number {
   if (Number.isNaN(value)) return writeInt32(MISSING, rows, at);
   writeInt32(8, rows, at);
   writeInt32(Math.floor(value / 2 ** 32), rows, at + 4);
   return writeInt32(value | 0, rows, at + 8);
 }
 
-function writeInt32(value: number, rows: Buffer, at: number): number {
-  rows[at] = value >> 24;
-  rows[at + 1] = value >> 16;
-  rows[at + 2] = value >> 8;
-  rows[at + 3] = value;
+function writeInt32(value: number, rows: DataView, at: number): number {
+  rows.setInt32(at, value);
   return at + 4;
 }
