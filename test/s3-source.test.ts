@@ -1,6 +1,7 @@
 // The S3 source on real MinIO and SeaweedFS, against the keys written and what the aws command lists.
 
 import { writeFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import {
   CompleteMultipartUploadCommand,
@@ -13,13 +14,15 @@ import {
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
+import { parquetReadObjects } from 'hyparquet';
 import pMap from 'p-map';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { s3Source } from '../src/inventory/sources/s3/index.js';
 import { ensureProgram, type S3Env } from '../src/local/index.js';
 import { createBucket, createNamespace, eventually, s3Env, tempDir } from './support/index.js';
 import { SHAPES } from './support/key-shapes.js';
-import { filesUnder, reportOf, runInventory } from './support/read-report.js';
+import { listen } from './support/ports.js';
+import { filesUnder, readBytes, reportOf, runInventory } from './support/read-report.js';
 import { readBucket, s3Job } from './support/s3-reading.js';
 import { folderOrder, startStandIn } from './support/s3-stand-in.js';
 import { startSeaweedfs } from './support/seaweedfs.js';
@@ -73,6 +76,8 @@ async function newBucket(store: Store) {
       each(keys, (Key) =>
         client.send(new PutObjectCommand({ Bucket, Key, Body, ContentLength: Body.length })),
       ),
+    enableVersioning: () =>
+      client.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration: { Status: 'Enabled' } })),
     remove: (keys: string[]) => each(keys, (Key) => client.send(new DeleteObjectCommand({ Bucket, Key }))),
     // Small pages make a small bucket split many times, and short turns make it resume.
     source: s3Source({ url: 's3://', endpoint, profile: store, pageSize: 3, turnSeconds: 2 }),
@@ -132,11 +137,8 @@ describe.concurrent.each(['minio', 'seaweedfs'] as const)('%s', (store) => {
 
   test('a versioned bucket gives the versions that aws lists, or only its current objects', async () => {
     const bucket = await newBucket(store);
-    const VersioningConfiguration = { Status: 'Enabled' } as const;
     await bucket.put(['from-before-versioning']);
-    await bucket.client.send(
-      new PutBucketVersioningCommand({ Bucket: bucket.name, VersioningConfiguration }),
-    );
+    await bucket.enableVersioning();
     // The walk by which SeaweedFS makes a page reaches some of these only after keys that sort later.
     const late = ['logs.txt', 'logs-1/a', 'logs-1/b', 'logs-1/c', 'logs-1/d', 'logs/050-1'];
     const keys = [...NUMBERED.slice(0, 60), 'a b+c%20d', ...late];
@@ -170,6 +172,58 @@ describe.concurrent.each(['minio', 'seaweedfs'] as const)('%s', (store) => {
   });
 });
 
+describe.concurrent('versions that SeaweedFS leaves out of its own pages', () => {
+  const allVersions = (bucket: string, prefix = '') => s3Job({ bucket, prefix, versions: 'all' });
+
+  test('are each listed once, wherever pages end, under any prefix and behind a proxy', async ({
+    onTestFinished,
+  }) => {
+    const bucket = await newBucket('seaweedfs');
+    const unversioned = ['doc', 'img'];
+    const folder = { Bucket: bucket.name, Key: 'pic/', ContentType: 'httpd/unix-directory' };
+    await bucket.client.send(new PutObjectCommand({ ...folder, Body: '', ContentLength: 0 }));
+    await bucket.put(unversioned);
+    await bucket.enableVersioning();
+    const rounds = [
+      'doc doc-1 img img-1 img-2 img-3 img-4 img.jpg pic pic-1 pic-1/a pic.png pic/a pic/b pic/c z\ufffd',
+      'doc img img-1 pic',
+      'doc img pic',
+      'img pic',
+    ].map((keys) => keys.split(' '));
+    for (const keys of rounds) await bucket.put(keys);
+    await bucket.remove(['img']);
+    const written = [folder.Key, ...unversioned, ...rounds.flat(), 'img'].sort();
+
+    const proxy = createServer((incoming, outgoing) => {
+      const target = `${envs.seaweedfs.AWS_ENDPOINT_URL}${incoming.url}`;
+      request(target, { headers: incoming.headers }, (reply) =>
+        reply.pipe(outgoing.writeHead(reply.statusCode as number, { ...reply.headers, server: 'proxy' })),
+      ).end();
+    });
+    const endpoint = `http://${await listen(proxy)}`;
+    onTestFinished(() => proxy.close().closeAllConnections());
+
+    const cases = { '': [1, 2, 4, 9], 'img.': [2], 'pic-': [1] };
+    for (const [prefix, pageSizes] of Object.entries(cases)) {
+      for (const pageSize of pageSizes) {
+        const source = s3Source({ url: 's3://', endpoint, profile: 'seaweedfs', pageSize });
+        const { keys, rows } = await readBucket(source, allVersions(bucket.name, prefix), ['VersionId']);
+        expect(keys, `pages of ${pageSize}`).toEqual(written.filter((key) => key.startsWith(prefix)));
+        expect(new Set(rows.map((row) => JSON.stringify(row))).size).toBe(rows.length);
+      }
+    }
+  });
+
+  test('fail the job if it cannot spell their key', async () => {
+    const bucket = await newBucket('seaweedfs');
+    await bucket.enableVersioning();
+    await bucket.put(['a\u0001b']);
+    await expect(readBucket(bucket.source, allVersions(bucket.name))).rejects.toThrow(
+      /control character.*a\ufffdb/,
+    );
+  });
+});
+
 describe.concurrent('inventory run', () => {
   test('reads one store and delivers to another, and prints both endpoints', async () => {
     const bucket = await newBucket('seaweedfs');
@@ -188,7 +242,7 @@ describe.concurrent('inventory run', () => {
     for (const env of Object.values(envs)) expect(report.stderr).toContain(env.AWS_ENDPOINT_URL);
   });
 
-  test('delivers into the bucket that it lists, with every field that a listing has', async () => {
+  test('delivers into the bucket that it lists, with every field that a listing has, in either format', async () => {
     const bucket = await newBucket('minio');
     await bucket.put(['control\u0001character', 'folder/']);
     const object = { Bucket: bucket.name, Key: 'in-parts' };
@@ -199,6 +253,10 @@ describe.concurrent('inventory run', () => {
     await bucket.client.send(new CompleteMultipartUploadCommand({ ...object, UploadId, MultipartUpload }));
     const flags = { source: `s3://${bucket.name}`, to: `s3://${bucket.name}/inventory`, fields: 'all' };
     const options = { env: { ...temporal, ...s3Env() } };
+    // This one comes first, while the bucket holds no report.
+    const parquetAt = tempDir();
+    const inParquet = await runInventory({ ...flags, to: parquetAt, format: 'parquet' }, options);
+    expect(inParquet.exitCode, inParquet.stderr).toBe(0);
     const [report, refusal] = await Promise.all([
       reportOf(runInventory(flags, options)),
       runInventory({ ...flags, fields: 'Size,EncryptionStatus' }, options),
@@ -211,6 +269,13 @@ describe.concurrent('inventory run', () => {
       ['folder/', '0', 'false'],
       ['in-parts', '4', 'true'],
     ]);
+    const { files } = JSON.parse(String(await readBytes(JSON.parse(inParquet.stdout).manifest)));
+    expect(files).toHaveLength(1);
+    const file = new Uint8Array(await readBytes(join(parquetAt, files[0].key))).buffer;
+    const spell = (value: unknown) => (value instanceof Date ? value.toISOString() : String(value ?? ''));
+    expect((await parquetReadObjects({ file })).map((row) => Object.values(row).map(spell))).toEqual(
+      report.rows.map(Object.values),
+    );
     expect(refusal.exitCode).not.toBe(0);
     expect(refusal.stderr).toContain('EncryptionStatus');
   });

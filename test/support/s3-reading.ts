@@ -3,7 +3,6 @@ import { type Field, type FieldName, fieldsNamed } from '../../src/inventory/fie
 import type { Job } from '../../src/inventory/job.js';
 import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/regions.js';
 import { timestampAt } from '../../src/inventory/rows.js';
-import type { Entries } from '../../src/inventory/sources/s3/entries.js';
 import type { Group, Remainder, Source } from '../../src/inventory/sources/source.js';
 
 export type Row = Partial<Record<FieldName, unknown>> & { Key: string };
@@ -56,10 +55,6 @@ export async function readBucket(source: Source, job: Job, names: FieldName[] = 
     expect(tilesWholeBucket([...covered, ...remainder.regions])).toBe(true);
   }
   return { ...result, keys: result.rows.map(({ Key }) => Key).sort() };
-}
-
-export function keysOf(entries: Entries): string[] {
-  return Array.from({ length: entries.length }, (_, i) => entries.at(i)?.key as string);
 }
 
 const DECODERS = {

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { fieldsNamed } from '../../src/inventory/fields.js';
 import { encodeRows, LISTED_FIELDS } from '../../src/inventory/sources/s3/encode-rows.js';
 import { parsePage } from '../../src/inventory/sources/s3/parse-page.js';
-import { decodeRows, keysOf } from '../support/s3-reading.js';
+import { decodeRows } from '../support/s3-reading.js';
 
 const ENCODED = '<EncodingType>url</EncodingType>';
 
@@ -30,8 +30,8 @@ test('any key survives either way of escaping it', () => {
   const asXml = (key: string) => key.replace(/[&<>"\n😀]/gu, (character) => `&#${character.codePointAt(0)};`);
   fc.assert(
     fc.property(keys, (given) => {
-      expect(keysOf(parse(given.map(asUrl).map(element('Contents')).join('') + ENCODED))).toEqual(given);
-      expect(keysOf(parse(given.map(asXml).map(element('Contents')).join('')))).toEqual(given);
+      expect(parse(given.map(asUrl).map(element('Contents')).join('') + ENCODED).keys()).toEqual(given);
+      expect(parse(given.map(asXml).map(element('Contents')).join('')).keys()).toEqual(given);
     }),
     { seed: 4, numRuns: 500 },
   );
@@ -44,7 +44,7 @@ test('a key that cannot be read fails the listing', () => {
 
 test('a page may hold more than 1,000 entries', () => {
   const keys = Array.from({ length: 2500 }, (_, i) => `k${i}`);
-  expect(keysOf(parse(keys.map(element('Contents')).join('')))).toEqual(keys);
+  expect(parse(keys.map(element('Contents')).join('')).keys()).toEqual(keys);
 });
 
 test('values are read in any order, spacing and spelling', () => {

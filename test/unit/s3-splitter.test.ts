@@ -12,7 +12,6 @@ import { DisorderError, openRange, regionsOf } from '../../src/inventory/sources
 import { splitPoint } from '../../src/inventory/sources/s3/split-point.js';
 import { listTurn } from '../../src/inventory/sources/s3/turn.js';
 import { firstIndex, type Keys, SHAPES } from '../support/key-shapes.js';
-import { keysOf } from '../support/s3-reading.js';
 import { byteOrder, folderOrder } from '../support/s3-stand-in.js';
 
 const RUNS = { seed: 4, numRuns: 150 };
@@ -63,7 +62,7 @@ async function listInTurns(answer: (request: PageRequest) => Page, given: Circum
     const open = unread.map(openRange);
     const ranges = await listTurn(open, {
       list,
-      emit: async (entries) => void listed.push(...keysOf(entries)),
+      emit: async (entries) => void listed.push(...entries.keys()),
       allVersions: false,
       serial: open[0]?.cursor?.serial ?? false,
       slots: () => given.slots,
@@ -209,7 +208,7 @@ describe.each(Object.entries(SHAPES))('%s keys', (_, shape) => {
     const listing = listTurn([openRange(WHOLE_BUCKET)], {
       list: (request) =>
         new Promise((resolve) => pending.push(() => resolve(pageOf(keys, compareKeys, 20, request)))),
-      emit: async (entries) => void listed.push(...keysOf(entries)),
+      emit: async (entries) => void listed.push(...entries.keys()),
       allVersions: false,
       serial: false,
       slots: () => DEFAULT_CONCURRENCY,

@@ -40,6 +40,10 @@ export class Entries {
     return { key: this.text(place, SLOTS.Key), versionId: this.text(place, SLOTS.VersionId) };
   }
 
+  keys(): string[] {
+    return Array.from({ length: this.length }, (_, index) => this.text(index, SLOTS.Key));
+  }
+
   slice(from: number, to = this.length): Entries {
     return new Entries(this.bytes, this.spans.subarray(from * ENTRY_WIDTH, to * ENTRY_WIDTH));
   }

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import { ListObjectsV2Command, ListObjectVersionsCommand, type S3Client } from '@aws-sdk/client-s3';
 import pRetry from 'p-retry';
@@ -7,7 +8,7 @@ import type { Scope } from '../../job.js';
 import type { Pacer } from './pacer.js';
 import type { ListPage, PageRequest } from './page.js';
 import { parsePage } from './parse-page.js';
-import { withoutSkippedVersions } from './seaweedfs-versions.js';
+import { isSeaweedfs, withoutSkippedVersions } from './seaweedfs-versions.js';
 
 export interface ListOptions {
   /** It must not retry by itself, or the pacer would not see every request. */
@@ -27,8 +28,8 @@ export function pageLister(options: ListOptions): ListPage {
   const { scope, pacer, retries, signal } = options;
   const attempt = async (request: PageRequest) => {
     try {
-      const { xml, server } = await pacer.send(() => fetchListing(options, request));
-      return { ...parsePage(xml, scope.versions === 'all'), server };
+      const { xml, headers } = await pacer.send(() => fetchListing(options, request));
+      return { ...parsePage(xml, scope.versions === 'all'), fromSeaweedfs: isSeaweedfs(headers, xml) };
     } catch (error) {
       throw translateS3Error(error, `list s3://${scope.bucket}`);
     }
@@ -47,19 +48,19 @@ export function pageLister(options: ListOptions): ListPage {
 async function fetchListing(
   options: ListOptions,
   request: PageRequest,
-): Promise<{ xml: Buffer; server?: string }> {
+): Promise<{ xml: Buffer; headers: IncomingHttpHeaders }> {
   const command = commandFor(options, request);
   const chunks: Buffer[] = [];
-  let server: string | undefined;
+  let headers: IncomingHttpHeaders = {};
   command.middlewareStack.add(
     (next) => async (args) => {
       const result = await next(args);
       const response = result.response as {
         statusCode: number;
-        headers: { server?: string };
+        headers: IncomingHttpHeaders;
         body: Readable;
       };
-      server = response.headers.server;
+      headers = response.headers;
       if (response.statusCode === 200) {
         for await (const chunk of response.body) chunks.push(chunk);
         response.body = Readable.from([]);
@@ -69,7 +70,7 @@ async function fetchListing(
     { step: 'deserialize', priority: 'low' },
   );
   await options.client.send(command, { abortSignal: options.signal });
-  return { xml: Buffer.concat(chunks), server };
+  return { xml: Buffer.concat(chunks), headers };
 }
 
 function commandFor(

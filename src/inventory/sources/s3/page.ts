@@ -10,8 +10,7 @@ export interface Page {
   entries: Entries;
   /** Absent on the last page. A page can be empty and still have one. */
   next?: Bookmark;
-  /** What the store calls itself. */
-  server?: string;
+  fromSeaweedfs?: boolean;
 }
 
 /** With neither a bookmark nor a key to start after, the first page. */
