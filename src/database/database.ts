@@ -9,7 +9,9 @@ const OLDEST_POSTGRES = 14;
 /** The reporting database, brought up to date. The caller ends the pool. */
 export async function openDatabase(url: string | undefined): Promise<Pool> {
   if (!url)
-    throw new UsageError('No reporting database is set. Set STOCKTAKE_DATABASE_URL, or run "stocktake dev".');
+    throw new UsageError(
+      'No reporting database is set. Set STOCKTAKE_DATABASE_URL. Commands find that of "stocktake dev" by themselves; an app needs the variables in its services.env.',
+    );
   const pool = createPool(url);
   try {
     // Looking first lets a read-only role or a standby serve queries.

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { messageOf, UsageError } from '../errors.js';
+import { isPostgresUrl, POSTGRES_URL_ADVICE } from '../postgres-url.js';
 
 export type Pool = pg.Pool;
 export type Transaction = pg.PoolClient;
@@ -17,8 +18,8 @@ const LOCK_RETRY_MS = 50;
 
 /** Connects on demand, and lets the process end while idle. */
 export function createPool(url: string): Pool {
-  if (!/^postgres(ql)?:\/\//.test(url))
-    throw new UsageError('The reporting database (STOCKTAKE_DATABASE_URL) must be a postgres:// URL.');
+  if (!isPostgresUrl(url))
+    throw new UsageError(`STOCKTAKE_DATABASE_URL is a malformed URL. ${POSTGRES_URL_ADVICE}`);
   const pool = new pg.Pool({
     connectionString: url,
     fallback_application_name: 'stocktake',

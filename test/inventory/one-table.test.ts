@@ -94,15 +94,6 @@ test("two projects behind Supabase's pooler are different sources", () => {
   ]);
 });
 
-test.each(['se/cret', 'se#cret', 'se?cret', 'x@se/cret', 'x@se#cret', 'x@se?cret'])(
-  'a URL with the raw password %s is refused, and none of it is shown',
-  (password) => {
-    const parse = () => publicUrl(`postgres://reader:${password}@db/meta`);
-    expect(parse).toThrow('malformed URL');
-    expect(parse).not.toThrow('cret');
-  },
-);
-
 test('a replica that is no standby is refused, since it could lag unseen', async () => {
   const settings = { url, objects: "SELECT 'k' AS key", replicas: { 0: url } };
   await expect(readSource(settings)).rejects.toThrow('is not a standby');

@@ -3,6 +3,7 @@ import type { ClientConfig } from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
 import pgpass from 'pgpass';
 import { messageOf, PermanentError } from '../../../errors.js';
+import { isPostgresUrl, POSTGRES_URL_ADVICE } from '../../../postgres-url.js';
 import { expandHome } from '../../../storage/location.js';
 import type { PostgresSourceSettings } from '../source-settings.js';
 
@@ -47,17 +48,12 @@ function addressOf({ host, port, database, user }: ClientConfig): string {
 }
 
 function parseUrl(url: string, name: string): ClientConfig {
-  const advice =
-    'Write it as postgres://user:password@host:port/database, with any of @ / ? # percent-encoded.';
-  // With a raw / ? or # in the password, its pieces would pass for host and database, and so be shown.
-  if (!/^postgres(ql)?:\/\//.test(url) || /^[^/]*\/\/[^/?#]*(\/[^?]*|[?#][^=]*)@/.test(url)) {
-    throw new PermanentError(`${name} has a malformed URL. ${advice}`);
-  }
+  if (!isPostgresUrl(url)) throw new PermanentError(`${name} has a malformed URL. ${POSTGRES_URL_ADVICE}`);
   try {
     // So that sslmode means what it means to psql.
     return toClientConfig(parse(url, { useLibpqCompat: !url.includes('uselibpqcompat') }));
   } catch (error) {
-    throw new PermanentError(`${name} has an unusable URL (${messageOf(error)}). ${advice}`);
+    throw new PermanentError(`${name} has an unusable URL (${messageOf(error)}). ${POSTGRES_URL_ADVICE}`);
   }
 }
 
