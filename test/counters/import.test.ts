@@ -1,3 +1,4 @@
+import { truncateSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { forgetUser } from '../../src/counters/forget.js';
@@ -91,6 +92,7 @@ test('a log that was edited, cut or saved anew is refused, and one that only loo
     csv(large).replaceAll('\n', '\r\n'),
     large.map(json).join('\n'),
     csv(rowsOf(2920, 8000)),
+    csv(rowsOf(2997, 8000)),
     csv(small.slice(0, 2)),
     csv(small.with(0, small[0].replace('view', 'edit'))),
     csv(small.map((row) => row.replace(/1$/, '2'))),
@@ -103,6 +105,26 @@ test('a log that was edited, cut or saved anew is refused, and one that only loo
   for (const rows of [otherServer, nextLog]) await load(store, csv(rows));
   await load(store, csv(small.slice(1)), { force: true });
   expect(await queryCounts(store)).toMatchObject([{ count: 3003 + 3000 + 1001 + 2 }]);
+});
+
+test("one chance row in a log's latest few does not keep another server's log out", async () => {
+  const store = await createStore();
+  const rowsOf = (user: string, count: number) =>
+    Array.from({ length: count }, (_, n) => `${1704153600 + n},${user},view,1\n`);
+  await load(store, HEADER + rowsOf('ann', 1000).join(''));
+  const grown = rowsOf('ann', 1008);
+  await load(store, HEADER + grown.join(''));
+  await load(store, HEADER + rowsOf('bob', 2000).with(1003, grown[1003]).join(''));
+  expect(await queryCounts(store)).toMatchObject([{ count: 3008 }]);
+});
+
+test('a log that is rotated while it is read is refused, and can then be imported whole', async () => {
+  const store = await createStore();
+  const content = HEADER + '1704164645,ann,view,1\n'.repeat(100_000);
+  const path = writeTempFile('log.csv', content);
+  const options = { tz: 'UTC', encoding: 'utf-8', onProgress: () => truncateSync(path) };
+  await expect(importFiles(store, [path], options)).rejects.toThrow('changed while it was being read');
+  expect(await load(store, content)).toMatchObject([{ rows: 100_000 }]);
 });
 
 test("no hash of a forgotten user's rows stays or comes back", async () => {

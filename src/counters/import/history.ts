@@ -53,6 +53,16 @@ export async function recognize(
   return { digest: hash.digest('hex'), headDigest, bytes, prefixes };
 }
 
+/** Passes a second reading on, and fails at its end if the file has been rotated or rewritten since the first. */
+export async function* unchanged(bytes: AsyncIterable<Buffer>, digest: string): AsyncGenerator<Buffer> {
+  const hash = createHash('sha256');
+  for await (const chunk of bytes) {
+    hash.update(chunk);
+    yield chunk;
+  }
+  if (hash.digest('hex') !== digest) throw new Error('It changed while it was being read. Import it again.');
+}
+
 /** Returns the import's id. */
 export async function beginImport(
   transaction: Transaction,

@@ -12,7 +12,7 @@ import { openStaging, type Stage } from '../staging.js';
 import type { Store } from '../store.js';
 import { loadWatchFilter } from '../watchlist.js';
 import { type ReadOptions, readEvents } from './events.js';
-import { beginImport, endImport, recognize } from './history.js';
+import { beginImport, endImport, recognize, unchanged } from './history.js';
 import { findLogFile, type LogFile, readBytes } from './log-file.js';
 import { dropForgottenRows, findOverlap, RowHashes } from './overlap.js';
 import { retract } from './retract.js';
@@ -94,7 +94,7 @@ async function stageFile(run: Run, file: LogFile): Promise<ImportedFile> {
 
   const id = await beginImport(transaction, file, fingerprint);
   run.importIds.push(id);
-  const result = await stageNewRows(run, file, id, earlier);
+  const result = await stageNewRows(run, file, { id, digest: fingerprint.digest }, earlier);
   await endImport(transaction, id, result.skipped + result.rows);
   const ownIds = prefixes.map((prefix) => prefix.id);
   const overlap = options.force ? undefined : await findOverlap(transaction, id, ownIds);
@@ -109,7 +109,7 @@ async function stageFile(run: Run, file: LogFile): Promise<ImportedFile> {
 async function stageNewRows(
   run: Run,
   file: LogFile,
-  id: number,
+  { id, digest }: { id: number; digest: string },
   earlier: { bytes: number; rows: number },
 ): Promise<ImportedFile> {
   const { transaction, options, sliceSeconds } = run;
@@ -139,7 +139,7 @@ async function stageNewRows(
   }
 
   const onRead = (bytes: number): void => options.onProgress?.(file.path, bytes / file.size);
-  for await (const events of readEvents(readBytes(file, { onRead }), options)) {
+  for await (const events of readEvents(unchanged(readBytes(file, { onRead }), digest), options)) {
     for (const event of events) take(event);
     const isFull = counts.tally.bytes >= STAGE_AT.tallyBytes || counts.events.length >= STAGE_AT.events;
     if (isFull || result.rows - staged >= STAGE_AT.rows) await stage();

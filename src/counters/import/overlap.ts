@@ -7,8 +7,11 @@ import { sliceOf } from '../slices.js';
 import { toStored } from '../stored-text.js';
 
 const PERIOD_SECONDS = 600;
-/** A hash begins with three bytes of its user's, by which `forget` finds it. These bits are the rest. */
-const EVENT_BITS = 29;
+// A hash is three bytes of its user's, by which `forget` finds it, then its second within the period, and then
+// a hash of its action and millisecond.
+const SECOND_BITS = 10;
+const ACTION_BITS = 19;
+const EVENT_BITS = SECOND_BITS + ACTION_BITS;
 
 /** The hashes of rows' time, user and action. */
 export class RowHashes {
@@ -21,7 +24,8 @@ export class RowHashes {
     const period = sliceOf(time, PERIOD_SECONDS);
     const hashes = this.#periods.get(period) ?? [];
     if (hashes.length === 0) this.#periods.set(period, hashes);
-    const event = (this.#hashOf(action) + time - period) % 2 ** EVENT_BITS;
+    const second = Math.floor((time - period) / 1000);
+    const event = second * 2 ** ACTION_BITS + ((this.#hashOf(action) + time - period) % 2 ** ACTION_BITS);
     hashes.push((this.#hashOf(user) >>> 8) * 2 ** EVENT_BITS + event);
     this.#first = Math.min(this.#first, time);
     this.#last = Math.max(this.#last, time);
@@ -50,17 +54,20 @@ export class RowHashes {
 }
 
 /**
- * An earlier import that has rows of this one: a tenth of the smaller of them, or half of the rows in the time that
- * both cover. Fewer are taken for chance, as when one user does the same thing on two servers in one second.
+ * An earlier import that has rows of this one: a tenth of the smaller file, or half of the rows in the time that both
+ * cover, unless one just ends where the other begins. Fewer are taken for chance, as when one user does the same
+ * thing on two servers in one second.
  */
 export async function findOverlap(
   transaction: Transaction,
   importId: number,
   exceptIds: number[],
 ): Promise<{ path: string; rows: number } | undefined> {
-  const within = `time BETWEEN period_start(${PERIOD_SECONDS}, lower(mine.span * other.span)) AND upper(mine.span * other.span)`;
-  const size = (side: string, condition: string): string =>
-    `(SELECT sum(cardinality(hashes)) FROM imported_rows WHERE import_id = ${side}.id AND ${condition})`;
+  const [first, last] = ['lower', 'upper'].map((end) => `${end}(mine.span * other.span)`);
+  const within = `time BETWEEN period_start(${PERIOD_SECONDS}, ${first}) AND ${last}`;
+  const rowsWithin = (side: string): string => `(
+    SELECT count(*) FROM imported_rows, unnest(hashes) hash WHERE import_id = ${side}.id AND ${within}
+      AND time + (hash >> ${ACTION_BITS}) % ${2 ** SECOND_BITS} * interval '1 s' BETWEEN date_trunc('second', ${first}) AND ${last})`;
   const hashes = (side: string): string =>
     `SELECT unnest(hashes) FROM imported_rows WHERE import_id = ${side}.id AND time = period.time`;
   // Period by period, so that the memory it takes does not grow with the files.
@@ -74,8 +81,9 @@ export async function findOverlap(
       ) shared
     WHERE mine.id = ${importId} AND other.id <> ALL (${numbersSql([importId, ...exceptIds], 'int')})
       AND shared.rows > 0 AND (
-        shared.rows * 10 >= least(${size('mine', 'true')}, ${size('other', 'true')})
-        OR shared.rows * 2 >= greatest(${size('mine', within)}, ${size('other', within)})
+        shared.rows * 10 >= least(mine.rows, other.rows)
+        OR upper(mine.span) > lower(other.span) AND upper(other.span) > lower(mine.span)
+          AND shared.rows * 2 >= greatest(${rowsWithin('mine')}, ${rowsWithin('other')})
       )
     LIMIT 1`);
   return rows[0];
