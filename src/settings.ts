@@ -132,10 +132,7 @@ export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessE
     values[key] = value;
     origins.set(key, flags[key] === undefined ? variable : key);
   }
-  const result = settingsSchema.safeParse(values, {
-    error: (issue) =>
-      issue.code === 'invalid_type' && issue.expected === 'number' ? 'Give a number.' : undefined,
-  });
+  const result = settingsSchema.safeParse(values, { error: describeIssue });
   if (result.success) {
     const { dataDir, staging } = result.data;
     return { ...result.data, dataDir: resolve(expandHome(dataDir)), staging: staging && expandHome(staging) };
@@ -144,6 +141,14 @@ export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessE
     (issue) => `${origins.get(issue.path[0]) ?? `${path} ${issue.path.join('.')}`.trim()}: ${issue.message}`,
   );
   throw new UsageError(problems.join('\n'));
+}
+
+function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === 'invalid_type' && issue.expected === 'number') return 'Give a number.';
+  if (issue.code !== 'unrecognized_keys') return undefined;
+  // With no space after its colon, YAML takes a name and its value, which may be a secret, for one key.
+  const names = issue.keys.map((key) => `"${key.replace(/[^\w-].*/s, '…')}"`);
+  return `Unrecognized key: ${names.join(', ')}. Check the spelling, and put a space after the colon.`;
 }
 
 function readSettingsFile(path: string): Record<string, unknown> {

@@ -9,7 +9,7 @@ export interface TemporalConfig extends ClientConnectConfig {
 /** The server that the TEMPORAL_* variables or Temporal's own configuration file name. */
 export function loadTemporalConfig(env: NodeJS.ProcessEnv = process.env): TemporalConfig {
   try {
-    return load(withoutEmptyVariables(env));
+    return load(cleanVariables(env));
   } catch (error) {
     // Later lines of a TOML error quote the file, which may hold a key.
     const [reason] = messageOf(error).split('\n');
@@ -31,8 +31,13 @@ function load(overrideEnvVars: Record<string, string>): ClientConnectConfig {
   }
 }
 
-/** `TEMPORAL_API_KEY=` would turn TLS on. Only for a header does empty mean something: to leave it out. */
-function withoutEmptyVariables(env: NodeJS.ProcessEnv): Record<string, string> {
-  const kept = Object.entries(env).filter(([name, value]) => value || name.startsWith('TEMPORAL_GRPC_META_'));
-  return Object.fromEntries(kept) as Record<string, string>;
+/**
+ * A key from a file often ends in a newline, and `TEMPORAL_API_KEY=` would turn TLS on. Only for a header does
+ * empty mean something: to leave it out.
+ */
+function cleanVariables(env: NodeJS.ProcessEnv): Record<string, string> {
+  const trimmed = Object.entries(env).map(([name, value = '']) => [name, value.trim()] as const);
+  return Object.fromEntries(
+    trimmed.filter(([name, value]) => value || name.startsWith('TEMPORAL_GRPC_META_')),
+  );
 }

@@ -2,7 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { connectTemporal, loadTemporalConfig } from '../../src/client/temporal.js';
+import { connectTemporal } from '../../src/client/temporal.js';
+import { loadTemporalConfig } from '../../src/client/temporal-config.js';
 import { loadSettings } from '../../src/settings.js';
 import { reservePort, tempDir } from '../support/index.js';
 
@@ -33,6 +34,14 @@ test('a malformed Temporal file is named with the line, and its key is not shown
   expect(load).not.toThrow('hunter2');
 });
 
+test('an API key may end in a newline, and one that gRPC refuses is not shown', async () => {
+  expect(temporalFrom('', { TEMPORAL_API_KEY: 'hunter2\n' }).connectionOptions.apiKey).toBe('hunter2');
+  const address = `127.0.0.1:${await reservePort()}`;
+  await expect(connectTemporal({ connectionOptions: { address, apiKey: 'a\nhunter2' } })).rejects.toThrow(
+    'value "***" contains illegal characters',
+  );
+});
+
 test('a Temporal that is not running is reported with the cause', async () => {
   const address = `127.0.0.1:${await reservePort()}`;
   await expect(connectTemporal({ connectionOptions: { address } })).rejects.toThrow(
@@ -46,6 +55,8 @@ test.each([
   ['\nsecretAccessKey: !hunter2', /line 2 .* in quotes/],
   ['secretAccessKey: *hunter2', /in quotes/],
   ['secretAccessKey: |hunter2', /line 1 .* in quotes/],
+  ['accessKeys: {a: {secret:hunter2, buckets: [], destinations: []}}', /space after the colon/],
+  ['sources: {a: {url: "postgres://db", password:hunter2}}', /"password…"/],
   ['sliceSeconds: 10m', /sliceSeconds: Give a number/],
 ])('stocktake.yaml of %j is refused, with no secret shown and no warning', (yaml, message) => {
   const warn = vi.spyOn(process, 'emitWarning');
