@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { connectTemporal, loadTemporalConfig } from '../client/temporal.js';
+import { connectTemporal } from '../client/temporal.js';
+import { loadTemporalConfig } from '../client/temporal-config.js';
 import { parseServers, withMemcached } from '../counters/memcached.js';
 import { createPool, transact } from '../database/pool.js';
 import { messageOf } from '../errors.js';

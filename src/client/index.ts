@@ -5,7 +5,7 @@ import { createReporter } from './problems.js';
 import { createProducer } from './producer.js';
 import type { Counter, CounterOptions } from './producer-types.js';
 import type { Reporting, ReportingOptions } from './reporting-types.js';
-import { loadTemporalConfig, type TemporalConfig } from './temporal.js';
+import { loadTemporalConfig, type TemporalConfig } from './temporal-config.js';
 import { createTemporalTransport } from './temporal-transport.js';
 
 export type { EventOptions, Name } from '../counters/event.js';
@@ -18,7 +18,7 @@ export { CounterError } from './problems.js';
 export type { CounterStats, TimeLimit } from './producer-types.js';
 
 export interface ClientOptions extends CounterOptions, ReportingOptions {
-  /** Laid over what the TEMPORAL_* variables say. The rest is as for Temporal's own `Connection`. */
+  /** Laid over what the TEMPORAL_* variables say: `address`, `namespace`, `tls`, `apiKey` and `metadata`. */
   temporal?: TemporalConfig['connectionOptions'] & { namespace?: string };
 }
 
@@ -59,7 +59,7 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
     watchlist: {
       // What this client logs next is already subject to the change.
       add: async (change) => (await reporting()).watchlist.add(change).finally(producer.refreshPolicy),
-      remove: async (change) => (await reporting()).watchlist.remove(change),
+      remove: async (change) => (await reporting()).watchlist.remove(change).finally(producer.refreshPolicy),
       list: async () => (await reporting()).watchlist.list(),
     },
     jobs: {

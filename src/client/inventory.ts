@@ -1,5 +1,4 @@
 // Loaded only when a client is first asked about inventory, so that an app which only counts stays light.
-import type { Client } from '@temporalio/client';
 import { parseConfiguration } from '../inventory/configuration.js';
 import type { UsageQuery, UsageRecord } from '../inventory/job-summary.js';
 import {
@@ -11,22 +10,20 @@ import {
 } from './configurations.js';
 import type { Inventory } from './inventory-types.js';
 import { cancelJob, listJobs, pauseJob, resumeJob, showJob, throttleJob } from './jobs.js';
+import { onDemand } from './on-demand.js';
 import { missingRoles } from './pollers.js';
-import { connectTemporal, type TemporalConfig } from './temporal.js';
+import { connectTemporal } from './temporal.js';
+import type { TemporalConfig } from './temporal-config.js';
 
 /** Connects on first use. Usage needs only the reporting database, and all the rest only Temporal. */
 export function openInventory(
   databaseUrl?: string,
   temporal?: TemporalConfig,
 ): Inventory & { close(): Promise<void> } {
-  let connecting: Promise<Client> | undefined;
-  function client(): Promise<Client> {
-    connecting ??= connectTemporal(temporal).catch((error) => {
-      connecting = undefined;
-      throw error;
-    });
-    return connecting;
-  }
+  const { get: client, close } = onDemand(
+    () => connectTemporal(temporal),
+    ({ connection }) => connection.close(),
+  );
 
   return {
     jobs: {
@@ -53,7 +50,7 @@ export function openInventory(
         return { ...triggered, missingRoles: await missingRoles(await client()) };
       },
     },
-    close: async () => (await connecting?.catch(() => undefined))?.connection.close(),
+    close,
   };
 }
 

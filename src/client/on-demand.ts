@@ -15,7 +15,8 @@ export function onDemand<T>(
     async close() {
       const opened = opening;
       opening = undefined;
-      await opened?.then(close);
+      // Whoever asked for it has been told if it failed to open.
+      await opened?.then(close, () => {});
     },
   };
 }

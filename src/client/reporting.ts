@@ -8,7 +8,7 @@ import { changeWatchlist, readWatchlist } from '../counters/watchlist.js';
 import { transact } from '../database/pool.js';
 import { loadSettings } from '../settings.js';
 import type { Reporting, ReportingOptions } from './reporting-types.js';
-import type { TemporalConfig } from './temporal.js';
+import type { TemporalConfig } from './temporal-config.js';
 
 /** The reading and managing half of a client. Only changes to the watchlist need Temporal. */
 export async function openReporting(

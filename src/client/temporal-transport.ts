@@ -4,7 +4,7 @@ import { packParcel } from '../counters/parcel.js';
 import { messageOf } from '../errors.js';
 import { COUNTERS_QUEUE, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
 import { fetchPolicy } from './policy.js';
-import type { TemporalConfig } from './temporal.js';
+import type { TemporalConfig } from './temporal-config.js';
 import type { Transport } from './transport.js';
 import { warmUp } from './warm-up.js';
 

@@ -9,8 +9,6 @@ import {
 import { messageOf } from '../errors.js';
 import { loadTemporalConfig, type TemporalConfig } from './temporal-config.js';
 
-export { loadTemporalConfig, type TemporalConfig };
-
 type Interceptor = NonNullable<ConnectionOptions['interceptors']>[number];
 
 const GRPC_CANCELLED = 1;

@@ -14,6 +14,9 @@ export const JOB_DEFAULTS = {
   fileBytes: 32 * 2 ** 20,
 } as const satisfies Partial<Job>;
 
+/** It names a folder, so it cannot be `.` or `..`. */
+export const CONFIGURATION_ID = /^(?!\.\.?$)[\w.-]{1,64}$/;
+
 const MOST_CONCURRENCY = 256;
 /** A file goes to S3 in one PUT. */
 const FILE_BYTES = { least: 1024, most: 2 ** 30 };
@@ -22,7 +25,7 @@ const FILE_BYTES = { least: 1024, most: 2 ** 30 };
 export function buildJob(request: Pick<Job, 'source' | 'bucket' | 'destination'> & Partial<Job>): Job {
   const given = Object.entries(request).filter(([, value]) => value !== undefined);
   const job = { ...JOB_DEFAULTS, ...Object.fromEntries(given) } as Job;
-  if (!/^(?!\.\.?$)[\w.-]{1,64}$/.test(job.id)) {
+  if (!CONFIGURATION_ID.test(job.id)) {
     throw new UsageError(
       `"${job.id}" cannot be an id. Use 1 to 64 letters, digits, dots, hyphens or underscores.`,
     );

@@ -1,7 +1,8 @@
 import type { Client } from '@temporalio/client';
 import { onDemand } from '../client/on-demand.js';
 import type { Reporting } from '../client/reporting-types.js';
-import { connectTemporal, loadTemporalConfig } from '../client/temporal.js';
+import { connectTemporal } from '../client/temporal.js';
+import { loadTemporalConfig } from '../client/temporal-config.js';
 import type { Logger } from '../log.js';
 import type { Settings } from '../settings.js';
 import { type Intake, openIntake } from './intake.js';

@@ -2,7 +2,7 @@
 import { Draft, Sorter } from '../client/draft.js';
 import { createPrinter } from '../client/problems.js';
 import { createProducer, type Producer } from '../client/producer.js';
-import type { TemporalConfig } from '../client/temporal.js';
+import type { TemporalConfig } from '../client/temporal-config.js';
 import { createTemporalTransport } from '../client/temporal-transport.js';
 import type { Batch } from '../counters/batch.js';
 import type { CheckedEvent } from '../counters/event.js';

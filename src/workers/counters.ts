@@ -1,6 +1,7 @@
 import { createCounterActivities } from '../activities/counters.js';
 import { publishPolicy } from '../client/policy.js';
-import { connectTemporal, type TemporalConfig } from '../client/temporal.js';
+import { connectTemporal } from '../client/temporal.js';
+import type { TemporalConfig } from '../client/temporal-config.js';
 import { setUpRing } from '../counters/ring.js';
 import { openStore } from '../counters/store.js';
 import { publishWatchlist } from '../counters/watchlist.js';

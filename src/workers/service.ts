@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { connectTemporal, type TemporalConfig } from '../client/temporal.js';
+import { connectTemporal } from '../client/temporal.js';
+import type { TemporalConfig } from '../client/temporal-config.js';
 import { UsageError } from '../errors.js';
 import type { Logger } from '../log.js';
 import type { Settings } from '../settings.js';

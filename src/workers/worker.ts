@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { DefaultLogger, NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
-import type { TemporalConfig } from '../client/temporal.js';
+import type { TemporalConfig } from '../client/temporal-config.js';
 import { messageOf } from '../errors.js';
 import type { Logger } from '../log.js';
 

@@ -1,4 +1,5 @@
 // Put, Get, List and DeleteBucketInventoryConfiguration, for a caller who may inventory the bucket.
+
 import type { Client } from '@temporalio/client';
 import {
   deleteConfiguration,
@@ -6,6 +7,7 @@ import {
   listConfigurations,
   putConfiguration,
 } from '../../client/configurations.js';
+import { CONFIGURATION_ID } from '../../inventory/build-job.js';
 import { ConfigurationError, jobOf, parseConfiguration } from '../../inventory/configuration.js';
 import type { Backends } from '../backends.js';
 import { type AccessKey, checkMayWrite } from './keys.js';
@@ -29,12 +31,10 @@ export interface Outcome {
   xml?: string;
 }
 
-const ID = /^[\w.-]{1,64}$/;
-
 export async function perform(call: Call, withTemporal: Backends['withTemporal']): Promise<Outcome> {
   const { method, bucket, id } = call;
   if (method === 'GET' && id === undefined) return withTemporal((client) => list(client, call));
-  if (id === undefined || !ID.test(id))
+  if (id === undefined || !CONFIGURATION_ID.test(id))
     throw new S3Error(
       'InvalidArgument',
       'Give an id of 1 to 64 letters, digits, dots, hyphens or underscores.',
@@ -76,7 +76,7 @@ async function put(
 /** A token is the last id of the page before, so pages hold steady while configurations come and go. */
 async function list(client: Client, { bucket, continuationToken, checkBucket }: Call): Promise<Outcome> {
   const after = continuationToken && Buffer.from(continuationToken, 'base64url').toString();
-  if (continuationToken && !ID.test(after ?? ''))
+  if (continuationToken && !CONFIGURATION_ID.test(after ?? ''))
     throw new S3Error('InvalidArgument', 'The continuation token is not one that this server gave.');
   const found = await listConfigurations(client, { bucket, after, limit: PAGE_SIZE + 1 });
   if (found.length === 0) await checkBucket();

@@ -4,6 +4,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { getConfiguration } from '../../client/configurations.js';
 import { listJobs } from '../../client/jobs.js';
+import { CONFIGURATION_ID } from '../../inventory/build-job.js';
 import { ConfigurationError, jobOf } from '../../inventory/configuration.js';
 import type { Location } from '../../storage/storage.js';
 import type { Backends } from '../backends.js';
@@ -13,10 +14,7 @@ import { refusals } from '../schemas.js';
 
 const configuration = z.strictObject({
   bucket: z.string().regex(/^[^/]{1,255}$/),
-  id: z
-    .string()
-    .regex(/^[\w.-]{1,64}$/)
-    .default('default'),
+  id: z.string().regex(CONFIGURATION_ID).default('default'),
 });
 
 export function addReportRoutes(app: FastifyInstance, { withTemporal }: Backends): void {
