@@ -36,8 +36,8 @@ export interface CopyControls {
   onRows(rows: number): void;
 }
 
-/** Large enough to make the cost of each hand-over between streams and threads negligible. */
-const BATCH_BYTES = 2 ** 20;
+/** Large enough to make each hand-over between streams and threads cheap, and small enough to stay in the cache. */
+const BATCH_BYTES = 512 * 1024;
 
 /** Reads one group into data files in staging. */
 export async function copyGroup(

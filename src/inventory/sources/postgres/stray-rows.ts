@@ -8,7 +8,7 @@ const HASH_TEST_COST = 0.02;
 /**
  * The simplest ranges that select the same rows as `wanted` in the client's snapshot. A group is often all
  * that its shard has. Then one look in the index between each two chunks spares the shard a test of every
- * row, which is a sixth of its work.
+ * row, which is about a tenth of its work.
  */
 export async function simplestHashes(
   client: pg.Client,
