@@ -17,7 +17,8 @@ import { GRACE_SECONDS, inSnapshot } from './transaction.js';
 const SLOT_WAIT_MS = 10_000;
 /** A reader that finds another already waiting asks again after these pauses, each time on a new connection. */
 const TURNSTILE_PAUSES_MS = [50, 100, 200, 400, 800, 1600, 1600, 0];
-const NAP_SECONDS = 0.004;
+/** The shortest that pg_sleep can sleep, and about how long that and the rows before the next nap really take. */
+const NAP = { seconds: 0.001, everySeconds: 0.0014 };
 
 /** Reads, in one snapshot, as much of a group as its shard holds in that snapshot. */
 export async function readGroup(store: Store, request: ReadRequest): Promise<ReadResult> {
@@ -97,14 +98,12 @@ async function readHeld(
 
 /**
  * Back-pressure alone would let the server run flat out whenever its socket has room for another megabyte, and
- * other queries would wait behind those bursts. This extra column has it nap every few hundred rows instead.
+ * other queries would wait behind those bursts. This extra column has it nap after every few rows instead.
  */
 function napColumn(rowsPerSecond = Infinity): string {
-  const chance = 1 / (rowsPerSecond * NAP_SECONDS);
-  // A nap lasts a little longer than was asked, and the rows take time too.
-  const seconds = NAP_SECONDS * 0.75;
+  const chance = 1 / (rowsPerSecond * NAP.everySeconds);
   return chance > 0 && chance < 1
-    ? `, CASE WHEN random() < ${chance} THEN pg_sleep(${seconds}) IS NULL END`
+    ? `, CASE WHEN random() < ${chance} THEN pg_sleep(${NAP.seconds}) IS NULL END`
     : '';
 }
 
