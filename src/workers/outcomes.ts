@@ -1,4 +1,5 @@
 import type { OutcomeDependencies } from '../activities/inventory.js';
+import { onDemand } from '../client/on-demand.js';
 import type { Pool } from '../database/pool.js';
 import { callWebhook } from '../inventory/webhook.js';
 import type { Settings } from '../settings.js';
@@ -14,17 +15,13 @@ export interface Outcomes extends OutcomeDependencies {
 
 /** Loads and opens the database only when it is first needed, and again if that failed. */
 export function openOutcomes({ databaseUrl, webhookUrl }: Settings): Outcomes {
-  let opening: Promise<Pool> | undefined;
-  async function database(): Promise<Pool | undefined> {
-    if (!databaseUrl) return undefined;
-    opening ??= import('../database/database.js')
-      .then(({ openDatabase }) => openDatabase(databaseUrl))
-      .catch((error) => {
-        opening = undefined;
-        throw error;
-      });
-    return opening;
-  }
+  const opened = databaseUrl
+    ? onDemand(
+        async () => (await import('../database/database.js')).openDatabase(databaseUrl),
+        (pool) => pool.end(),
+      )
+    : undefined;
+  const database = async (): Promise<Pool | undefined> => opened?.get();
   return {
     input: { recordsUsage: Boolean(databaseUrl), callsWebhook: Boolean(webhookUrl) },
     database,
@@ -37,6 +34,6 @@ export function openOutcomes({ databaseUrl, webhookUrl }: Settings): Outcomes {
         throw new Error('This worker has no STOCKTAKE_WEBHOOK_URL. Give all the same settings.');
       await callWebhook(webhookUrl, summary);
     },
-    close: async () => (await opening?.catch(() => undefined))?.end(),
+    close: async () => opened?.close(),
   };
 }
