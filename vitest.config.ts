@@ -3,6 +3,8 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Each runs a whole installation against the clock, and falls behind if the other tests take the processor. */
 const FAULTS = ['test/chaos/chaos.test.ts', 'test/counters/faults.test.ts'];
+/** These need no server. */
+const UNIT = 'test/**/*.unit.test.ts';
 const PACKAGE = 'test/package.test.ts';
 /** Begun late, these would run on alone at the end. */
 const SLOWEST = /\/(resume|incremental|moving-chunks|dev)\.test\.ts$/;
@@ -40,10 +42,10 @@ export default defineConfig({
       project('faults', 1, { include: FAULTS }),
       project('integration', 2, {
         include: ['test/**/*.test.ts'],
-        exclude: ['test/unit/**', ...FAULTS, PACKAGE],
+        exclude: [UNIT, ...FAULTS, PACKAGE],
         globalSetup: ['test/support/shared-servers.ts'],
       }),
-      project('unit', 2, { include: ['test/unit/**/*.test.ts'] }),
+      project('unit', 2, { include: [UNIT] }),
       project('package', 3, { include: [PACKAGE] }),
     ],
   },

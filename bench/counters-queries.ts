@@ -1,9 +1,9 @@
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { openReporting } from '../src/client/reporting.js';
-import { commitStaged } from '../src/counters/commit.js';
+import { commitStaged } from '../src/counters/database/commit.js';
+import { lockCounts } from '../src/counters/database/revision.js';
+import { openStaging } from '../src/counters/database/staging.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
-import { lockCounts } from '../src/counters/revision.js';
-import { openStaging } from '../src/counters/staging.js';
 import { openDatabase } from '../src/database/database.js';
 import { type Pool, transact } from '../src/database/pool.js';
 import { type Bench, printResults, type Result, time } from './support/index.js';

@@ -1,10 +1,10 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import type { Client } from '@temporalio/client';
-import { formatCount } from '../src/cli/terminal.js';
-import { connectTemporal } from '../src/client/temporal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { RING_POSITIONS, sliceOf } from '../src/counters/slices.js';
 import { createPool, type Pool } from '../src/database/pool.js';
+import { connectTemporal } from '../src/temporal/connect.js';
 import { COUNTERS_QUEUE } from '../src/workflows/counters-protocol.js';
 import type { AppOptions, AppResult } from './counters-app.js';
 import { startCommand, startStatsd, useCounterServices } from './support/commands.js';

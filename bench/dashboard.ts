@@ -1,4 +1,4 @@
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { launchBrowser } from '../test/support/browser.js';
 import { loadMonth, MONTH } from './counters-queries.js';
 import { startServe, useCounterServices } from './support/commands.js';

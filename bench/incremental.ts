@@ -1,5 +1,5 @@
-import { type ShardedStore, sql } from '../demo/sharded-store.js';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
+import { type ShardedStore, sql } from '../test/support/sharded-layout.js';
 import {
   buildStore,
   describeRun,

@@ -1,7 +1,8 @@
 // Stores unlike the one that the inventory was tuned on, each at two sizes, to show how time and memory grow.
-import { addFilledBucket, createStore, type ShardedStore, sql } from '../demo/sharded-store.js';
-import { formatCount, printTable } from '../src/cli/terminal.js';
-import { FIELDS } from '../src/inventory/fields.js';
+
+import { formatCount, printTable } from '../src/cli/common/terminal.js';
+import { FIELDS } from '../src/report-format/fields.js';
+import { addFilledBucket, createStore, type ShardedStore, sql } from '../test/support/sharded-layout.js';
 import {
   BUCKET,
   DEFAULT_COLUMNS,

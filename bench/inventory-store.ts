@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { addFilledBucket, createStore, type ShardedStore, sql } from '../demo/sharded-store.js';
-import { formatCount } from '../src/cli/terminal.js';
-import type { JobResult } from '../src/inventory/job.js';
+import { formatCount } from '../src/cli/common/terminal.js';
+import type { JobResult } from '../src/inventory/job/job.js';
 import { ensureProgram, type LocalPostgres } from '../src/local/index.js';
+import { addFilledBucket, createStore, type ShardedStore, sql } from '../test/support/sharded-layout.js';
 import { type Bench, STOCKTAKE, timeCommand } from './support/index.js';
 
 export const BUCKET = 'media';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
-import { type ShardedStore, sql } from '../demo/sharded-store.js';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { ensureProgram, isEmulated } from '../src/local/index.js';
 import { createS3Client } from '../src/storage/s3-client.js';
+import { type ShardedStore, sql } from '../test/support/sharded-layout.js';
 import {
   BUCKET,
   buildStore,

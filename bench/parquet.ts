@@ -4,7 +4,7 @@ import assert from 'node:assert';
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import prettyBytes from 'pretty-bytes';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import {
   BUCKET,
   buildStore,

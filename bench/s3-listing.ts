@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
-import { formatCount, printTable } from '../src/cli/terminal.js';
+import { formatCount, printTable } from '../src/cli/common/terminal.js';
 import { ensureProgram, type S3Env } from '../src/local/index.js';
 import { SHAPES } from '../test/support/key-shapes.js';
 import { describeRun, timeInventory } from './inventory-store.js';

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import autocannon from 'autocannon';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { choosePort, isListening, LOOPBACK } from '../src/local/ports.js';
 import { startProcess } from '../src/local/process.js';
 import { SHAPES } from './counters-events.js';

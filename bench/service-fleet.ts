@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { connectTemporal } from '../src/client/temporal.js';
-import type { Configuration } from '../src/inventory/configuration.js';
+import type { Configuration } from '../src/inventory/job/configuration.js';
 import { type RunningProcess, startProcess } from '../src/local/process.js';
+import { connectTemporal } from '../src/temporal/connect.js';
 import { type Bench, STOCKTAKE } from './support/index.js';
 
 export interface Fleet {

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
-import { addFilledBucket, createStore } from '../demo/sharded-store.js';
-import { putConfiguration, triggerConfiguration } from '../src/client/configurations.js';
-import { listJobs } from '../src/client/jobs.js';
 import { ensureDatabase } from '../src/local/postgres.js';
+import { putConfiguration, triggerConfiguration } from '../src/temporal/configurations.js';
+import { listJobs } from '../src/temporal/jobs.js';
+import { addFilledBucket, createStore } from '../test/support/sharded-layout.js';
 import { until, withFleet } from './service-fleet.js';
 import { type Bench, printResults, time } from './support/index.js';
 import { processorSeconds } from './support/usage.js';

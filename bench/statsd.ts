@@ -2,7 +2,7 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { choosePort, LOOPBACK } from '../src/local/ports.js';
 import { type BenchEvent, SHAPES } from './counters-events.js';
 import { awaitTotal } from './server-support.js';

@@ -1,5 +1,5 @@
-import { sql } from '../demo/sharded-store.js';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
+import { sql } from '../test/support/sharded-layout.js';
 import { SUPABASE_INDEXES, SUPABASE_TABLES } from '../test/support/supabase-store.js';
 import {
   BUCKET,

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatCount } from '../src/cli/terminal.js';
+import { formatCount } from '../src/cli/common/terminal.js';
 import { createClient } from '../src/client/index.js';
 import { ensureDatabase, startMemcached, stopTogether } from '../src/local/index.js';
 import { startProcess } from '../src/local/process.js';

@@ -1,10 +1,10 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { formatCount } from '../src/cli/terminal.js';
-import type { Manifest } from '../src/inventory/manifest.js';
+import { formatCount } from '../src/cli/common/terminal.js';
+import type { Manifest } from '../src/report-format/manifest.js';
+import { addFilledBucket, createStore } from '../test/support/sharded-layout.js';
 import { showAndRun } from './command.js';
-import { addFilledBucket, createStore } from './sharded-store.js';
 
 const OBJECTS = 400_000;
 const DESTINATION = 'inventory';

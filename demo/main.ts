@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../src/errors.js';
+import { messageOf } from '../src/base/errors.js';
 import { startPostgres, startTemporal, startTogether, stopTogether } from '../src/local/index.js';
 import { isolateProcess } from '../test/support/environment.js';
 import { demoCounters } from './counters.js';

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { addFilledBucket, createStore } from '../demo/sharded-store.js';
 import {
   ensureDatabase,
   startPostgres,
@@ -17,6 +16,7 @@ import { tempDir } from './support/command.js';
 import { isolatedEnv, PROJECT } from './support/environment.js';
 import { reservePort } from './support/ports.js';
 import { readReport } from './support/read-report.js';
+import { addFilledBucket, createStore } from './support/sharded-layout.js';
 import { storedKeys } from './support/sharded-store.js';
 
 const APP = `

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { execa, type Options } from 'execa';
-import { printTable } from '../../src/cli/terminal.js';
+import { printTable } from '../../src/cli/common/terminal.js';
 import { peakMemoryBytes } from './usage.js';
 
 /** The built command: `timeCommand([...STOCKTAKE, 'inventory', 'run'])`. */

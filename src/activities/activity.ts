@@ -1,5 +1,5 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { messageOf, PermanentError } from '../errors.js';
+import { messageOf, PermanentError } from '../base/errors.js';
 
 export interface ActivityContext {
   /** Aborted when the activity is cancelled or has timed out, or its worker stops. */

@@ -1,8 +1,8 @@
-import { commitBatches } from '../counters/commit.js';
-import { newBatches } from '../counters/ledger.js';
+import { commitBatches } from '../counters/database/commit.js';
+import { newBatches } from '../counters/database/ledger.js';
+import { applyRetention } from '../counters/database/retention.js';
 import { type Parcel, unpackParcel } from '../counters/parcel.js';
-import { applyRetention } from '../counters/retention.js';
-import { clearSlice, type Ring, scanSlice, writeToSlice } from '../counters/ring.js';
+import { clearSlice, type Ring, scanSlice, writeToSlice } from '../counters/ring/ring.js';
 import { sliceOf, timetableOf } from '../counters/slices.js';
 import { type Pool, transact } from '../database/pool.js';
 import { runActivity } from './activity.js';

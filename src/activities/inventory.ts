@@ -1,14 +1,19 @@
-import { clearRun } from '../inventory/clear.js';
-import { type CopyRequest, type CopyResult, copyGroup } from '../inventory/copy.js';
-import type { Job } from '../inventory/job.js';
-import type { JobSummary } from '../inventory/job-summary.js';
-import { type JobRequest, planJob, planRound, type Round, type RoundOutcome } from '../inventory/plan.js';
-import { publishReport, type WrittenManifest, writeManifest } from '../inventory/publish.js';
-import type { Run, RunName } from '../inventory/run.js';
-import type { Source } from '../inventory/sources/source.js';
-import { type TransferRequest, transferGroups } from '../inventory/transfer.js';
+import type { Job } from '../inventory/job/job.js';
+import type { Run, RunName } from '../inventory/job/run.js';
+import type { Source } from '../inventory/job/source.js';
+import type { JobSummary } from '../inventory/job/summary.js';
+import { clearRun } from '../inventory/steps/clear.js';
+import { type CopyRequest, type CopyResult, copyGroup } from '../inventory/steps/copy.js';
+import {
+  type JobRequest,
+  planJob,
+  planRound,
+  type Round,
+  type RoundOutcome,
+} from '../inventory/steps/plan.js';
+import { publishReport, type WrittenManifest, writeManifest } from '../inventory/steps/publish.js';
+import { type TransferRequest, transferGroups } from '../inventory/steps/transfer.js';
 import type { Storage } from '../storage/storage.js';
-import type { InventoryInput, ScheduledInput } from '../workflows/inventory-protocol.js';
 import { runActivity } from './activity.js';
 
 export interface InventoryDependencies {
@@ -58,13 +63,4 @@ export function outcomeActivities({ recordUsage, callWebhook }: OutcomeDependenc
     recordUsage: (summary) => runActivity(() => recordUsage([summary])),
     callWebhook: (summary) => runActivity(() => callWebhook(summary)),
   };
-}
-
-export interface ScheduleActivities {
-  /** Turns a configuration into a job, by the settings of the worker. */
-  prepareJob(scheduled: ScheduledInput): Promise<{ workflowId: string; input: InventoryInput }>;
-}
-
-export function scheduleActivities(prepareJob: ScheduleActivities['prepareJob']): ScheduleActivities {
-  return { prepareJob: (scheduled) => runActivity(() => prepareJob(scheduled)) };
 }

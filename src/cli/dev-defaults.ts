@@ -1,5 +1,5 @@
 import { runningDevEnv } from '../local/dev-state.js';
-import { loadSettings, type Settings } from '../settings.js';
+import { loadSettings, type Settings } from '../settings/settings.js';
 
 /**
  * While `stocktake dev` runs on the data directory, its services stand in for those that nothing else names.
@@ -10,7 +10,7 @@ export async function applyDevDefaults(): Promise<void> {
   const dev = settings && (await runningDevEnv(settings.dataDir));
   if (!dev) return;
 
-  const { loadTemporalConfig } = await import('../client/temporal-config.js');
+  const { loadTemporalConfig } = await import('../temporal/config.js');
   const address = loadTemporalConfig().connectionOptions.address ?? dev.TEMPORAL_ADDRESS;
   if (address.replace('localhost:', '127.0.0.1:') !== dev.TEMPORAL_ADDRESS) return;
   process.env.TEMPORAL_ADDRESS = address;

@@ -1,7 +1,7 @@
+import { shellLine } from '../base/shell.js';
 import type { DevServices } from '../local/dev.js';
 import { devPath } from '../local/dev-state.js';
-import { shellLine } from '../local/shell.js';
-import { printJson, printTable } from './terminal.js';
+import { printJson, printTable } from './common/terminal.js';
 
 interface SummaryOptions {
   uiPort: number;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
-import { PermanentError, UsageError } from '../errors.js';
+import { PermanentError, UsageError } from '../base/errors.js';
 import { devPath } from '../local/dev-state.js';
 import { ensureProgram } from '../local/install.js';
 import { choosePort, freePort } from '../local/ports.js';
@@ -9,10 +9,10 @@ import type { RunningProcess } from '../local/process.js';
 import { SERVICE_PROGRAMS } from '../local/programs.js';
 import { supervise } from '../local/supervise.js';
 import { startTogether, stopTogether } from '../local/together.js';
+import { interruptSignal } from './common/interrupt.js';
+import { examples, jsonOption, portNumber, SERVE_PORT } from './common/options.js';
+import { printError } from './common/terminal.js';
 import { printDevSummary } from './dev-summary.js';
-import { interruptSignal } from './interrupt.js';
-import { examples, jsonOption, portNumber, SERVE_PORT } from './options.js';
-import { printError } from './terminal.js';
 
 interface Options {
   port: number;
@@ -42,7 +42,7 @@ export function define(command: Command): void {
 async function run(options: Options): Promise<void> {
   if (options.port === options.uiPort) throw new UsageError('Give --port and --ui-port different ports.');
   const { STAGING_BUCKET, withDevServices } = await import('../local/dev.js');
-  const { loadSettings } = await import('../settings.js');
+  const { loadSettings } = await import('../settings/settings.js');
   const { dataDir, logLevel, staging = devPath(dataDir, 'staging') } = loadSettings();
   // Before we take over Ctrl-C, so that it still ends a long installation.
   for (const program of SERVICE_PROGRAMS) await ensureProgram(program);

@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { connectTemporal } from '../client/temporal.js';
-import { loadTemporalConfig } from '../client/temporal-config.js';
-import { parseServers, withMemcached } from '../counters/memcached.js';
+import { messageOf } from '../base/errors.js';
+import { parseServers, withMemcached } from '../counters/ring/memcached.js';
 import { createPool, transact } from '../database/pool.js';
-import { messageOf } from '../errors.js';
-import { buildJob } from '../inventory/build-job.js';
-import { checkWritable } from '../inventory/check.js';
-import { sampleLines } from '../inventory/sample.js';
+import { buildJob } from '../inventory/job/build.js';
 import { chooseSource } from '../inventory/sources/choose.js';
 import { openSource } from '../inventory/sources/open.js';
-import { loadSettings, type Settings } from '../settings.js';
+import { checkWritable } from '../inventory/steps/check.js';
+import { sampleLines } from '../inventory/steps/sample.js';
+import { loadSettings, type Settings } from '../settings/settings.js';
 import { parseLocation } from '../storage/location.js';
 import { openStorage } from '../storage/open.js';
+import { loadTemporalConfig } from '../temporal/config.js';
+import { connectTemporal } from '../temporal/connect.js';
 import type { DoctorFlags } from './doctor.js';
 import { chooseBuckets } from './inventory/run-buckets.js';
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { PermanentError } from '../errors.js';
-import { examples, jsonOption } from './options.js';
-import { printable, printJson } from './terminal.js';
+import { PermanentError } from '../base/errors.js';
+import { examples, jsonOption } from './common/options.js';
+import { printable, printJson } from './common/terminal.js';
 
 export interface DoctorFlags {
   source?: string;

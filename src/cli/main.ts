@@ -2,9 +2,9 @@
 import module from 'node:module';
 import { Command, CommanderError } from 'commander';
 import envPaths from 'env-paths';
-import { messageOf, UsageError } from '../errors.js';
+import { messageOf, UsageError } from '../base/errors.js';
 import { COMMANDS, STANDALONE_COMMANDS } from './commands.js';
-import { printError } from './terminal.js';
+import { printError } from './common/terminal.js';
 
 // From Node.js 22 on, this saves compiling the libraries at every start.
 const { enableCompileCache } = module as { enableCompileCache?(directory: string): void };

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import type { ServerOptions } from '../server/server.js';
-import { interruptSignal } from './interrupt.js';
-import { examples, portNumber, positiveInteger, SERVE_PORT } from './options.js';
+import { interruptSignal } from './common/interrupt.js';
+import { examples, portNumber, positiveInteger, SERVE_PORT } from './common/options.js';
 
 export function define(command: Command): void {
   command
@@ -32,9 +32,9 @@ ${examples('stocktake serve', 'stocktake serve --host 0.0.0.0 --port 9000 --stat
 async function run(options: ServerOptions): Promise<void> {
   if (options.statsdAllow && !options.statsdPort) throw new UsageError('--statsd-allow needs --statsd-port.');
   const interrupted = once(interruptSignal(), 'abort');
-  const { createLogger } = await import('../log.js');
+  const { createLogger } = await import('../base/log.js');
   const { startServer } = await import('../server/server.js');
-  const { loadSettings } = await import('../settings.js');
+  const { loadSettings } = await import('../settings/settings.js');
 
   const settings = loadSettings();
   const log = createLogger(settings.logLevel ?? 'info');

@@ -1,9 +1,9 @@
 import { Argument, type Command } from 'commander';
-import { messageOf, PermanentError } from '../errors.js';
+import { messageOf, PermanentError } from '../base/errors.js';
 import { ensureProgram } from '../local/install.js';
 import { isEmulated, PROGRAMS, type ProgramName, SERVICE_PROGRAMS } from '../local/programs.js';
-import { examples, jsonOption } from './options.js';
-import { printJson, printTable } from './terminal.js';
+import { examples, jsonOption } from './common/options.js';
+import { printJson, printTable } from './common/terminal.js';
 
 export function define(command: Command): void {
   command

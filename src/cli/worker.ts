@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Settings } from '../settings.js';
-import { ROLE_NAMES, ROLES, type Role } from '../workers/roles.js';
-import { interruptSignal } from './interrupt.js';
-import { examples, portNumber, positiveInteger } from './options.js';
+import type { Settings } from '../settings/settings.js';
+import { ROLE_NAMES, ROLES, type Role } from '../workers/service/roles.js';
+import { interruptSignal } from './common/interrupt.js';
+import { examples, portNumber, positiveInteger } from './common/options.js';
 
 interface Flags extends Pick<Partial<Settings>, `${Role}Concurrency`> {
   role?: Role[];
@@ -44,11 +44,11 @@ function addRoles(text: string, earlier: Role[] = []): Role[] {
 
 async function run({ role: roles = ROLE_NAMES, port, host, ...concurrency }: Flags): Promise<void> {
   const signal = interruptSignal();
-  const { loadTemporalConfig } = await import('../client/temporal-config.js');
-  const { createLogger } = await import('../log.js');
-  const { loadSettings } = await import('../settings.js');
+  const { loadTemporalConfig } = await import('../temporal/config.js');
+  const { createLogger } = await import('../base/log.js');
+  const { loadSettings } = await import('../settings/settings.js');
   const settings = loadSettings({ ...concurrency, workerPort: port, workerHost: host });
-  const { runService } = await import('../workers/service.js');
+  const { runService } = await import('../workers/service/service.js');
 
   const log = createLogger(settings.logLevel ?? 'info');
   const temporal = { ...loadTemporalConfig(), waitForServer: true };

@@ -1,14 +1,14 @@
 // stocktake/client/http. It imports no package and no module of Node.js, so it runs wherever there is fetch.
-import { UsageError } from '../errors.js';
-import { deliverBeforeExit } from './exit.js';
-import { createHttpTransport } from './http-transport.js';
-import { createReporter } from './problems.js';
-import { createProducer } from './producer.js';
-import type { Counter, CounterOptions } from './producer-types.js';
+import { UsageError } from '../base/errors.js';
+import { deliverBeforeExit } from '../counters/producer/exit.js';
+import { createHttpTransport } from '../counters/producer/http-transport.js';
+import { createReporter } from '../counters/producer/problems.js';
+import { createProducer } from '../counters/producer/producer.js';
+import type { Counter, CounterOptions } from '../counters/producer/types.js';
 
 export type { EventOptions, Name } from '../counters/event.js';
-export { CounterError } from './problems.js';
-export type { Counter, CounterStats, TimeLimit } from './producer-types.js';
+export { CounterError } from '../counters/producer/problems.js';
+export type { Counter, CounterStats, TimeLimit } from '../counters/producer/types.js';
 
 export interface HttpClientOptions extends CounterOptions {
   /** Where `stocktake serve` is. By default, STOCKTAKE_URL, or else http://127.0.0.1:8080. */

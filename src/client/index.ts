@@ -1,21 +1,21 @@
-import { deliverBeforeExit } from './exit.js';
+import { onDemand } from '../base/on-demand.js';
+import { deliverBeforeExit } from '../counters/producer/exit.js';
+import { createReporter } from '../counters/producer/problems.js';
+import { createProducer } from '../counters/producer/producer.js';
+import type { Counter, CounterOptions } from '../counters/producer/types.js';
+import { loadTemporalConfig, type TemporalConfig } from '../temporal/config.js';
+import { createTemporalTransport } from '../temporal/transport.js';
 import type { Inventory } from './inventory-types.js';
-import { onDemand } from './on-demand.js';
-import { createReporter } from './problems.js';
-import { createProducer } from './producer.js';
-import type { Counter, CounterOptions } from './producer-types.js';
 import type { Reporting, ReportingOptions } from './reporting-types.js';
-import { loadTemporalConfig, type TemporalConfig } from './temporal-config.js';
-import { createTemporalTransport } from './temporal-transport.js';
 
 export type { EventOptions, Name } from '../counters/event.js';
 export type { Watchlist, WatchlistChange } from '../counters/policy.js';
+export { CounterError } from '../counters/producer/problems.js';
+export type { CounterStats, TimeLimit } from '../counters/producer/types.js';
 export type { CountRow, CountsQuery, EventsQuery, Forgotten, WatchedEvent } from '../counters/query/types.js';
-export type { Configuration } from '../inventory/configuration.js';
-export type { JobState, JobSummary, UsageQuery, UsageRecord } from '../inventory/job-summary.js';
-export type { ConfigurationStatus, JobDetails, JobsQuery } from './inventory-types.js';
-export { CounterError } from './problems.js';
-export type { CounterStats, TimeLimit } from './producer-types.js';
+export type { Configuration } from '../inventory/job/configuration.js';
+export type { JobState, JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
+export type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
 
 export interface ClientOptions extends CounterOptions, ReportingOptions {
   /** Laid over what the TEMPORAL_* variables say: `address`, `namespace`, `tls`, `apiKey` and `metadata`. */

@@ -1,46 +1,7 @@
-import type { Configuration } from '../inventory/configuration.js';
-import type { JobState, JobSummary, UsageQuery, UsageRecord } from '../inventory/job-summary.js';
-import type { InventoryRole } from '../workflows/inventory-protocol.js';
-
-export interface JobsQuery {
-  bucket?: string;
-  /** The configuration id. */
-  id?: string;
-  state?: JobState | 'Running' | 'Paused';
-  endedSince?: Date;
-  /** By default, 100. */
-  limit?: number;
-}
-
-/** A step that has failed and is being tried again. */
-export interface Retry {
-  step: string;
-  attempt: number;
-  reason: string;
-}
-
-export interface JobDetails extends JobSummary {
-  /** True until the job has also cleared up and reported its outcome. */
-  running: boolean;
-  estimatedObjects?: number;
-  objectsPerSecond?: number;
-  secondsLeft?: number;
-  /** The limit in force. */
-  rowsPerSecond?: number;
-  waitingFor?: string;
-  retries: Retry[];
-}
-
-export interface ConfigurationStatus {
-  bucket: string;
-  configuration: Configuration;
-  /** The id of its job. */
-  job: string;
-  /** Absent while it is disabled. */
-  nextRunAt?: string;
-  /** Absent if it has not run within Temporal's retention. */
-  lastRun?: JobSummary;
-}
+import type { Configuration } from '../inventory/job/configuration.js';
+import type { JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
+import type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
+import type { InventoryRole } from '../workflows/inventory/protocol.js';
 
 export interface Inventory {
   /** A `job` is an id as `list` gives it. */

@@ -1,19 +1,20 @@
 // Loaded only when a client is first asked about inventory, so that an app which only counts stays light.
-import { parseConfiguration } from '../inventory/configuration.js';
-import type { UsageQuery, UsageRecord } from '../inventory/job-summary.js';
+
+import { onDemand } from '../base/on-demand.js';
+import { parseConfiguration } from '../inventory/job/configuration.js';
+import type { UsageQuery, UsageRecord } from '../inventory/job/summary.js';
+import type { TemporalConfig } from '../temporal/config.js';
 import {
   deleteConfiguration,
   getConfiguration,
   listConfigurations,
   putConfiguration,
   triggerConfiguration,
-} from './configurations.js';
+} from '../temporal/configurations.js';
+import { connectTemporal } from '../temporal/connect.js';
+import { cancelJob, listJobs, pauseJob, resumeJob, showJob, throttleJob } from '../temporal/jobs.js';
+import { missingRoles } from '../temporal/pollers.js';
 import type { Inventory } from './inventory-types.js';
-import { cancelJob, listJobs, pauseJob, resumeJob, showJob, throttleJob } from './jobs.js';
-import { onDemand } from './on-demand.js';
-import { missingRoles } from './pollers.js';
-import { connectTemporal } from './temporal.js';
-import type { TemporalConfig } from './temporal-config.js';
 
 /** Connects on first use. Usage needs only the reporting database, and all the rest only Temporal. */
 export function openInventory(
@@ -57,8 +58,8 @@ export function openInventory(
 async function readUsage(databaseUrl: string | undefined, query?: UsageQuery): Promise<UsageRecord[]> {
   const [{ openDatabase }, { queryUsage }, { loadSettings }] = await Promise.all([
     import('../database/database.js'),
-    import('../inventory/usage.js'),
-    import('../settings.js'),
+    import('../inventory/outcomes/usage.js'),
+    import('../settings/settings.js'),
   ]);
   const pool = await openDatabase(loadSettings({ databaseUrl }).databaseUrl);
   return queryUsage(pool, query).finally(() => pool.end());

@@ -1,14 +1,14 @@
 // Loaded only when a client is first asked a question, since it brings pg and memjs with it.
-import { forgetUser } from '../counters/forget.js';
+import { forgetUser } from '../counters/database/forget.js';
+import { openStore, type QueryLimits } from '../counters/database/store.js';
+import { changeWatchlist, readWatchlist } from '../counters/database/watchlist.js';
 import type { Policy } from '../counters/policy.js';
 import { queryCounts } from '../counters/query/counts.js';
 import { queryEvents } from '../counters/query/events.js';
-import { openStore, type QueryLimits } from '../counters/store.js';
-import { changeWatchlist, readWatchlist } from '../counters/watchlist.js';
 import { transact } from '../database/pool.js';
-import { loadSettings } from '../settings.js';
+import { loadSettings } from '../settings/settings.js';
+import type { TemporalConfig } from '../temporal/config.js';
 import type { Reporting, ReportingOptions } from './reporting-types.js';
-import type { TemporalConfig } from './temporal-config.js';
 
 /** The reading and managing half of a client. Only changes to the watchlist need Temporal. */
 export async function openReporting(
@@ -20,8 +20,8 @@ export async function openReporting(
 
   async function publish(policy: Policy): Promise<void> {
     const [{ connectTemporal }, { publishPolicy }] = await Promise.all([
-      import('./temporal.js'),
-      import('./policy.js'),
+      import('../temporal/connect.js'),
+      import('../temporal/policy.js'),
     ]);
     const client = await connectTemporal(temporal);
     await publishPolicy(client, policy).finally(() => client.connection.close());

@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import { EARLIEST_TIME, fromUnixTime } from '../unix-time.js';
+import { UsageError } from '../base/errors.js';
+import { EARLIEST_TIME, fromUnixTime } from '../base/unix-time.js';
 
 /** A name. 42, 42n and '42' are the same. */
 export type Name = string | number | bigint;

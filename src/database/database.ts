@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import Postgrator from 'postgrator';
-import { PermanentError, UsageError } from '../errors.js';
+import { PermanentError, UsageError } from '../base/errors.js';
 import { createPool, lock, type Pool, type Transaction, transact } from './pool.js';
 
 const MIGRATIONS = fileURLToPath(new URL('../../migrations/', import.meta.url));

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { messageOf, UsageError } from '../errors.js';
-import { isPostgresUrl, POSTGRES_URL_ADVICE } from '../postgres-url.js';
+import { messageOf, UsageError } from '../base/errors.js';
+import { isPostgresUrl, POSTGRES_URL_ADVICE } from './url.js';
 
 export type Pool = pg.Pool;
 export type Transaction = pg.PoolClient;

@@ -1,6 +1,6 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { lock } from 'proper-lockfile';
-import { PermanentError } from '../errors.js';
+import { PermanentError } from '../base/errors.js';
 import { devPath, ENV_FILE, runningDevEnv } from './dev-state.js';
 import { writePrivateFile } from './secrets.js';
 

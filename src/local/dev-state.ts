@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
+import { shellLine } from '../base/shell.js';
 import { isListening } from './ports.js';
 import { writePrivateFile } from './secrets.js';
-import { shellLine } from './shell.js';
 
 /** The variables that lead to the services of `stocktake dev`. */
 export type DevEnv = Record<'TEMPORAL_ADDRESS' | 'STOCKTAKE_DATABASE_URL' | 'STOCKTAKE_MEMCACHED', string>;

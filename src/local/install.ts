@@ -1,5 +1,5 @@
 import { mkdir } from 'node:fs/promises';
-import { messageOf, PermanentError } from '../errors.js';
+import { messageOf, PermanentError } from '../base/errors.js';
 import type { InstallOptions } from './installers.js';
 import { cachePath, findProgram, type ProgramName } from './programs.js';
 

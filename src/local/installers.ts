@@ -4,8 +4,8 @@ import { dirname } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { execa } from 'execa';
 import which from 'which';
+import { shellLine } from '../base/shell.js';
 import { cachePath, PROGRAMS, type Program, type ProgramName } from './programs.js';
-import { shellLine } from './shell.js';
 
 export interface InstallOptions {
   /** Use sudo without asking first. */

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
-import { PermanentError } from '../errors.js';
+import { PermanentError } from '../base/errors.js';
 
 export const LOOPBACK = '127.0.0.1';
 

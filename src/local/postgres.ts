@@ -3,7 +3,7 @@ import { chown, mkdir, open, realpath, rename, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { execa } from 'execa';
 import pg from 'pg';
-import { PermanentError } from '../errors.js';
+import { PermanentError } from '../base/errors.js';
 import { ensureProgram } from './install.js';
 import { choosePort, LOOPBACK } from './ports.js';
 import { inheritedEnv, type Service, startProcess } from './process.js';

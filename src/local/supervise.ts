@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
 import { type ProcessOptions, type RunningProcess, startProcess } from './process.js';
 
 const RESTART_DELAY_MS = 2000;

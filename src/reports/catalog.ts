@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { CHECKSUM_FILE, type ReportDetails } from '../inventory/manifest.js';
+import { CHECKSUM_FILE, type ReportDetails } from '../report-format/manifest.js';
 import type { Storage } from '../storage/storage.js';
 import { DamagedReportError, readDetails } from './manifest.js';
 

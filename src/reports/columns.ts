@@ -1,6 +1,6 @@
-import { PermanentError } from '../errors.js';
-import { type FieldType, findField } from '../inventory/fields.js';
-import type { Manifest } from '../inventory/manifest.js';
+import { PermanentError } from '../base/errors.js';
+import { type FieldType, findField } from '../report-format/fields.js';
+import type { Manifest } from '../report-format/manifest.js';
 
 export interface ReportColumn {
   /** The name in SQL, which for a known field is its name in Parquet. */

@@ -1,6 +1,6 @@
 // People delete what a diff calls removed. If the reports are not of the same objects, that is everything.
 
-import { PermanentError } from '../errors.js';
+import { PermanentError } from '../base/errors.js';
 import type { Report } from './report.js';
 
 /** Below this share of keys in common, two reports are taken to be of different things. */

@@ -1,4 +1,4 @@
-import { type FieldName, fieldsNamed } from '../inventory/fields.js';
+import { type FieldName, fieldsNamed } from '../report-format/fields.js';
 import { checkOrder, checkOverlap, checkScopes, type KeySpan } from './diff-guard.js';
 import { type KeyListOptions, type WrittenList, writeKeyList } from './key-list.js';
 import { DamagedReportError } from './manifest.js';

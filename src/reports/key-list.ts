@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { quotedString } from '@duckdb/node-api';
-import { PermanentError, UsageError } from '../errors.js';
+import { PermanentError, UsageError } from '../base/errors.js';
 import type { Change } from './diff.js';
 import type { Report } from './report.js';
 import { select, type Workspace } from './workspace.js';

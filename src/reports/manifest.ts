@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { messageOf, PermanentError } from '../errors.js';
-import { VERSIONS } from '../inventory/job.js';
+import { messageOf, PermanentError } from '../base/errors.js';
 import {
   CHECKSUM_FILE,
   DETAILS_FILE,
   MANIFEST_FILE,
   type Manifest,
   type ReportDetails,
-} from '../inventory/manifest.js';
+  VERSIONS,
+} from '../report-format/manifest.js';
 import type { Storage } from '../storage/storage.js';
 
 /** Room for about 300,000 data files. */

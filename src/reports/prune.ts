@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import pMap from 'p-map';
-import { PermanentError, QuotaError } from '../errors.js';
+import { PermanentError, QuotaError } from '../base/errors.js';
 import {
   CELLS_FILE,
   CHECKSUM_FILE,
@@ -8,7 +8,7 @@ import {
   MANIFEST_FILE,
   reportFolder,
   symlinkKey,
-} from '../inventory/manifest.js';
+} from '../report-format/manifest.js';
 import type { Location, Storage } from '../storage/storage.js';
 import { type DatedFolder, isFinished, LOOKUPS_AT_ONCE, listDatedFolders } from './catalog.js';
 import { leadsOutside } from './data-files.js';

@@ -5,7 +5,7 @@ import {
   type Json,
   JsonDuckDBValueConverter,
 } from '@duckdb/node-api';
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import type { Report } from './report.js';
 import { loadReport } from './view.js';
 import { type WorkspaceOptions, watch, withWorkspace } from './workspace.js';

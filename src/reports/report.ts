@@ -1,7 +1,12 @@
 import { basename, dirname } from 'node:path';
-import { PermanentError } from '../errors.js';
-import { type FieldName, fieldsNamed } from '../inventory/fields.js';
-import { CHECKSUM_FILE, MANIFEST_FILE, type Manifest, type ReportDetails } from '../inventory/manifest.js';
+import { PermanentError } from '../base/errors.js';
+import { type FieldName, fieldsNamed } from '../report-format/fields.js';
+import {
+  CHECKSUM_FILE,
+  MANIFEST_FILE,
+  type Manifest,
+  type ReportDetails,
+} from '../report-format/manifest.js';
 import { openStorage } from '../storage/open.js';
 import type { Location, Storage, StoredFile } from '../storage/storage.js';
 import { isFinished, listDatedFolders } from './catalog.js';

@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quotedIdentifier, quotedString } from '@duckdb/node-api';
-import type { FieldType } from '../inventory/fields.js';
+import type { FieldType } from '../report-format/fields.js';
 import { isParquet, type ReportColumn } from './columns.js';
 import { gatherDataFiles } from './data-files.js';
 import { hasColumn, type Report } from './report.js';

@@ -1,7 +1,7 @@
 import { availableParallelism, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance, type JS, JSDuckDBValueConverter } from '@duckdb/node-api';
-import { messageOf, PermanentError } from '../errors.js';
+import { messageOf, PermanentError } from '../base/errors.js';
 import { DamagedReportError } from './manifest.js';
 import { withScratchDirectory } from './scratch.js';
 

@@ -3,18 +3,18 @@ import helmet from '@fastify/helmet';
 import swagger from '@fastify/swagger';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { jsonSchemaTransform, validatorCompiler } from 'fastify-type-provider-zod';
-import type { Logger } from '../log.js';
-import type { Settings } from '../settings.js';
-import type { Guards } from './access.js';
-import type { Backends } from './backends.js';
-import { HttpError, toHttpError } from './http-error.js';
+import type { Logger } from '../base/log.js';
+import type { Settings } from '../settings/settings.js';
+import type { Backends } from './backends/backends.js';
+import type { Guards } from './http/access.js';
+import { HttpError, toHttpError } from './http/http-error.js';
 import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
 import { addCounterRoutes } from './routes/counters.js';
 import { addDashboard } from './routes/dashboard.js';
 import { addJobRoutes } from './routes/jobs.js';
 import { addReportRoutes } from './routes/reports.js';
+import { refusals, type ServerInfo, serverInfo } from './routes/schemas.js';
 import { addSendRoutes } from './routes/send.js';
-import { refusals, type ServerInfo, serverInfo } from './schemas.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
 

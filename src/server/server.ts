@@ -1,12 +1,12 @@
 import { type AddressInfo, isIPv6 } from 'node:net';
 import type { FastifyInstance } from 'fastify';
-import { messageOf, PermanentError } from '../errors.js';
-import type { Logger } from '../log.js';
-import type { Settings } from '../settings.js';
-import { createGuards } from './access.js';
+import { messageOf, PermanentError } from '../base/errors.js';
+import type { Logger } from '../base/log.js';
+import type { Settings } from '../settings/settings.js';
 import { createApp } from './app.js';
-import { openBackends } from './backends.js';
-import { listenForStatsd, type StatsdListener } from './statsd.js';
+import { openBackends } from './backends/backends.js';
+import { createGuards } from './http/access.js';
+import { listenForStatsd, type StatsdListener } from './statsd/statsd.js';
 
 export interface ServerOptions {
   host: string;

@@ -3,7 +3,7 @@ import type { Dirent } from 'node:fs';
 import { link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { PermanentError, QuotaError } from '../errors.js';
+import { PermanentError, QuotaError } from '../base/errors.js';
 import { damagedFileError, holdsFile, writeBody } from './files.js';
 import { checkKey } from './location.js';
 import type { Storage, StoredFile } from './storage.js';

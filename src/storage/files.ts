@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { PermanentError } from '../errors.js';
+import { PermanentError } from '../base/errors.js';
 import type { Storage, StoredFile } from './storage.js';
 
 /** A temporary file without a name, so that it goes when we do, however we end. */

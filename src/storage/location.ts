@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import type { Location } from './storage.js';
 
 /** Reads `s3://bucket/prefix` or a directory. Two spellings of one place give the same result. */

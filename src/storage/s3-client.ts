@@ -1,6 +1,6 @@
 import { S3Client } from '@aws-sdk/client-s3';
 import { getProfileName, parseKnownFiles } from '@smithy/core/config';
-import { PermanentError } from '../errors.js';
+import { PermanentError } from '../base/errors.js';
 import { parseEndpoint } from './location.js';
 
 export interface S3ClientOptions {

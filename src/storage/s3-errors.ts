@@ -1,4 +1,4 @@
-import { messageOf, PermanentError, QuotaError, withAddressAdvice } from '../errors.js';
+import { messageOf, PermanentError, QuotaError, withAddressAdvice } from '../base/errors.js';
 
 interface S3Failure extends Error {
   code?: string;

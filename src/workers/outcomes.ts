@@ -1,9 +1,9 @@
 import type { OutcomeDependencies } from '../activities/inventory.js';
-import { onDemand } from '../client/on-demand.js';
+import { onDemand } from '../base/on-demand.js';
 import type { Pool } from '../database/pool.js';
-import { callWebhook } from '../inventory/webhook.js';
-import type { Settings } from '../settings.js';
-import type { InventoryInput } from '../workflows/inventory-protocol.js';
+import { callWebhook } from '../inventory/outcomes/webhook.js';
+import type { Settings } from '../settings/settings.js';
+import type { InventoryInput } from '../workflows/inventory/protocol.js';
 
 /** Where ended jobs are made known: the reporting database and the webhook, each only if it is set. */
 export interface Outcomes extends OutcomeDependencies {
@@ -27,7 +27,7 @@ export function openOutcomes({ databaseUrl, webhookUrl }: Settings): Outcomes {
     database,
     async recordUsage(runs) {
       const pool = await database();
-      if (pool) await (await import('../inventory/usage.js')).recordUsage(pool, runs);
+      if (pool) await (await import('../inventory/outcomes/usage.js')).recordUsage(pool, runs);
     },
     async callWebhook(summary) {
       if (!webhookUrl)

@@ -1,7 +1,7 @@
 // Promises 1 and 2. Reports are read as a consumer would read them, with none of the product's code.
 import { dirname, relative } from 'node:path';
 import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
-import { messageOf } from '../../src/errors.js';
+import { messageOf } from '../../src/base/errors.js';
 import { filesUnder, readReport } from '../support/read-report.js';
 import { type Findings, sample } from './findings.js';
 import type { Jobs } from './jobs.js';

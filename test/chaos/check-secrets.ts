@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
-import { allThatTemporalKeeps } from '../service/support.js';
 import { filesUnder, readBytes } from '../support/read-report.js';
+import { allThatTemporalKeeps } from '../workers/service/support.js';
 import { REPORTS_BUCKET, type World } from './world.js';
 
 /** Promise 5. The errors of jobs are in their histories. */

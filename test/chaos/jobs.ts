@@ -1,8 +1,8 @@
 import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError } from '@temporalio/client';
-import { messageOf } from '../../src/errors.js';
-import { buildJob, jobId } from '../../src/inventory/build-job.js';
-import type { Job, JobResult } from '../../src/inventory/job.js';
-import { INVENTORY_WORKFLOW, jobStartOptions, ROLE_QUEUES } from '../../src/workflows/inventory-protocol.js';
+import { messageOf } from '../../src/base/errors.js';
+import { buildJob, jobId } from '../../src/inventory/job/build.js';
+import type { Job, JobResult } from '../../src/inventory/job/job.js';
+import { INVENTORY_WORKFLOW, jobStartOptions, ROLE_QUEUES } from '../../src/workflows/inventory/protocol.js';
 import type { Random } from './random.js';
 import { STORE_OBJECTS } from './sources.js';
 import { PATIENCE_MS, persist, repeat } from './waiting.js';

@@ -11,7 +11,7 @@ export const SABOTAGES = {
     breaks: 1,
   },
   ledger: {
-    file: 'dist/counters/ledger.js',
+    file: 'dist/counters/database/ledger.js',
     name: 'newBatches',
     result: 'batches',
     breaks: 4,

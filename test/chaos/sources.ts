@@ -2,9 +2,9 @@
 import { randomBytes } from 'node:crypto';
 import { CreateBucketCommand, PutObjectCommand, type S3Client } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
-import { addFilledBucket, createStore, sql } from '../../demo/sharded-store.js';
 import type { SourceCatalog } from '../../src/inventory/sources/open.js';
 import { startMover } from '../support/mover.js';
+import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';
 import type { Findings } from './findings.js';
 import { type Servers, throughProxy } from './servers.js';
 

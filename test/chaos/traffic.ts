@@ -1,6 +1,6 @@
-import { sql } from '../../demo/sharded-store.js';
+import { messageOf } from '../../src/base/errors.js';
 import { createClient } from '../../src/client/index.js';
-import { messageOf } from '../../src/errors.js';
+import { sql } from '../support/sharded-layout.js';
 import { sample } from './findings.js';
 import type { Random } from './random.js';
 import type { Defer } from './servers.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../src/errors.js';
+import { messageOf } from '../../src/base/errors.js';
 
 /** Far longer than anything takes once the faults have stopped, even on a busy machine. */
 export const PATIENCE_MS = 150_000;

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
-import { connectTemporal } from '../../src/client/temporal.js';
+import { connectTemporal } from '../../src/temporal/connect.js';
 import { isolatedEnv, isolateProcess } from '../support/environment.js';
 import { mountSmallDisk } from './disk.js';
 import type { Findings } from './findings.js';

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { commitBatches } from '../../src/counters/commit.js';
+import { commitBatches } from '../../src/counters/database/commit.js';
 import { queryCounts } from '../../src/counters/query/counts.js';
 import { createPool } from '../../src/database/pool.js';
 import { batchOf, createStore } from './support.js';

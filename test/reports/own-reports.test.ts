@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, test } from 'vitest';
-import { FIELDS } from '../../src/inventory/fields.js';
+import { FIELDS } from '../../src/report-format/fields.js';
 import { diffReports } from '../../src/reports/diff.js';
 import { openReport } from '../../src/reports/report.js';
 import { summarize } from '../../src/reports/summary.js';

@@ -9,16 +9,16 @@ import {
 import { AwsV4Signer } from 'aws4fetch';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { ensureProgram } from '../../src/local/index.js';
 import {
   getConfiguration,
   listConfigurationNames,
   putConfiguration,
-} from '../../src/client/configurations.js';
-import { connectTemporal } from '../../src/client/temporal.js';
-import { ensureProgram } from '../../src/local/index.js';
-import { configurationOf } from '../service/support.js';
+} from '../../src/temporal/configurations.js';
+import { connectTemporal } from '../../src/temporal/connect.js';
 import { createNamespace, eventually } from '../support/index.js';
 import { addBucket, createShardedStore } from '../support/sharded-store.js';
+import { configurationOf } from '../workers/service/support.js';
 import { ask, serve } from './support.js';
 
 // Temporal is slow to make and describe a hundred schedules, so here a page holds two.

@@ -4,7 +4,7 @@ import { connect, createServer, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { type ServerOptions, startServer } from '../../src/server/server.js';
-import { loadSettings, type Settings } from '../../src/settings.js';
+import { loadSettings, type Settings } from '../../src/settings/settings.js';
 import { listen } from '../support/ports.js';
 
 export const TOKENS = { eventsToken: 'events-0123456789abcdef', readToken: 'read-0123456789abcdef' };

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync }
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test, vi } from 'vitest';
-import { PermanentError, QuotaError } from '../../src/errors.js';
+import { PermanentError, QuotaError } from '../../src/base/errors.js';
 import { parseLocation } from '../../src/storage/location.js';
 import { openStorage } from '../../src/storage/open.js';
 import { createS3Client } from '../../src/storage/s3-client.js';

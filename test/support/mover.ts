@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import type { ShardedStore } from '../../demo/sharded-store.js';
+import type { ShardedStore } from './sharded-layout.js';
 
 /**
  * Splits and moves a bucket's chunks and changes its objects, as a busy store would. It keeps the layout's

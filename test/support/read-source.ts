@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
-import { buildJob } from '../../src/inventory/build-job.js';
-import { fieldsNamed } from '../../src/inventory/fields.js';
 import { csvRowEncoder } from '../../src/inventory/formats/csv-rows.js';
-import { tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/regions.js';
-import { wholeRows } from '../../src/inventory/row-batches.js';
+import { buildJob } from '../../src/inventory/job/build.js';
+import { tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/job/regions.js';
+import { wholeRows } from '../../src/inventory/rows/batches.js';
 import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
+import { fieldsNamed } from '../../src/report-format/fields.js';
 
 /** Plans and reads a PostgreSQL source to the end as a job does, without the cost of Temporal and files. */
 export async function readSource(settings, options = {}, betweenGroups = async () => {}) {

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { buildJob } from '../../src/inventory/build-job.js';
-import { clearRun } from '../../src/inventory/clear.js';
-import { copyGroup } from '../../src/inventory/copy.js';
-import { planJob } from '../../src/inventory/plan.js';
-import { publishReport, writeManifest } from '../../src/inventory/publish.js';
+import { buildJob } from '../../src/inventory/job/build.js';
 import { postgresSource } from '../../src/inventory/sources/postgres/index.js';
-import { transferGroups } from '../../src/inventory/transfer.js';
+import { clearRun } from '../../src/inventory/steps/clear.js';
+import { copyGroup } from '../../src/inventory/steps/copy.js';
+import { planJob } from '../../src/inventory/steps/plan.js';
+import { publishReport, writeManifest } from '../../src/inventory/steps/publish.js';
+import { transferGroups } from '../../src/inventory/steps/transfer.js';
 import { openStorage } from '../../src/storage/open.js';
 import { tempDir } from './command.js';
 

@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
-import { type Field, type FieldName, fieldsNamed } from '../../src/inventory/fields.js';
-import type { Job } from '../../src/inventory/job.js';
-import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/regions.js';
-import { timestampAt } from '../../src/inventory/rows.js';
-import type { Group, Remainder, Source } from '../../src/inventory/sources/source.js';
+import type { Job } from '../../src/inventory/job/job.js';
+import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/job/regions.js';
+import type { Group, Remainder, Source } from '../../src/inventory/job/source.js';
+import { timestampAt } from '../../src/inventory/rows/rows.js';
+import { type Field, type FieldName, fieldsNamed } from '../../src/report-format/fields.js';
 
 export type Row = Partial<Record<FieldName, unknown>> & { Key: string };
 

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { inject } from 'vitest';
-import { createStore, type ShardedStore, sql } from '../../demo/sharded-store.js';
+import { createStore, type ShardedStore, sql } from './sharded-layout.js';
 
-export { addBucket, addFilledBucket, indexShards, type ShardedStore, sql } from '../../demo/sharded-store.js';
+export { addBucket, addFilledBucket, indexShards, type ShardedStore, sql } from './sharded-layout.js';
 
 /** An empty store in new databases of the shared PostgreSQL. */
 export function createShardedStore(shards: number): Promise<ShardedStore> {

@@ -5,13 +5,13 @@ import { CreateBucketCommand } from '@aws-sdk/client-s3';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
 import { execa } from 'execa';
 import { STOCKTAKE, withBench } from '../../bench/support/index.js';
-import { addFilledBucket, createStore, sql } from '../../demo/sharded-store.js';
 import { createClient } from '../../src/client/index.js';
-import { connectTemporal } from '../../src/client/temporal.js';
 import { ensureDatabase, ensureProgram } from '../../src/local/index.js';
 import { startProcess } from '../../src/local/process.js';
 import { openStorage } from '../../src/storage/open.js';
 import { createS3Client } from '../../src/storage/s3-client.js';
+import { connectTemporal } from '../../src/temporal/connect.js';
+import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 

@@ -1,6 +1,6 @@
+import { shellLine } from '../../src/base/shell.js';
 import type { CountRow } from '../../src/counters/query/types.js';
-import { shellLine } from '../../src/local/shell.js';
-import type { ServerInfo } from '../../src/server/schemas.js';
+import type { ServerInfo } from '../../src/server/routes/schemas.js';
 import { href, parameters, useApi, useLoaded } from '../api.js';
 import { formatCompact, formatCount } from '../format.js';
 import { Chart, PALETTE_SIZE } from '../parts/chart.js';

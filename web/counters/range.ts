@@ -1,9 +1,9 @@
 // The range that the URL names, and how it is cut into bars.
 import { Duration } from 'luxon';
+import { checkZone, parseAge, parseTime } from '../../src/base/times.js';
 import { periodsOver } from '../../src/counters/query/periods.js';
 import type { Period } from '../../src/counters/query/types.js';
 import { sliceOf } from '../../src/counters/slices.js';
-import { checkZone, parseAge, parseTime } from '../../src/times.js';
 import { parameters } from '../api.js';
 import { localTime, zone } from '../format.js';
 import type { ChartProps } from '../parts/chart.js';

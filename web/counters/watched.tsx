@@ -1,5 +1,5 @@
+import { shellLine } from '../../src/base/shell.js';
 import type { WatchedEvent } from '../../src/counters/query/types.js';
-import { shellLine } from '../../src/local/shell.js';
 import { useApi } from '../api.js';
 import { formatCount, formatMoment } from '../format.js';
 import { Card } from '../parts/layout.js';

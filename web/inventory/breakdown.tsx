@@ -1,4 +1,4 @@
-import type { ReportSummary } from '../../src/server/inventory-schemas.js';
+import type { ReportSummary } from '../../src/server/routes/inventory-schemas.js';
 import { getJson, parameters, useLoaded } from '../api.js';
 import { formatBytes, formatCount } from '../format.js';
 import { PALETTE_SIZE } from '../parts/chart.js';

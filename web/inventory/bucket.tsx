@@ -1,5 +1,5 @@
-import { shellLine } from '../../src/local/shell.js';
-import type { ReportList } from '../../src/server/inventory-schemas.js';
+import { shellLine } from '../../src/base/shell.js';
+import type { ReportList } from '../../src/server/routes/inventory-schemas.js';
 import { href, parameters, useApi } from '../api.js';
 import { formatBytes, formatCompact, formatCount, formatMoment, formatShare, localTime } from '../format.js';
 import { Chart } from '../parts/chart.js';

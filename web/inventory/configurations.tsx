@@ -1,4 +1,4 @@
-import type { ConfigurationPage } from '../../src/server/inventory-schemas.js';
+import type { ConfigurationPage } from '../../src/server/routes/inventory-schemas.js';
 import { href, parameters, useApi } from '../api.js';
 import { formatBytes, formatCount } from '../format.js';
 import { Card } from '../parts/layout.js';

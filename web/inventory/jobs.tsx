@@ -1,5 +1,5 @@
-import { shellLine } from '../../src/local/shell.js';
-import type { Job, JobDetails } from '../../src/server/inventory-schemas.js';
+import { shellLine } from '../../src/base/shell.js';
+import type { Job, JobDetails } from '../../src/server/routes/inventory-schemas.js';
 import { useApi } from '../api.js';
 import { formatCompact, formatCount, formatDuration } from '../format.js';
 import { Card } from '../parts/layout.js';

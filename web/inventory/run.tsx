@@ -1,5 +1,5 @@
 // How a run of a job is shown, wherever it appears.
-import type { Job } from '../../src/server/inventory-schemas.js';
+import type { Job } from '../../src/server/routes/inventory-schemas.js';
 import { href, parameters } from '../api.js';
 import { formatMoment, localTime } from '../format.js';
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { EventsQuery } from '../../counters/query/types.js';
-import { examples, positiveInteger } from '../options.js';
-import { formatCount, type OutputOptions, printRecords } from '../terminal.js';
+import { examples, positiveInteger } from '../common/options.js';
+import { formatCount, type OutputOptions, printRecords } from '../common/terminal.js';
 import { addQueryOptions, withReporting } from './reporting.js';
 
 const COLUMNS = ['time', 'user', 'action', 'count', 'detail'] as const;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { examples, jsonOption } from '../options.js';
-import { formatCount, printable, printJson } from '../terminal.js';
+import { examples, jsonOption } from '../common/options.js';
+import { formatCount, printable, printJson } from '../common/terminal.js';
 import { withReporting } from './reporting.js';
 
 export function define(command: Command): void {

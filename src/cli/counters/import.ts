@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ImportOptions } from '../../counters/import/import.js';
-import { examples, jsonOption } from '../options.js';
-import { printJson, printTable } from '../terminal.js';
+import { examples, jsonOption } from '../common/options.js';
+import { printJson, printTable } from '../common/terminal.js';
 
 export function define(command: Command): void {
   command
@@ -23,9 +23,9 @@ export function define(command: Command): void {
 
 async function run(paths: string[], { json, ...options }: ImportOptions & { json?: boolean }): Promise<void> {
   const { importFiles } = await import('../../counters/import/import.js');
-  const { openStore } = await import('../../counters/store.js');
-  const { loadSettings } = await import('../../settings.js');
-  const { startProgress } = await import('../progress.js');
+  const { openStore } = await import('../../counters/database/store.js');
+  const { loadSettings } = await import('../../settings/settings.js');
+  const { startProgress } = await import('../common/progress.js');
 
   const store = await openStore(loadSettings());
   const progress = startProgress('Importing');

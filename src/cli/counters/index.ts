@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../options.js';
+import { examples } from '../common/options.js';
 import { define as defineEvents } from './events.js';
 import { define as defineForget } from './forget.js';
 import { define as defineImport } from './import.js';

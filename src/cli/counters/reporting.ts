@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Reporting } from '../../client/reporting-types.js';
-import { csvOption, jsonOption } from '../options.js';
+import { csvOption, jsonOption } from '../common/options.js';
 
 export async function withReporting<T>(work: (reporting: Reporting) => Promise<T>): Promise<T> {
   const { openReporting } = await import('../../client/reporting.js');

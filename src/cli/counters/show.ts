@@ -7,8 +7,8 @@ import {
   PERIODS,
   type Period,
 } from '../../counters/query/types.js';
-import { choice, examples, positiveInteger } from '../options.js';
-import { type OutputOptions, printCsv, printJson, printTable } from '../terminal.js';
+import { choice, examples, positiveInteger } from '../common/options.js';
+import { type OutputOptions, printCsv, printJson, printTable } from '../common/terminal.js';
 import { addQueryOptions, withReporting } from './reporting.js';
 
 const BAR_WIDTH = 30;

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
+import { UsageError } from '../../base/errors.js';
 import type { Watchlist } from '../../counters/policy.js';
-import { UsageError } from '../../errors.js';
-import { examples, jsonOption } from '../options.js';
-import { printJson, printTable } from '../terminal.js';
+import { examples, jsonOption } from '../common/options.js';
+import { printJson, printTable } from '../common/terminal.js';
 import { withReporting } from './reporting.js';
 
 interface Options {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../options.js';
+import { examples } from '../common/options.js';
 import { define as defineRun } from './run.js';
 import { define as defineSchedule } from './schedule/index.js';
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
-import type { Job, JobResult } from '../../inventory/job.js';
-import { startProgress } from '../progress.js';
-import { counted } from '../terminal.js';
-import { showStatus } from './progress-line.js';
+import type { Job, JobResult } from '../../inventory/job/job.js';
+import { startProgress } from '../common/progress.js';
+import { showStatus } from '../common/progress-line.js';
+import { counted } from '../common/terminal.js';
 
 /** Each look costs Temporal a little, so a log gets fewer than a terminal. */
 const LOOK_INTERVAL_MS = process.stderr.isTTY ? 500 : 4500;
@@ -18,7 +18,7 @@ export async function showProgress(
   const done = new AbortController();
   const look = async (): Promise<void> => {
     // It loads the SDK, which the start of Temporal should not wait for.
-    const { jobStatus } = await import('../../client/job-status.js');
+    const { jobStatus } = await import('../../temporal/job-status.js');
     for (;;) {
       await sleep(LOOK_INTERVAL_MS, undefined, { signal: done.signal });
       const status = await jobStatus(handle).catch(() => undefined);

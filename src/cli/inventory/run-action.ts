@@ -1,16 +1,16 @@
 import prettyBytes from 'pretty-bytes';
-import { messageOf, PermanentError, UsageError } from '../../errors.js';
-import { buildJob } from '../../inventory/build-job.js';
-import { checkJob } from '../../inventory/check.js';
-import type { Job, JobResult } from '../../inventory/job.js';
+import { messageOf, PermanentError, UsageError } from '../../base/errors.js';
+import { buildJob } from '../../inventory/job/build.js';
+import type { Job, JobResult } from '../../inventory/job/job.js';
+import { ShardsDownError } from '../../inventory/job/source.js';
 import { chooseSource, placeOf } from '../../inventory/sources/choose.js';
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
-import { ShardsDownError } from '../../inventory/sources/source.js';
-import { loadSettings } from '../../settings.js';
+import { checkJob } from '../../inventory/steps/check.js';
+import { loadSettings } from '../../settings/settings.js';
 import { parseLocation } from '../../storage/location.js';
-import { interruptSignal } from '../interrupt.js';
-import { counted, formatCount, printable, printJson } from '../terminal.js';
-import { jobOptionsOf } from './job-options.js';
+import { interruptSignal } from '../common/interrupt.js';
+import { jobOptionsOf } from '../common/job-options.js';
+import { counted, formatCount, printable, printJson } from '../common/terminal.js';
 import { showProgress } from './job-progress.js';
 import type { RunFlags } from './run.js';
 import { chooseBuckets } from './run-buckets.js';
@@ -46,7 +46,7 @@ export async function runInventory(flags: RunFlags): Promise<void> {
     if (!(error instanceof ShardsDownError || othersMayWork)) throw error;
   });
 
-  const { runLocally } = await import('../../workers/local-run.js');
+  const { runLocally } = await import('../../workers/one-shot/run.js');
   const results: RunResult[] = [];
   const failures: string[] = [];
   let began = 0;

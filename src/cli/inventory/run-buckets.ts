@@ -1,6 +1,6 @@
-import { UsageError } from '../../errors.js';
+import { UsageError } from '../../base/errors.js';
+import type { Source } from '../../inventory/job/source.js';
 import type { ChosenSource } from '../../inventory/sources/choose.js';
-import type { Source } from '../../inventory/sources/source.js';
 import type { RunFlags } from './run.js';
 
 export async function chooseBuckets(

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { examples, jsonOption, positiveInteger } from '../options.js';
-import { addJobOptions, type JobFlags } from './job-options.js';
+import { addJobOptions, type JobFlags } from '../common/job-options.js';
+import { examples, jsonOption, positiveInteger } from '../common/options.js';
 
 export interface RunFlags extends JobFlags {
   source?: string;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { PermanentError, UsageError } from '../../base/errors.js';
 import type { Inventory } from '../../client/inventory-types.js';
-import { PermanentError, UsageError } from '../../errors.js';
-import { jsonOption } from '../options.js';
+import { jsonOption } from '../common/options.js';
 
 export interface JobChoice {
   bucket?: string;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../options.js';
+import { examples } from '../common/options.js';
 import { define as defineList } from './list.js';
 import { define as defineShow } from './show.js';
 import { define as defineSteering } from './steer.js';

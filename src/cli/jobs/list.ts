@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { JobsQuery } from '../../client/inventory-types.js';
-import { examples, jsonOption, positiveInteger } from '../options.js';
-import { formatCount, formatTime, printJson, printTable } from '../terminal.js';
-import { withInventory } from '../with-inventory.js';
+import type { JobsQuery } from '../../temporal/job-types.js';
+import { examples, jsonOption, positiveInteger } from '../common/options.js';
+import { formatCount, formatTime, printJson, printTable } from '../common/terminal.js';
+import { withInventory } from '../common/with-inventory.js';
 
 export function define(command: Command): void {
   command

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { JobDetails } from '../../client/inventory-types.js';
-import { examples } from '../options.js';
-import { formatCount, formatTime, printable, printJson } from '../terminal.js';
-import { withInventory } from '../with-inventory.js';
+import type { JobDetails } from '../../temporal/job-types.js';
+import { examples } from '../common/options.js';
+import { formatCount, formatTime, printable, printJson } from '../common/terminal.js';
+import { withInventory } from '../common/with-inventory.js';
 import { addJobChoice, chooseJob, type JobChoice } from './choose-job.js';
 
 export function define(command: Command): void {

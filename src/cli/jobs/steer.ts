@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
+import { UsageError } from '../../base/errors.js';
 import type { Inventory } from '../../client/inventory-types.js';
-import { UsageError } from '../../errors.js';
-import { examples, positiveInteger } from '../options.js';
-import { formatCount, printable, printJson } from '../terminal.js';
-import { withInventory } from '../with-inventory.js';
+import { examples, positiveInteger } from '../common/options.js';
+import { formatCount, printable, printJson } from '../common/terminal.js';
+import { withInventory } from '../common/with-inventory.js';
 import { addJobChoice, chooseJob, type JobChoice } from './choose-job.js';
 
 interface ThrottleFlags extends JobChoice {

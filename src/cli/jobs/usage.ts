@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { UsageQuery } from '../../inventory/job-summary.js';
-import { csvOption, examples, jsonOption, positiveInteger } from '../options.js';
-import { type OutputOptions, printRecords } from '../terminal.js';
-import { withInventory } from '../with-inventory.js';
+import type { UsageQuery } from '../../inventory/job/summary.js';
+import { csvOption, examples, jsonOption, positiveInteger } from '../common/options.js';
+import { type OutputOptions, printRecords } from '../common/terminal.js';
+import { withInventory } from '../common/with-inventory.js';
 
 const COLUMNS = [
   'endedAt',

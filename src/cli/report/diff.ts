@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { UsageError } from '../../errors.js';
-import { type FieldName, parseFieldName } from '../../inventory/fields.js';
+import { UsageError } from '../../base/errors.js';
+import { type FieldName, parseFieldName } from '../../report-format/fields.js';
 import type { Change, Diff } from '../../reports/diff.js';
 import type { KeyListOptions } from '../../reports/key-list.js';
-import { choice, examples } from '../options.js';
-import { counted, formatCount, printable, printJson, printTable } from '../terminal.js';
+import { choice, examples } from '../common/options.js';
+import { counted, formatCount, printable, printJson, printTable } from '../common/terminal.js';
 import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
 import { watched } from './watched.js';
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Duplicates } from '../../reports/duplicates.js';
-import { examples, positiveInteger, upTo } from '../options.js';
-import { counted, formatCount, printable, printJson } from '../terminal.js';
+import { examples, positiveInteger, upTo } from '../common/options.js';
+import { counted, formatCount, printable, printJson } from '../common/terminal.js';
 import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
 import { watched } from './watched.js';
 

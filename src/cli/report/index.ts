@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../options.js';
+import { examples } from '../common/options.js';
 import * as diff from './diff.js';
 import * as duplicates from './duplicates.js';
 import * as prune from './prune.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Pruned } from '../../reports/prune.js';
 import { parseLocation } from '../../storage/location.js';
-import { examples, jsonOption, positiveInteger } from '../options.js';
-import { counted, formatCount, printable, printJson } from '../terminal.js';
+import { examples, jsonOption, positiveInteger } from '../common/options.js';
+import { counted, formatCount, printable, printJson } from '../common/terminal.js';
 import { formatBytes } from './reading.js';
 import { watched } from './watched.js';
 

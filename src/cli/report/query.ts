@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import type { RowSink } from '../../reports/query.js';
-import { examples } from '../options.js';
-import { printable, printTable } from '../terminal.js';
+import { examples } from '../common/options.js';
+import { printable, printTable } from '../common/terminal.js';
 import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
 import { watched } from './watched.js';
 

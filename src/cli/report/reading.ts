@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import prettyBytes from 'pretty-bytes';
 import type { Report } from '../../reports/report.js';
 import { parseLocation } from '../../storage/location.js';
-import { jsonOption } from '../options.js';
+import { jsonOption } from '../common/options.js';
 
 export const MANIFEST_HELP =
   "a manifest.json, or a configuration's folder for its newest report; s3:// or a path";

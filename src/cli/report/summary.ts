@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Group, Summary, Totals } from '../../reports/summary.js';
-import { examples, positiveInteger, upTo } from '../options.js';
-import { counted, printable, printJson, printTable } from '../terminal.js';
+import { examples, positiveInteger, upTo } from '../common/options.js';
+import { counted, printable, printJson, printTable } from '../common/terminal.js';
 import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
 import { watched } from './watched.js';
 

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { parseDuration } from '../../base/times.js';
 import type { Verdict } from '../../reports/verify.js';
 import { parseLocation } from '../../storage/location.js';
-import { parseDuration } from '../../times.js';
-import { examples } from '../options.js';
-import { counted, printable, printJson } from '../terminal.js';
+import { examples } from '../common/options.js';
+import { counted, printable, printJson } from '../common/terminal.js';
 import { addReadingOptions, MANIFEST_HELP, type ReadingFlags } from './reading.js';
 import { watched } from './watched.js';
 

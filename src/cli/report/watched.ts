@@ -1,7 +1,7 @@
-import { PermanentError } from '../../errors.js';
+import { PermanentError } from '../../base/errors.js';
 import type { Watcher } from '../../reports/workspace.js';
-import { interruptSignal } from '../interrupt.js';
-import type { Progress } from '../progress.js';
+import { interruptSignal } from '../common/interrupt.js';
+import type { Progress } from '../common/progress.js';
 
 /** Quick commands finish without showing any progress. */
 const QUIET_MS = 500;
@@ -10,7 +10,7 @@ const QUIET_MS = 500;
 export async function watched<T>(
   work: (watcher: Watcher, endProgress: () => void) => Promise<T>,
 ): Promise<T> {
-  const { startProgress } = await import('../progress.js');
+  const { startProgress } = await import('../common/progress.js');
   const signal = interruptSignal();
   let showFrom = Date.now() + QUIET_MS;
   let progress: Progress | undefined;

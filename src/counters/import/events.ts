@@ -1,6 +1,6 @@
 import { DateTime } from 'luxon';
-import { messageOf, UsageError } from '../../errors.js';
-import { parseTimestamp } from '../../times.js';
+import { messageOf, UsageError } from '../../base/errors.js';
+import { parseTimestamp } from '../../base/times.js';
 import { type CheckedEvent, checkEvent, parseIsoTime } from '../event.js';
 import { findHeader, readDelimited } from './delimited.js';
 import { readJsonLines } from './json-lines.js';

@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { PermanentError, UsageError } from '../../errors.js';
+import { PermanentError, UsageError } from '../../base/errors.js';
 
 /** A file as it was when first seen: what is appended later is left for the next import. */
 export interface LogFile {

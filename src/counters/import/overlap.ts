@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { numbersSql, timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
+import { toStored } from '../database/stored-text.js';
 import type { CheckedEvent } from '../event.js';
 import { sliceOf } from '../slices.js';
-import { toStored } from '../stored-text.js';
 
 const PERIOD_SECONDS = 600;
 // A hash is three bytes of its user's, by which `forget` finds it, then its second within the period, and then

@@ -1,4 +1,4 @@
-import { PermanentError } from '../../errors.js';
+import { PermanentError } from '../../base/errors.js';
 
 export const REQUIRED = ['time', 'user', 'action'] as const;
 export const COLUMNS = [...REQUIRED, 'count', 'detail'] as const;

@@ -1,8 +1,8 @@
 import type { Transaction } from '../../database/pool.js';
-import { commitStaged } from '../commit.js';
+import { commitStaged } from '../database/commit.js';
+import { SUBTRACT_FROM_ROLLUPS, USER_PERIOD } from '../database/rollups.js';
+import { toStored } from '../database/stored-text.js';
 import type { CheckedEvent } from '../event.js';
-import { SUBTRACT_FROM_ROLLUPS, USER_PERIOD } from '../rollups.js';
-import { toStored } from '../stored-text.js';
 
 /** Takes back an event that was imported. The rollups can only lose a user's whole day, so the rest is added again. */
 export async function retract(

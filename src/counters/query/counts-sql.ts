@@ -1,5 +1,5 @@
 import { timeSql, timesSql } from '../../database/literals.js';
-import { ACTION_PERIODS, USER_PERIOD } from '../rollups.js';
+import { ACTION_PERIODS, USER_PERIOD } from '../database/rollups.js';
 import { liveSql } from './live-sql.js';
 import type { Live } from './open-slices.js';
 import { coverWithRollups } from './periods.js';

@@ -1,10 +1,10 @@
+import { UsageError } from '../../base/errors.js';
+import { parseAge } from '../../base/times.js';
 import { timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
-import { UsageError } from '../../errors.js';
-import { parseAge } from '../../times.js';
+import type { Store } from '../database/store.js';
+import { fromStored } from '../database/stored-text.js';
 import { sliceOf } from '../slices.js';
-import type { Store } from '../store.js';
-import { fromStored } from '../stored-text.js';
 import { countsSql } from './counts-sql.js';
 import { withSnapshot } from './live.js';
 import type { Live } from './open-slices.js';

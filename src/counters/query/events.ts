@@ -1,8 +1,8 @@
 import { textSql, timeSql } from '../../database/literals.js';
+import type { Store } from '../database/store.js';
+import { fromStored, toStored } from '../database/stored-text.js';
+import { loadWatchFilter } from '../database/watchlist.js';
 import type { CheckedEvent } from '../event.js';
-import type { Store } from '../store.js';
-import { fromStored, toStored } from '../stored-text.js';
-import { loadWatchFilter } from '../watchlist.js';
 import { withSnapshot } from './live.js';
 import { checkRowLimit, formatTime, namesSql, type Scope, scopeOf } from './scope.js';
 import type { EventsQuery, WatchedEvent } from './types.js';

@@ -1,5 +1,5 @@
 import { numbersSql, textsSql } from '../../database/literals.js';
-import { toStored } from '../stored-text.js';
+import { toStored } from '../database/stored-text.js';
 import type { NameIds } from './name-ids.js';
 import type { Live } from './open-slices.js';
 import type { Scope } from './scope.js';

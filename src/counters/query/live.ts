@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type Pool, type Transaction, transact } from '../../database/pool.js';
-import { findRing } from '../ring.js';
-import type { Store } from '../store.js';
+import type { Store } from '../database/store.js';
+import { findRing } from '../ring/ring.js';
 import { type Live, OpenSlices } from './open-slices.js';
 
 export interface Snapshot {

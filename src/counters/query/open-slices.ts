@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Transaction } from '../../database/pool.js';
 import { addBatches, type Batch, emptyCounts } from '../batch.js';
+import { newBatches } from '../database/ledger.js';
+import { readRevision } from '../database/revision.js';
 import type { CheckedEvent } from '../event.js';
-import { newBatches } from '../ledger.js';
-import { readRevision } from '../revision.js';
-import { type Bookmark, liveSlices, type Ring, scanSlice } from '../ring.js';
+import { type Bookmark, liveSlices, type Ring, scanSlice } from '../ring/ring.js';
 import { sliceOf } from '../slices.js';
 import { NameIds } from './name-ids.js';
 

@@ -1,10 +1,10 @@
 import { DateTime } from 'luxon';
+import { UsageError } from '../../base/errors.js';
+import { checkZone, parseTime } from '../../base/times.js';
+import { fromUnixTime } from '../../base/unix-time.js';
 import { textSql } from '../../database/literals.js';
-import { UsageError } from '../../errors.js';
-import { checkZone, parseTime } from '../../times.js';
-import { fromUnixTime } from '../../unix-time.js';
+import { toStored } from '../database/stored-text.js';
 import { checkName } from '../event.js';
-import { toStored } from '../stored-text.js';
 import type { Filter } from './types.js';
 
 /** Half-open, in epoch milliseconds. */

@@ -1,7 +1,7 @@
 // The hot loop of a CSV report. It rewrites bytes into bytes, four at a time where it can, and makes no string
 // but for an ACL. That keeps formatting far cheaper than compression, and off the production database.
-import type { Field, FieldName } from '../fields.js';
-import { isQuoted, timestampAt, viewOf } from '../rows.js';
+import type { Field, FieldName } from '../../report-format/fields.js';
+import { isQuoted, timestampAt, viewOf } from '../rows/rows.js';
 
 // A switch on these lets the compiler inline each writer, which a table of functions would not.
 const KINDS = { key: 0, string: 1, eTag: 2, base64: 3, boolean: 4, int64: 5, timestamp: 6 } as const;

@@ -1,4 +1,4 @@
-import type { Field } from '../fields.js';
+import type { Field } from '../../report-format/fields.js';
 
 /** One kind of data file. `fields` are always the report's columns, from Bucket on. */
 export interface Format {

@@ -1,4 +1,4 @@
-import type { FormatName } from '../job.js';
+import type { FormatName } from '../job/job.js';
 import type { Format } from './format.js';
 
 const LOADERS: Record<FormatName, () => Promise<Format>> = {

@@ -3,8 +3,8 @@
 // the detour through Arrow buffers that a general writer needs.
 
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
-import type { Field, FieldName } from '../fields.js';
-import { isQuoted, timestampAt, viewOf } from '../rows.js';
+import type { Field, FieldName } from '../../report-format/fields.js';
+import { isQuoted, timestampAt, viewOf } from '../rows/rows.js';
 import { Dictionary } from './parquet-dictionary.js';
 
 /** One column's values in one row group. */

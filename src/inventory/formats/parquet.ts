@@ -1,6 +1,6 @@
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
-import type { Field, FieldType } from '../fields.js';
+import type { Field, FieldType } from '../../report-format/fields.js';
 import type { Format } from './format.js';
 import { type ChunkMetadata, encodeChunk, type FileMetadata, type SchemaElement } from './parquet-chunk.js';
 import { type Column, constantColumn, createColumn, gatherRows, isRequired } from './parquet-column.js';

@@ -2,12 +2,12 @@
 // report notes a fingerprint of the rows in those files. The next run takes over the files of every part that
 // still has that fingerprint. Since only the rows count, no history of the source can mislead it.
 import { z } from 'zod';
+import { CELLS_FILE, CHECKSUM_FILE } from '../../report-format/manifest.js';
 import type { Storage } from '../../storage/storage.js';
-import { CELLS_FILE, CHECKSUM_FILE } from '../manifest.js';
-import type { Region } from '../regions.js';
-import { openDestination, type Run } from '../run.js';
-import type { Source } from '../sources/source.js';
-import { type DataFile, getJson, getStaged, putJson, runFolder } from '../staging.js';
+import type { Region } from '../job/regions.js';
+import { openDestination, type Run } from '../job/run.js';
+import type { Source } from '../job/source.js';
+import { type DataFile, getJson, getStaged, putJson, runFolder } from '../job/staging.js';
 
 const indexSchema = z.object({
   version: z.literal(1),

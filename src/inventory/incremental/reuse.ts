@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import pMap from 'p-map';
-import { PermanentError } from '../../errors.js';
+import { PermanentError } from '../../base/errors.js';
 import { isS3 } from '../../storage/location.js';
 import type { Storage } from '../../storage/storage.js';
-import { type RowBatch, wholeRows } from '../row-batches.js';
-import { openDestination, type Run } from '../run.js';
-import type { CellChoice, CellPart } from '../sources/source.js';
-import type { GroupFiles } from '../write-files.js';
+import type { GroupFiles } from '../formats/write-files.js';
+import { openDestination, type Run } from '../job/run.js';
+import type { CellChoice, CellPart } from '../job/source.js';
+import { type RowBatch, wholeRows } from '../rows/batches.js';
 import { type CellIndex, getPlannedCells } from './cell-index.js';
 import { sortByCell } from './spool.js';
 

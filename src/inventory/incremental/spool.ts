@@ -1,6 +1,6 @@
 import { openScratchFile } from '../../storage/files.js';
-import type { RowBatch } from '../row-batches.js';
-import { viewOf } from '../rows.js';
+import type { RowBatch } from '../rows/batches.js';
+import { viewOf } from '../rows/rows.js';
 
 /** A cell's rows: some waiting in a buffer, the earlier ones in stretches of the file. */
 interface Pile {

@@ -1,9 +1,8 @@
-import { UsageError } from '../../errors.js';
-import type { Settings } from '../../settings.js';
+import { UsageError } from '../../base/errors.js';
 import { isS3 } from '../../storage/location.js';
 import type { Location } from '../../storage/storage.js';
-import { findSource, isS3Source } from './open.js';
-import type { SourceSettings } from './source-settings.js';
+import { findSource, isS3Source, type SourceCatalog } from './open.js';
+import type { SourceSettings } from './settings.js';
 
 export interface SourceFlags {
   source?: string;
@@ -25,7 +24,10 @@ export interface ChosenSource {
 }
 
 /** Turns `--source` and the flags that go with it into a source's settings. */
-export async function chooseSource(flags: SourceFlags, settings: Settings): Promise<ChosenSource> {
+export async function chooseSource(
+  flags: SourceFlags,
+  settings: { source?: string; sources: SourceCatalog },
+): Promise<ChosenSource> {
   const text = flags.source ?? settings.source;
   if (!text)
     throw new UsageError('Give --source: a postgres:// URL, an s3://bucket, or a name from stocktake.yaml.');

@@ -1,7 +1,8 @@
-import { PermanentError } from '../../errors.js';
+import { PermanentError } from '../../base/errors.js';
+import type { Source } from '../job/source.js';
 import { DEFAULT_CONCURRENCY } from './s3/defaults.js';
-import type { Source } from './source.js';
-import type { S3SourceSettings, SourceSettings } from './source-settings.js';
+import type { S3SourceSettings } from './s3/settings.js';
+import type { SourceSettings } from './settings.js';
 
 export type SourceCatalog = Record<string, SourceSettings>;
 

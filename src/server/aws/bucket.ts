@@ -1,6 +1,6 @@
 import { chooseSource } from '../../inventory/sources/choose.js';
 import { openSource } from '../../inventory/sources/open.js';
-import type { Settings } from '../../settings.js';
+import type { Settings } from '../../settings/settings.js';
 import { type AccessKey, checkMayInventory } from './keys.js';
 import { S3Error } from './s3-error.js';
 

@@ -1,5 +1,5 @@
-import { UsageError } from '../../errors.js';
-import type { Settings } from '../../settings.js';
+import { UsageError } from '../../base/errors.js';
+import type { Settings } from '../../settings/settings.js';
 import { S3Error } from './s3-error.js';
 
 export type AccessKey = Settings['accessKeys'][string];

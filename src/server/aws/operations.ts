@@ -1,15 +1,15 @@
 // Put, Get, List and DeleteBucketInventoryConfiguration, for a caller who may inventory the bucket.
 
 import type { Client } from '@temporalio/client';
+import { CONFIGURATION_ID } from '../../inventory/job/build.js';
+import { ConfigurationError, jobOf, parseConfiguration } from '../../inventory/job/configuration.js';
 import {
   deleteConfiguration,
   getConfiguration,
   listConfigurations,
   putConfiguration,
-} from '../../client/configurations.js';
-import { CONFIGURATION_ID } from '../../inventory/build-job.js';
-import { ConfigurationError, jobOf, parseConfiguration } from '../../inventory/configuration.js';
-import type { Backends } from '../backends.js';
+} from '../../temporal/configurations.js';
+import type { Backends } from '../backends/backends.js';
 import { type AccessKey, checkMayWrite } from './keys.js';
 import { PAGE_SIZE } from './limits.js';
 import { S3Error } from './s3-error.js';

@@ -1,4 +1,4 @@
-import { ConfigurationError, InvalidConfigurationError } from '../../inventory/configuration.js';
+import { ConfigurationError, InvalidConfigurationError } from '../../inventory/job/configuration.js';
 import { MAX_BODY_BYTES } from './limits.js';
 
 const STATUSES = {

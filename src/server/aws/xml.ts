@@ -1,7 +1,7 @@
 // Between the XML of S3's API and the JSON of the AWS CLI, which is how configurations are kept.
 import { parseXml, XmlElement } from '@rgrove/parse-xml';
 import { escapeUTF8 } from 'entities';
-import type { Configuration } from '../../inventory/configuration.js';
+import type { Configuration } from '../../inventory/job/configuration.js';
 import { MAX_DEPTH } from './limits.js';
 import { S3Error } from './s3-error.js';
 

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { FastifyInstance } from 'fastify';
-import { messageOf } from '../../errors.js';
-import type { Logger } from '../../log.js';
-import type { Settings } from '../../settings.js';
+import { messageOf } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
+import type { Settings } from '../../settings/settings.js';
 import { bucketOf, checkBucketInSource } from '../aws/bucket.js';
 import { accessKeysOf, checkMayInventory } from '../aws/keys.js';
 import { MAX_BODY_BYTES } from '../aws/limits.js';
@@ -10,7 +10,7 @@ import { perform } from '../aws/operations.js';
 import { S3Error, toS3Error } from '../aws/s3-error.js';
 import { authenticate, type SignedRequest } from '../aws/signature.js';
 import { writeDocument } from '../aws/xml.js';
-import type { Backends } from '../backends.js';
+import type { Backends } from '../backends/backends.js';
 
 const ROUTE = '/_s3';
 

@@ -1,11 +1,11 @@
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
+import { UsageError } from '../../base/errors.js';
 import type { Reporting } from '../../client/reporting-types.js';
 import { scopeOf } from '../../counters/query/scope.js';
 import { type CountsQuery, type Group, PERIODS, type Period } from '../../counters/query/types.js';
-import { UsageError } from '../../errors.js';
-import { countRow, refusals, watchedEvent } from '../schemas.js';
+import { countRow, refusals, watchedEvent } from './schemas.js';
 
 const MAX_ROWS = 10_000;
 const MAX_DAYS: Partial<Record<Period, number>> = { slice: 32, hour: 400 };

@@ -3,13 +3,13 @@ import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import pMap from 'p-map';
 import { z } from 'zod';
-import { getConfiguration, listConfigurationNames } from '../../client/configurations.js';
-import { listJobs, showJob } from '../../client/jobs.js';
-import { ConfigurationError, jobOf } from '../../inventory/configuration.js';
-import { ENDED_STATES, type JobSummary, RUNNING_STATES } from '../../inventory/job-summary.js';
-import type { Backends } from '../backends.js';
-import { type ConfigurationPage, configurationPage, job, jobDetails } from '../inventory-schemas.js';
-import { refusals } from '../schemas.js';
+import { ConfigurationError, jobOf } from '../../inventory/job/configuration.js';
+import { ENDED_STATES, type JobSummary, RUNNING_STATES } from '../../inventory/job/summary.js';
+import { getConfiguration, listConfigurationNames } from '../../temporal/configurations.js';
+import { listJobs, showJob } from '../../temporal/jobs.js';
+import type { Backends } from '../backends/backends.js';
+import { type ConfigurationPage, configurationPage, job, jobDetails } from './inventory-schemas.js';
+import { refusals } from './schemas.js';
 
 const name = z.string().min(1).max(255).optional();
 

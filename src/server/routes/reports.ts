@@ -2,15 +2,15 @@ import type { Client } from '@temporalio/client';
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import { getConfiguration } from '../../client/configurations.js';
-import { listJobs } from '../../client/jobs.js';
-import { CONFIGURATION_ID } from '../../inventory/build-job.js';
-import { ConfigurationError, jobOf } from '../../inventory/configuration.js';
+import { CONFIGURATION_ID } from '../../inventory/job/build.js';
+import { ConfigurationError, jobOf } from '../../inventory/job/configuration.js';
 import type { Location } from '../../storage/storage.js';
-import type { Backends } from '../backends.js';
-import { reportList, reportSummary } from '../inventory-schemas.js';
-import { createReportCache } from '../report-cache.js';
-import { refusals } from '../schemas.js';
+import { getConfiguration } from '../../temporal/configurations.js';
+import { listJobs } from '../../temporal/jobs.js';
+import type { Backends } from '../backends/backends.js';
+import { createReportCache } from '../backends/report-cache.js';
+import { reportList, reportSummary } from './inventory-schemas.js';
+import { refusals } from './schemas.js';
 
 const configuration = z.strictObject({
   bucket: z.string().regex(/^[^/]{1,255}$/),

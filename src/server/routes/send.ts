@@ -2,10 +2,10 @@ import { finished } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import { checkBatches, checkEvents, identityOf, parseValues } from '../event-body.js';
-import { HttpError } from '../http-error.js';
-import type { Intake } from '../intake.js';
-import { accepted, eventList, idempotencyHeader, refusals } from '../schemas.js';
+import type { Intake } from '../backends/intake.js';
+import { HttpError } from '../http/http-error.js';
+import { checkBatches, checkEvents, identityOf, parseValues } from './event-body.js';
+import { accepted, eventList, idempotencyHeader, refusals } from './schemas.js';
 
 const MAX_BODY_MIB = 4;
 /** A page of another site can send none of these without asking first, and it is never told yes. */

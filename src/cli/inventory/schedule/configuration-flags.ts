@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
-import { UsageError } from '../../../errors.js';
-import { JOB_DEFAULTS } from '../../../inventory/build-job.js';
-import type { Configuration } from '../../../inventory/configuration.js';
-import { DEFAULT_FIELDS, FIELDS, VERSION_FIELDS } from '../../../inventory/fields.js';
+import { UsageError } from '../../../base/errors.js';
+import { JOB_DEFAULTS } from '../../../inventory/job/build.js';
+import type { Configuration } from '../../../inventory/job/configuration.js';
+import { DEFAULT_FIELDS, FIELDS, VERSION_FIELDS } from '../../../report-format/fields.js';
 import { isS3, parseLocation, splitS3Url } from '../../../storage/location.js';
-import type { JobFlags } from '../job-options.js';
+import type { JobFlags } from '../../common/job-options.js';
 
 export interface ConfigurationFlags extends JobFlags {
   inventoryConfiguration?: string;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../../options.js';
+import { examples } from '../../common/options.js';
 import { defineDelete, defineGet, defineList } from './manage.js';
 import { define as definePut } from './put.js';
 import { define as defineTrigger } from './trigger.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { ConfigurationStatus } from '../../../client/inventory-types.js';
-import { examples, jsonOption } from '../../options.js';
-import { type Cell, formatTime, printable, printJson, printTable } from '../../terminal.js';
-import { withInventory } from '../../with-inventory.js';
+import type { ConfigurationStatus } from '../../../temporal/job-types.js';
+import { examples, jsonOption } from '../../common/options.js';
+import { type Cell, formatTime, printable, printJson, printTable } from '../../common/terminal.js';
+import { withInventory } from '../../common/with-inventory.js';
 import { addName, type Named } from './named.js';
 
 export function defineGet(command: Command): void {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { JOB_DEFAULTS } from '../../../inventory/build-job.js';
-import { examples, jsonOption } from '../../options.js';
+import { JOB_DEFAULTS } from '../../../inventory/job/build.js';
+import { examples, jsonOption } from '../../common/options.js';
 
 export interface Named {
   bucket: string;

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { choice, examples, jsonOption } from '../../options.js';
-import { formatTime, printable, printJson } from '../../terminal.js';
-import { withInventory } from '../../with-inventory.js';
-import { addContentOptions } from '../job-options.js';
+import { addContentOptions } from '../../common/job-options.js';
+import { choice, examples, jsonOption } from '../../common/options.js';
+import { formatTime, printable, printJson } from '../../common/terminal.js';
+import { withInventory } from '../../common/with-inventory.js';
 import { type ConfigurationFlags, configurationOf } from './configuration-flags.js';
 import { warnOfMissingRoles } from './named.js';
 

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { Inventory, JobDetails } from '../../../client/inventory-types.js';
-import { PermanentError } from '../../../errors.js';
-import { startProgress } from '../../progress.js';
-import { counted, printable, printJson } from '../../terminal.js';
-import { withInventory } from '../../with-inventory.js';
-import { showStatus } from '../progress-line.js';
+import { PermanentError } from '../../../base/errors.js';
+import type { Inventory } from '../../../client/inventory-types.js';
+import type { JobDetails } from '../../../temporal/job-types.js';
+import { startProgress } from '../../common/progress.js';
+import { showStatus } from '../../common/progress-line.js';
+import { counted, printable, printJson } from '../../common/terminal.js';
+import { withInventory } from '../../common/with-inventory.js';
 import { addName, type Named, warnOfMissingRoles } from './named.js';
 
 const LOOK_INTERVAL_MS = 1000;

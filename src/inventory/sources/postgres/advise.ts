@@ -1,6 +1,6 @@
 import type pg from 'pg';
-import { messageOf } from '../../../errors.js';
-import type { Job } from '../../job.js';
+import { messageOf } from '../../../base/errors.js';
+import type { Job } from '../../job/job.js';
 import { explain, objectQuery, type PlanNode } from './objects.js';
 import type { Store } from './store.js';
 import { inSnapshot } from './transaction.js';

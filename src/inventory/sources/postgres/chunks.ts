@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { PermanentError } from '../../../errors.js';
-import { HASH_SPACE, type HashRange, mergeRanges } from '../../regions.js';
+import { PermanentError } from '../../../base/errors.js';
+import { HASH_SPACE, type HashRange, mergeRanges } from '../../job/regions.js';
 import { subquery } from './layouts.js';
 import { inBucket, type Store } from './store.js';
 import { inSnapshot } from './transaction.js';

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import { to as copyTo } from 'pg-copy-streams';
-import { int32At } from '../../rows.js';
+import { int32At } from '../../rows/rows.js';
 
 const COPY_HEADER_BYTES = 19;
 /** A protocol message begins with its type and its 32-bit length, which counts itself but not the type. */

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { messageOf, PermanentError, withAddressAdvice } from '../../../errors.js';
+import { messageOf, PermanentError, withAddressAdvice } from '../../../base/errors.js';
 
 /** SQLSTATEs, or their classes, that may pass: lost connections, conflicts, lack of resources, shutdowns. */
 const PASSING = /^(08|40|53|55|57|58|72|25P03)/;

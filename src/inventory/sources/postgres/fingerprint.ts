@@ -1,7 +1,7 @@
 import type pg from 'pg';
-import type { Field, FieldType } from '../../fields.js';
-import { mergeRanges, type Region } from '../../regions.js';
-import type { CellChoice, CellPart } from '../source.js';
+import type { Field, FieldType } from '../../../report-format/fields.js';
+import { mergeRanges, type Region } from '../../job/regions.js';
+import type { CellChoice, CellPart } from '../../job/source.js';
 import { inKeys, type ObjectQuery } from './objects.js';
 
 /** Up to this many runs of changed cells are spelled out as key ranges, so that an index can serve each. */

@@ -1,5 +1,5 @@
-import type { Job } from '../../job.js';
-import type { Region } from '../../regions.js';
+import type { Job } from '../../job/job.js';
+import type { Region } from '../../job/regions.js';
 import { explain, objectQuery } from './objects.js';
 import type { Shard, Store } from './store.js';
 import { inSnapshot } from './transaction.js';

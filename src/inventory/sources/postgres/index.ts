@@ -1,6 +1,5 @@
-import type { Job } from '../../job.js';
-import type { Group, Remainder, Source } from '../source.js';
-import type { PostgresSourceSettings } from '../source-settings.js';
+import type { Job } from '../../job/job.js';
+import type { Group, Remainder, Source } from '../../job/source.js';
 import { adviseOn } from './advise.js';
 import { readChunkMap } from './chunks.js';
 import { estimateRows, rowsPerGroup } from './group-size.js';
@@ -12,6 +11,7 @@ import { planChunks } from './plan-chunks.js';
 import { planKeys } from './plan-keys.js';
 import { readGroup } from './read.js';
 import { mainServer } from './server.js';
+import type { PostgresSourceSettings } from './settings.js';
 import { DEFAULT_TRANSACTION_SECONDS, openStore, type Store, shardOf } from './store.js';
 import { inSnapshot } from './transaction.js';
 

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
-import { messageOf, PermanentError } from '../../../errors.js';
-import { fieldsNamed } from '../../fields.js';
-import type { Job } from '../../job.js';
-import { type BucketFacts, ShardsDownError } from '../source.js';
+import { messageOf, PermanentError } from '../../../base/errors.js';
+import { fieldsNamed } from '../../../report-format/fields.js';
+import type { Job } from '../../job/job.js';
+import { type BucketFacts, ShardsDownError } from '../../job/source.js';
 import { heldRanges, readChunkMap } from './chunks.js';
 import { subquery } from './layouts.js';
 import { objectQuery } from './objects.js';

@@ -1,8 +1,8 @@
 // Finds keys that cut a range into even pieces. They come from the database, in its own order, and decide only
 // how even the pieces are: any boundaries give an exact report.
 import pg from 'pg';
-import type { Job } from '../../job.js';
-import type { Region } from '../../regions.js';
+import type { Job } from '../../job/job.js';
+import type { Region } from '../../job/regions.js';
 import { rowsPerGroup } from './group-size.js';
 import { explain, inKeys, type ObjectQuery, objectQuery } from './objects.js';
 import type { Shard, Store } from './store.js';

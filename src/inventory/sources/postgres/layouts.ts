@@ -1,7 +1,7 @@
 import type pg from 'pg';
-import { PermanentError } from '../../../errors.js';
-import { FIELDS } from '../../fields.js';
-import type { PostgresSourceSettings } from '../source-settings.js';
+import { PermanentError } from '../../../base/errors.js';
+import { FIELDS } from '../../../report-format/fields.js';
+import type { PostgresSourceSettings } from './settings.js';
 
 /** How a store keeps its metadata, as the SELECT statements that a source's settings describe. */
 export type Layout = Pick<

@@ -1,8 +1,8 @@
 import pg from 'pg';
-import { PermanentError } from '../../../errors.js';
-import { type Field, type FieldName, findField } from '../../fields.js';
-import type { Scope } from '../../job.js';
-import type { HashRange, KeyRange, Region } from '../../regions.js';
+import { PermanentError } from '../../../base/errors.js';
+import { type Field, type FieldName, findField } from '../../../report-format/fields.js';
+import type { Scope } from '../../../report-format/manifest.js';
+import type { HashRange, KeyRange, Region } from '../../job/regions.js';
 import { RAISE_NULL_KEY } from './errors.js';
 import { type Layout, subquery } from './layouts.js';
 import { inBucket, type Store } from './store.js';

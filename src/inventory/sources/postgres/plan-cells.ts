@@ -1,6 +1,6 @@
-import type { Job } from '../../job.js';
-import { HASH_SPACE, keyRegion, type Region } from '../../regions.js';
-import type { EarlierCells } from '../source.js';
+import type { Job } from '../../job/job.js';
+import { HASH_SPACE, keyRegion, type Region } from '../../job/regions.js';
+import type { EarlierCells } from '../../job/source.js';
 import { estimateRows, parallelPieces, rowsPerGroup } from './group-size.js';
 import { askShards } from './inspect.js';
 import { findBoundaries } from './key-boundaries.js';

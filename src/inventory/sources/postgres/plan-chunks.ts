@@ -1,6 +1,6 @@
-import type { Job } from '../../job.js';
-import { type HashRange, type KeyRange, mergeRanges, widthOf } from '../../regions.js';
-import type { Group, Remainder } from '../source.js';
+import type { Job } from '../../job/job.js';
+import { type HashRange, type KeyRange, mergeRanges, widthOf } from '../../job/regions.js';
+import type { Group, Remainder } from '../../job/source.js';
 import type { Chunk } from './chunks.js';
 import { OVERRUN_PIECES } from './group-size.js';
 

@@ -1,6 +1,6 @@
-import type { Job } from '../../job.js';
-import { keyRegion, type Region } from '../../regions.js';
-import type { Group, Remainder } from '../source.js';
+import type { Job } from '../../job/job.js';
+import { keyRegion, type Region } from '../../job/regions.js';
+import type { Group, Remainder } from '../../job/source.js';
 import { estimateRows, OVERRUN_PIECES, parallelPieces, rowsPerGroup } from './group-size.js';
 import { findBoundaries } from './key-boundaries.js';
 import { type Store, shardOf } from './store.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { messageOf, PermanentError } from '../../../errors.js';
-import { partitionRanges, type Region, WHOLE_BUCKET } from '../../regions.js';
-import type { ReadRequest, ReadResult } from '../source.js';
+import { messageOf, PermanentError } from '../../../base/errors.js';
+import { partitionRanges, type Region, WHOLE_BUCKET } from '../../job/regions.js';
+import type { ReadRequest, ReadResult } from '../../job/source.js';
 import { heldRanges } from './chunks.js';
 import { copyRows } from './copy-out.js';
 import { selectChanged } from './fingerprint.js';

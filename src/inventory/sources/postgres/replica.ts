@@ -1,4 +1,4 @@
-import { PermanentError } from '../../../errors.js';
+import { PermanentError } from '../../../base/errors.js';
 import type { Shard } from './store.js';
 import { inSnapshot } from './transaction.js';
 

@@ -2,10 +2,10 @@ import { readFile } from 'node:fs/promises';
 import type { ClientConfig } from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
 import pgpass from 'pgpass';
-import { messageOf, PermanentError } from '../../../errors.js';
-import { isPostgresUrl, POSTGRES_URL_ADVICE } from '../../../postgres-url.js';
+import { messageOf, PermanentError } from '../../../base/errors.js';
+import { isPostgresUrl, POSTGRES_URL_ADVICE } from '../../../database/url.js';
 import { expandHome } from '../../../storage/location.js';
-import type { PostgresSourceSettings } from '../source-settings.js';
+import type { PostgresSourceSettings } from './settings.js';
 
 /** A database to connect to. */
 export interface Server {

@@ -1,8 +1,8 @@
 import pg from 'pg';
-import { PermanentError } from '../../../errors.js';
-import type { PostgresSourceSettings } from '../source-settings.js';
+import { PermanentError } from '../../../base/errors.js';
 import { findLayout, type Layout, subquery } from './layouts.js';
 import { mainServer, relatedServer, type Server } from './server.js';
+import type { PostgresSourceSettings } from './settings.js';
 import { inSnapshot } from './transaction.js';
 
 const DEFAULT_READERS_PER_SHARD = 4;

@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { type HashRange, partitionRanges, WHOLE_BUCKET } from '../../regions.js';
+import { type HashRange, partitionRanges, WHOLE_BUCKET } from '../../job/regions.js';
 import { explain, type ObjectQuery } from './objects.js';
 
 /** In the planner's units, about what it costs to test one row's hash against many ranges. */

@@ -1,4 +1,4 @@
-import { mergeRanges, widthOf } from '../../regions.js';
+import { mergeRanges, widthOf } from '../../job/regions.js';
 
 /** Half-open ranges of code points, sorted and disjoint. */
 type Characters = [from: number, to: number][];

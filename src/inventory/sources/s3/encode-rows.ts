@@ -1,5 +1,5 @@
-import type { Field, FieldName } from '../../fields.js';
-import { POSTGRES_EPOCH_MS, viewOf } from '../../rows.js';
+import type { Field, FieldName } from '../../../report-format/fields.js';
+import { POSTGRES_EPOCH_MS, viewOf } from '../../rows/rows.js';
 import { ENTRY_WIDTH, type Entries, IS_DELETE_MARKER, SLOTS } from './entries.js';
 
 /** Writes a field from the listed text between `start` and `end`, and returns the place after it. */

@@ -2,16 +2,16 @@ import { setMaxListeners } from 'node:events';
 import { paginateListBuckets } from '@aws-sdk/client-s3';
 import { createS3Client } from '../../../storage/s3-client.js';
 import { translateS3Error } from '../../../storage/s3-errors.js';
-import type { Job } from '../../job.js';
-import { WHOLE_BUCKET } from '../../regions.js';
-import type { ReadRequest, ReadResult, Source } from '../source.js';
-import type { S3SourceSettings } from '../source-settings.js';
+import type { Job } from '../../job/job.js';
+import { WHOLE_BUCKET } from '../../job/regions.js';
+import type { ReadRequest, ReadResult, Source } from '../../job/source.js';
 import { DEFAULT_TURN_SECONDS } from './defaults.js';
 import { encodeRows, LISTED_FIELDS } from './encode-rows.js';
 import { type ListOptions, pageLister } from './list-page.js';
 import { Pacer } from './pacer.js';
 import type { ListPage } from './page.js';
 import { DisorderError, openRange, regionsOf } from './ranges.js';
+import type { S3SourceSettings } from './settings.js';
 import { listTurn } from './turn.js';
 
 /** About 30 seconds of waiting, after which the whole turn fails and is tried again. */

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { PermanentError } from '../../../errors.js';
+import { PermanentError } from '../../../base/errors.js';
 import { ENTRY_WIDTH, Entries, SLOTS } from './entries.js';
 import type { Bookmark, Page } from './page.js';
 import { scanListing } from './scan-xml.js';

@@ -1,4 +1,4 @@
-import { type KeyRange, keyRegion, type Region } from '../../regions.js';
+import { type KeyRange, keyRegion, type Region } from '../../job/regions.js';
 import type { Entries, EntryId } from './entries.js';
 import { compareKeys } from './key-order.js';
 import type { Bookmark, Page } from './page.js';

@@ -2,7 +2,7 @@
 // reads only what listings are made of: elements, text and entities.
 
 import { decodeXML } from 'entities/decode';
-import { viewOf } from '../../rows.js';
+import { viewOf } from '../../rows/rows.js';
 import { ENTRY_WIDTH, IS_DELETE_MARKER, SLOTS } from './entries.js';
 
 const [LESS, GREATER, SLASH, SPACE, AMPERSAND] = [0x3c, 0x3e, 0x2f, 0x20, 0x26];

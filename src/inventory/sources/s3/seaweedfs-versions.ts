@@ -4,7 +4,7 @@
 // starts past the key that the walk had not reached, and it is never listed.
 
 import type { IncomingHttpHeaders } from 'node:http';
-import { PermanentError } from '../../../errors.js';
+import { PermanentError } from '../../../base/errors.js';
 import type { Entries, EntryId } from './entries.js';
 import { compareKeys } from './key-order.js';
 import type { ListPage, Page, PageRequest } from './page.js';

@@ -1,4 +1,4 @@
-import { PermanentError } from '../../../errors.js';
+import { PermanentError } from '../../../base/errors.js';
 import type { Entries } from './entries.js';
 import type { ListPage, Page, PageRequest } from './page.js';
 import { advance, continuesInOrder, DisorderError, type Range, withoutRepeats } from './ranges.js';

@@ -1,6 +1,0 @@
-import type { Inventory } from '../client/inventory-types.js';
-
-export async function withInventory<T>(work: (inventory: Inventory) => Promise<T>): Promise<T> {
-  const inventory = (await import('../client/inventory.js')).openInventory();
-  return work(inventory).finally(inventory.close);
-}

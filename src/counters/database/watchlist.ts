@@ -1,0 +1,71 @@
+import { UsageError } from '../../base/errors.js';
+import { lock, type Transaction, transact } from '../../database/pool.js';
+import { type CheckedEvent, checkName } from '../event.js';
+import type { Policy, Watchlist, WatchlistChange } from '../policy.js';
+import { findRing } from '../ring/ring.js';
+import type { Store } from './store.js';
+import { fromStored, toStored } from './stored-text.js';
+
+export type PublishPolicy = (policy: Policy) => Promise<void>;
+
+/** Every client fetches the whole list every few seconds. */
+const MAX_WATCHLIST_BYTES = 256 * 1024;
+
+export async function readWatchlist(transaction: Transaction): Promise<Watchlist> {
+  const { rows } = await transaction.query(`SELECT kind, name FROM watchlist WHERE until IS NULL ORDER BY 2`);
+  const named = (kind: string): string[] =>
+    rows.filter((row) => row.kind === kind).map((row) => fromStored(row.name));
+  return { users: named('user'), actions: named('action') };
+}
+
+/** Tells whether an event is to be stored in full. */
+export async function loadWatchFilter(transaction: Transaction): Promise<(event: CheckedEvent) => boolean> {
+  const { rows } = await transaction.query<{ kind: 'user' | 'action'; name: string; until: Date | null }>(
+    'SELECT kind, name, until FROM watchlist',
+  );
+  const ends = { user: new Map<string, number>(), action: new Map<string, number>() };
+  for (const { kind, name, until } of rows) ends[kind].set(fromStored(name), until?.getTime() ?? Infinity);
+  return ({ time, user, action }) =>
+    time < (ends.user.get(user) ?? 0) || time < (ends.action.get(action) ?? 0);
+}
+
+/** Changes the list and tells clients, or does neither. */
+export function changeWatchlist(
+  store: Store,
+  verb: 'add' | 'remove',
+  { users = [], actions = [] }: WatchlistChange,
+  publish: PublishPolicy,
+): Promise<Watchlist> {
+  const kinds = [...users.map(() => 'user' as const), ...actions.map(() => 'action' as const)];
+  const names = [...users, ...actions].map((name, index) =>
+    toStored(checkName(kinds[index] ?? 'user', name)),
+  );
+  const entries = 'SELECT DISTINCT * FROM unnest($1::text[], $2::text[])';
+  return transact(store.pool, 'write', async (transaction) => {
+    const run = (sql: string): Promise<unknown> => transaction.query(sql, [kinds, names]);
+    await lock(transaction, 'watchlist');
+    if (verb === 'add') {
+      await run(`DELETE FROM watchlist WHERE (kind, name) IN (${entries})`);
+      await run(`INSERT INTO watchlist (kind, name) ${entries}`);
+    } else {
+      await run(`UPDATE watchlist SET until = least(until, now()) WHERE (kind, name) IN (${entries})`);
+    }
+    return publishWatchlist(store, transaction, publish);
+  });
+}
+
+/** The lock makes sure that the list published last is the one committed last. */
+export async function publishWatchlist(
+  store: Store,
+  transaction: Transaction,
+  publish: PublishPolicy,
+): Promise<Watchlist> {
+  await lock(transaction, 'watchlist');
+  const watchlist = await readWatchlist(transaction);
+  if (Buffer.byteLength(JSON.stringify(watchlist)) > MAX_WATCHLIST_BYTES)
+    throw new UsageError(
+      `The watchlist holds at most ${MAX_WATCHLIST_BYTES / 1024} KiB of names. Remove some.`,
+    );
+  await publish({ ...watchlist, sliceSeconds: (await findRing(store, transaction)).sliceSeconds });
+  return watchlist;
+}

@@ -1,0 +1,10 @@
+import type { Batch } from '../batch.js';
+import type { Policy } from '../policy.js';
+
+/** How a producer reaches the workers. Each call settles within a time limit of its own. */
+export interface Transport {
+  /** Resolves once the batches are durable. After any error but a PermanentError they are sent again. */
+  send(batches: Batch[]): Promise<void>;
+  /** Undefined if there is none yet. */
+  fetchPolicy(): Promise<Policy | undefined>;
+}

@@ -1,0 +1,142 @@
+// An inventory configuration is the JSON of `aws s3api put-bucket-inventory-configuration`, and a few
+// optional members of our own.
+import { z } from 'zod';
+import { messageOf, PermanentError, UsageError } from '../../base/errors.js';
+import { FIELDS, findField, parseFieldName } from '../../report-format/fields.js';
+import { parseLocation } from '../../storage/location.js';
+import type { Location } from '../../storage/storage.js';
+import { buildJob } from './build.js';
+import type { Job } from './job.js';
+
+export const MOST_CONFIGURATIONS = 1000;
+
+/** Its `code` is the S3 API's name for the error. */
+export class InvalidConfigurationError extends UsageError {
+  readonly code = 'InvalidArgument';
+}
+
+/** Its `code` is the S3 API's name for the error. */
+export class ConfigurationError extends PermanentError {
+  constructor(
+    readonly code: 'NoSuchConfiguration' | 'TooManyConfigurations',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const BUCKET_ARN = /^arn:[a-z-]+:s3:::([\w.-]{1,255})$/;
+const FIELD_NAMES = FIELDS.map(({ name }) => name).join(', ');
+
+const field = z.string().refine(findField, {
+  error: ({ input }) => `The field ${JSON.stringify(input)} is not supported. The fields are ${FIELD_NAMES}`,
+});
+
+const bucketDestination = z.strictObject({
+  AccountId: z.string().max(64).optional(),
+  Bucket: z.string().regex(BUCKET_ARN, 'Expected an ARN such as arn:aws:s3:::reports'),
+  Format: z.enum(['CSV', 'Parquet'], {
+    error: ({ input }) => `${input === 'ORC' ? 'ORC is not supported. ' : ''}Expected CSV or Parquet`,
+  }),
+  Prefix: z.string().max(512).optional(),
+  Encryption: z
+    .union(
+      [
+        z.strictObject({ SSES3: z.strictObject({}) }),
+        z.strictObject({ SSEKMS: z.strictObject({ KeyId: z.string().regex(/^[!-~]{1,2048}$/) }) }),
+      ],
+      'Expected { "SSES3": {} } or { "SSEKMS": { "KeyId": "..." } }',
+    )
+    .optional(),
+});
+
+const frequency = z.enum(['Daily', 'Weekly']);
+
+const awsSchema = z.strictObject({
+  Id: z.string(),
+  IsEnabled: z.boolean(),
+  IncludedObjectVersions: z.enum(['Current', 'All']),
+  Schedule: z.strictObject({ Frequency: frequency }),
+  Filter: z.strictObject({ Prefix: z.string() }).optional(),
+  OptionalFields: z.array(field).max(100).optional(),
+  Destination: z.strictObject({ S3BucketDestination: bucketDestination }),
+});
+
+const schema = awsSchema.extend({
+  Schedule: z
+    .strictObject({ Frequency: frequency.optional(), Cron: z.string().min(1).max(200).optional() })
+    .refine(({ Frequency, Cron }) => !Frequency !== !Cron, 'Expected either Frequency or Cron'),
+  Destination: z.strictObject({
+    S3BucketDestination: bucketDestination.extend({
+      Bucket: z
+        .string()
+        .refine(
+          (text) => BUCKET_ARN.test(text) || text.startsWith('file:///'),
+          "Expected an ARN such as arn:aws:s3:::reports, or a directory's file:/// URL",
+        ),
+    }),
+  }),
+  Source: z
+    .string()
+    .regex(/^[\w.-]{1,255}$/, "Expected the name of a source in the workers' stocktake.yaml, never a URL")
+    .optional(),
+  SkipMissingFields: z.boolean().optional(),
+  Incremental: z.boolean().optional(),
+  Concurrency: z.int().min(1).optional(),
+  RowsPerSecond: z.int().min(1).optional(),
+  DeadlineHours: z.number().positive().max(8760).optional(),
+});
+
+export type Configuration = z.output<typeof schema>;
+
+/** With `awsOnly` our own members are refused, as they must be from whoever is not an operator. */
+export function parseConfiguration(bucket: string, json: unknown, { awsOnly = false } = {}): Configuration {
+  const result = (awsOnly ? awsSchema : schema).safeParse(json);
+  if (!result.success) {
+    const problems = result.error.issues.map(
+      ({ path, message }) => `${path.join('.') || 'The configuration'}: ${message}.`,
+    );
+    throw new InvalidConfigurationError(problems.slice(0, 10).join('\n'));
+  }
+  try {
+    jobOf(bucket, result.data);
+  } catch (error) {
+    throw new InvalidConfigurationError(messageOf(error));
+  }
+  return result.data;
+}
+
+/** The job that a configuration asks for. `defaults` are those of its source, which only workers know. */
+export function jobOf(bucket: string, configuration: Configuration, defaults: Partial<Job> = {}): Job {
+  const { Format } = configuration.Destination.S3BucketDestination;
+  return buildJob({
+    source: defaults.source ?? configuration.Source ?? '',
+    bucket,
+    id: configuration.Id,
+    destination: destinationOf(configuration),
+    prefix: configuration.Filter?.Prefix ?? defaults.prefix,
+    versions: configuration.IncludedObjectVersions === 'All' ? 'all' : 'current',
+    format: Format === 'CSV' ? 'csv' : 'parquet',
+    fields: (configuration.OptionalFields ?? []).map(parseFieldName),
+    skipMissingFields: configuration.SkipMissingFields,
+    incremental: configuration.Incremental,
+    concurrency: configuration.Concurrency ?? defaults.concurrency,
+    rowsPerSecond: configuration.RowsPerSecond ?? defaults.rowsPerSecond,
+  });
+}
+
+function destinationOf({ Destination }: Configuration): Location {
+  const { Bucket, Prefix = '', Encryption } = Destination.S3BucketDestination;
+  const name = BUCKET_ARN.exec(Bucket)?.[1];
+  if (!name) {
+    if (Prefix || Encryption) throw new UsageError('A directory takes no Prefix and no Encryption.');
+    return parseLocation(Bucket);
+  }
+  const location = parseLocation(`s3://${name}/${Prefix}`);
+  if (!Encryption) return location;
+  return {
+    ...location,
+    encryption:
+      'SSEKMS' in Encryption ? { type: 'SSE-KMS', keyId: Encryption.SSEKMS.KeyId } : { type: 'SSE-S3' },
+  };
+}

@@ -1,0 +1,46 @@
+import type { FieldName } from '../../report-format/fields.js';
+import type { Scope } from '../../report-format/manifest.js';
+import type { Location } from '../../storage/storage.js';
+
+export const FORMATS = ['csv', 'parquet'] as const;
+export const STRATEGIES = ['auto', 'shard', 'group', 'chunk'] as const;
+
+export type FormatName = (typeof FORMATS)[number];
+export type Strategy = (typeof STRATEGIES)[number];
+
+/** What a job is asked to do. It is stored in Temporal, so it holds no secret. */
+export interface Job extends Scope {
+  /** The configuration id. */
+  id: string;
+  destination: Location;
+  format: FormatName;
+  /** The optional fields: these, all that the source has, or those of the usual four that it has. */
+  fields: FieldName[] | 'all' | 'default';
+  /** Leaves out those of the named fields that the source lacks, instead of failing. */
+  skipMissingFields?: boolean;
+  strategy: Strategy;
+  /** With the `group` strategy, the length of a run of chunks. */
+  chunksPerGroup: number;
+  /** Groups read at once. */
+  concurrency: number;
+  /** A data file is cut soon after it reaches this size. */
+  fileBytes: number;
+  /** Whether to reuse the last report's files where nothing has changed. */
+  incremental?: boolean;
+  /** A limit for the whole job. */
+  rowsPerSecond?: number;
+}
+
+export interface JobResult {
+  /** An s3:// URL or a path. */
+  manifest: string;
+  objects: number;
+  files: number;
+  reportBytes: number;
+  /** The sum of the objects' sizes, if the source has them. */
+  objectBytes?: number;
+  /** Set if the source is a standby: the time up to which it had replayed. */
+  asOf?: string;
+  /** In an incremental run, the objects in files that it took from the report before. */
+  reusedObjects?: number;
+}

@@ -1,0 +1,75 @@
+import { randomUUID } from 'node:crypto';
+import { PermanentError } from '../../base/errors.js';
+import { DEFAULT_FIELDS, type FieldName, fieldsNamed, VERSION_FIELDS } from '../../report-format/fields.js';
+import type { Scope } from '../../report-format/manifest.js';
+import { DETAILS_FILE, isReportFolder, type ReportDetails } from '../../report-format/manifest.js';
+import type { Storage } from '../../storage/storage.js';
+import type { Job } from '../job/job.js';
+import { dataPrefix, openDestination } from '../job/run.js';
+import type { BucketFacts, Source } from '../job/source.js';
+import { getJson } from '../job/staging.js';
+
+export interface CheckedJob {
+  facts: BucketFacts;
+  fields: FieldName[];
+  /** The folders of earlier reports, oldest first. */
+  folders: string[];
+}
+
+/** Finds, before anything is copied, whatever would make the job fail or mislead. */
+export async function checkJob(job: Job, source: Source, runId: string = randomUUID()): Promise<CheckedJob> {
+  if (job.incremental && !source.cutIntoCells)
+    throw new PermanentError('Only a PostgreSQL source can be read incrementally.');
+  const facts = await source.inspect(job);
+  const fields = chooseFields(job, facts.fields);
+  const { destination, base } = await openDestination(job);
+  await checkWritable(destination, `${base}${dataPrefix(runId)}probe`);
+  const folders = (await destination.listFolders(base)).filter(isReportFolder).sort();
+  for (const folder of folders.toReversed()) {
+    const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
+    if (!details) continue;
+    checkScope(job, details.scope);
+    break;
+  }
+  return { facts, fields, folders };
+}
+
+function chooseFields({ fields, skipMissingFields, versions }: Job, available: FieldName[]): FieldName[] {
+  const optional = available.filter((name) => !VERSION_FIELDS.includes(name));
+  const presets = { all: optional, default: optional.filter((name) => DEFAULT_FIELDS.includes(name)) };
+  const asked =
+    typeof fields === 'string'
+      ? presets[fields]
+      : fields.filter((name) => !skipMissingFields || available.includes(name));
+  // As at AWS, the choice of versions alone decides whether the version fields appear.
+  const wanted = [
+    ...(versions === 'all' ? VERSION_FIELDS : []),
+    ...asked.filter((name) => !['Bucket', 'Key', ...VERSION_FIELDS].includes(name)),
+  ];
+  const lacking = wanted.filter((name) => !available.includes(name));
+  if (lacking.length > 0) {
+    const fix = lacking.some((name) => VERSION_FIELDS.includes(name))
+      ? 'Ask for current versions only. '
+      : '';
+    throw new PermanentError(
+      `The source cannot give ${lacking.join(', ')}. ${fix}It has ${['Bucket', 'Key', ...available].join(', ')}.`,
+    );
+  }
+  return fieldsNamed(['Bucket', 'Key', ...wanted]).map(({ name }) => name);
+}
+
+export async function checkWritable(destination: Storage, key: string): Promise<void> {
+  await destination.put(key, Buffer.alloc(0));
+  await destination.remove([key]);
+}
+
+/** Readers take the newest report of an id, so one of another scope would look like a mass deletion. */
+function checkScope(job: Job, earlier: Scope): void {
+  for (const part of ['source', 'prefix', 'versions'] as const) {
+    if (job[part] === earlier[part]) continue;
+    throw new PermanentError(
+      `Earlier reports with the id "${job.id}" have ${part} "${earlier[part]}", not "${job[part]}". ` +
+        'Give this report another id or destination, so that nobody takes one for the other.',
+    );
+  }
+}

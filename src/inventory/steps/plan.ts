@@ -1,0 +1,143 @@
+import { reportFolder } from '../../report-format/manifest.js';
+import type { Storage } from '../../storage/storage.js';
+import { planCells } from '../incremental/cell-index.js';
+import type { Job } from '../job/job.js';
+import { WHOLE_BUCKET } from '../job/regions.js';
+import type { Run, RunName } from '../job/run.js';
+import type { Group, Remainder, Source } from '../job/source.js';
+import { attemptKey, getReceipts, getStaged, putJson } from '../job/staging.js';
+import { checkJob } from './check.js';
+import { clearEarlierRuns, recordRun } from './clear.js';
+
+/** The most groups in a round, which bounds what one round adds to the workflow's history. */
+const ROUND_GROUPS = 300;
+const MINUTE_MS = 60_000;
+const DAY_MS = 86_400_000;
+
+/** The groups to read next, as the workflow sees them. The plan itself stays in staging. */
+export interface Round {
+  key: string;
+  number: number;
+  /** The shard of each group. */
+  shards: number[];
+  /** Whether groups wait for a later round. */
+  more: boolean;
+  /** The estimated rows of this round and all later ones. */
+  rows: number;
+}
+
+/** What a round hands on to the next. */
+interface Ledger {
+  backlog: Group[];
+  /** The receipts of all earlier rounds. */
+  receipts: string[];
+  /** The round before, whose ledger can go once this round has run. */
+  previous?: string;
+  /** The limit for which the groups were sized. */
+  rowsPerSecond?: number;
+}
+
+export interface JobRequest extends RunName {
+  job: Job;
+  startedAt: number;
+  /** Why the whole bucket is to be read. */
+  reason: Remainder['reason'];
+}
+
+/** A round that has ended, and the receipts of those of its groups that were read. */
+export interface RoundOutcome {
+  run: Run;
+  round: Pick<Round, 'key' | 'number'>;
+  receipts: string[];
+}
+
+/** Checks the job, settles its folder and columns, and plans its first round. */
+export async function planJob(
+  staging: Storage,
+  source: Source,
+  { job, startedAt, reason, ...name }: JobRequest,
+): Promise<{ run: Run; round: Round }> {
+  await clearEarlierRuns(staging, name, startedAt);
+  const { facts, fields, folders } = await checkJob(job, source, name.runId);
+  const reportTime = chooseReportTime(startedAt, folders);
+  const run = { ...name, job, startedAt, reportTime, fields, facts };
+  const { cutIntoCells } = source;
+  const regions =
+    job.incremental && cutIntoCells
+      ? await planCells(staging, { cutIntoCells }, run, folders)
+      : [WHOLE_BUCKET];
+  const groups = await source.plan(job, [{ regions, reason }]);
+  await recordRun(staging, run);
+  return { run, round: await stageRound(staging, run, 1, groups, { receipts: [] }) };
+}
+
+/** Readers take the last folder for the newest report, so a free minute before it will not do. */
+function chooseReportTime(startedAt: number, folders: string[]): number {
+  const last = folders.findLast((folder) => folder < reportFolder(startedAt + DAY_MS)) ?? '';
+  let time = startedAt - (startedAt % MINUTE_MS);
+  while (reportFolder(time) <= last || folders.includes(reportFolder(time))) time += MINUTE_MS;
+  return time;
+}
+
+/** Plans whatever the last round left, from the source as it is now. */
+export async function planRound(staging: Storage, source: Source, outcome: RoundOutcome): Promise<Round> {
+  const { run, round } = outcome;
+  const ledger = await getStaged<Ledger>(staging, ledgerKey(round.key));
+  if (ledger.previous) await staging.remove([ledgerKey(ledger.previous)]);
+  const receipts = await getReceipts(staging, outcome.receipts);
+  const read = new Set(receipts.map(({ index }) => index));
+  const waiting = (await getGroups(staging, round.key))
+    .filter((_, index) => !read.has(index))
+    .concat(ledger.backlog);
+
+  const remainders: Remainder[] = receipts.map(({ remainder }) => remainder);
+  if (ledger.rowsPerSecond !== run.job.rowsPerSecond) {
+    remainders.push({ regions: waiting.splice(0).flatMap(({ regions }) => regions), reason: 'unread' });
+  }
+  const open = remainders.filter(({ regions }) => regions.length > 0);
+  const groups = waiting.concat(open.length > 0 ? await source.plan(run.job, open) : []);
+  return stageRound(staging, run, round.number + 1, groups, {
+    receipts: ledger.receipts.concat(outcome.receipts),
+    previous: round.key,
+  });
+}
+
+export function getGroups(staging: Storage, roundKey: string): Promise<Group[]> {
+  return getStaged(staging, `${roundKey}.groups`);
+}
+
+export function ledgerKey(roundKey: string): string {
+  return `${roundKey}.ledger`;
+}
+
+/** The receipts of the given round and all before it. */
+export async function allReceipts(staging: Storage, { round, receipts }: RoundOutcome): Promise<string[]> {
+  return (await getStaged<Ledger>(staging, ledgerKey(round.key))).receipts.concat(receipts);
+}
+
+async function stageRound(
+  staging: Storage,
+  run: Run,
+  number: number,
+  planned: Group[],
+  earlier: Pick<Ledger, 'receipts' | 'previous'>,
+): Promise<Round> {
+  const groups = alternateShards(planned);
+  const backlog = groups.splice(ROUND_GROUPS);
+  const key = attemptKey(run, `round-${number}`);
+  const ledger: Ledger = { backlog, ...earlier, rowsPerSecond: run.job.rowsPerSecond };
+  await Promise.all([putJson(staging, `${key}.groups`, groups), putJson(staging, ledgerKey(key), ledger)]);
+  const rows = Math.round(planned.reduce((sum, group) => sum + group.rows, 0));
+  return { key, number, shards: groups.map(({ shard }) => shard), more: backlog.length > 0, rows };
+}
+
+/** Gives every shard a share of each round. */
+function alternateShards(groups: Group[]): Group[] {
+  const counts = new Map<number, number>();
+  const turns = groups.map((group) => {
+    const turn = counts.get(group.shard) ?? 0;
+    counts.set(group.shard, turn + 1);
+    return { group, turn };
+  });
+  return turns.sort((a, b) => a.turn - b.turn).map(({ group }) => group);
+}

@@ -1,0 +1,188 @@
+// Each configuration is a Temporal Schedule, and is kept nowhere else.
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type Client,
+  ScheduleAlreadyRunning,
+  type ScheduleDescription,
+  type ScheduleHandle,
+  ScheduleNotFoundError,
+  type ScheduleOptions,
+  ScheduleOverlapPolicy,
+} from '@temporalio/client';
+import pMap from 'p-map';
+import { jobId } from '../inventory/job/build.js';
+import {
+  ConfigurationError,
+  InvalidConfigurationError,
+  jobOf,
+  MOST_CONFIGURATIONS,
+  parseConfiguration,
+} from '../inventory/job/configuration.js';
+import {
+  describeJob,
+  ROLE_QUEUES,
+  SCHEDULED_WORKFLOW,
+  type ScheduledInput,
+} from '../workflows/inventory/protocol.js';
+import type { ConfigurationStatus } from './job-types.js';
+import { lastRunOf } from './jobs.js';
+
+const ID_PREFIX = 'configuration';
+const CRON_OF = { Daily: '0 0 * * *', Weekly: '0 0 * * SUN' };
+/** Temporal's list of schedules lags behind a new one, usually by milliseconds. */
+const LISTING_WAIT_MS = 5000;
+
+export interface ConfigurationName {
+  bucket: string;
+  id: string;
+  enabled: boolean;
+}
+
+/** Creates or replaces a configuration. A run in progress goes on as it began. */
+export async function putConfiguration(client: Client, bucket: string, json: unknown): Promise<void> {
+  const configuration = parseConfiguration(bucket, json);
+  const options = scheduleOf({ bucket, configuration });
+  const isListed = (names: ConfigurationName[]): boolean => names.some(({ id }) => id === configuration.Id);
+  const names = await listConfigurationNames(client, bucket);
+  if (names.length >= MOST_CONFIGURATIONS && !isListed(names)) {
+    throw new ConfigurationError(
+      'TooManyConfigurations',
+      `A bucket has at most ${MOST_CONFIGURATIONS} configurations. Delete one first.`,
+    );
+  }
+  try {
+    await client.schedule.create(options).catch(async (error) => {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      await client.schedule.getHandle(options.scheduleId).update(() => ({ state: {}, ...options }));
+    });
+  } catch (error) {
+    if (!(error instanceof TypeError && configuration.Schedule.Cron)) throw error;
+    throw new InvalidConfigurationError(`Schedule.Cron: ${error.message}. Write it like "30 2 * * *".`);
+  }
+  const deadline = Date.now() + LISTING_WAIT_MS;
+  while (!isListed(await listConfigurationNames(client, bucket)) && Date.now() < deadline) await sleep(200);
+}
+
+export async function getConfiguration(
+  client: Client,
+  bucket: string,
+  id: string,
+): Promise<ConfigurationStatus> {
+  const description = await withSchedule(client, bucket, id, (schedule) => schedule.describe());
+  const { configuration, job } = contentOf(description);
+  const { paused } = description.state;
+  return {
+    bucket,
+    // It may have been paused in the Temporal UI.
+    configuration: { ...configuration, IsEnabled: !paused },
+    job,
+    nextRunAt: paused ? undefined : description.info.nextActionTimes[0]?.toISOString(),
+    lastRun: await lastRunOf(client, job),
+  };
+}
+
+/** In order of bucket and id, those of one bucket or of all. One request gives a thousand. */
+export async function listConfigurationNames(client: Client, only?: string): Promise<ConfigurationName[]> {
+  const names: ConfigurationName[] = [];
+  for await (const { scheduleId, state } of client.schedule.list({ pageSize: 1000 })) {
+    const [prefix, bucket, id] = scheduleId.split('/');
+    if (prefix === ID_PREFIX && bucket && id && (only ?? bucket) === bucket)
+      names.push({ bucket, id, enabled: !state.paused });
+  }
+  const order = ({ bucket, id }: ConfigurationName): string => `${bucket}\0${id}`;
+  return names.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+}
+
+/** `after` and `limit` give a page of one bucket's ids. Each configuration costs two requests. */
+export async function listConfigurations(
+  client: Client,
+  { bucket, after = '', limit }: { bucket?: string; after?: string; limit?: number } = {},
+): Promise<ConfigurationStatus[]> {
+  const names = (await listConfigurationNames(client, bucket)).filter(({ id }) => id > after);
+  const found: ConfigurationStatus[] = [];
+  const getIfPresent = (name: ConfigurationName): Promise<ConfigurationStatus | []> =>
+    getConfiguration(client, name.bucket, name.id).catch((error) => {
+      if (error instanceof ConfigurationError) return [];
+      throw error;
+    });
+  // One that was just deleted may still be listed, and must not make a page look like the last.
+  while (names.length > 0 && found.length !== limit) {
+    const page = names.splice(0, (limit ?? Infinity) - found.length);
+    found.push(...(await pMap(page, getIfPresent, { concurrency: 8 })).flat());
+  }
+  return found;
+}
+
+/** Its reports stay, and a run in progress goes on. */
+export function deleteConfiguration(client: Client, bucket: string, id: string): Promise<void> {
+  return withSchedule(client, bucket, id, (schedule) => schedule.delete());
+}
+
+/** Runs a configuration now, even a disabled one, unless a run of it is in progress. */
+export function triggerConfiguration(
+  client: Client,
+  bucket: string,
+  id: string,
+): Promise<{ job: string; started: boolean }> {
+  return withSchedule(client, bucket, id, async (schedule) => {
+    const description = await schedule.describe();
+    const { job } = contentOf(description);
+    const lastRun = await lastRunOf(client, job);
+    const idle = description.info.runningActions.length === 0;
+    const started = lastRun ? Boolean(lastRun.endedAt) && (idle || (await windsUp(schedule))) : idle;
+    if (started) await schedule.trigger(ScheduleOverlapPolicy.SKIP);
+    return { job, started };
+  });
+}
+
+/** A schedule's own workflow ends a moment after its job, and until then a trigger would be dropped. */
+async function windsUp(schedule: ScheduleHandle): Promise<boolean> {
+  for (let look = 0; look < 10; look++) {
+    if ((await schedule.describe()).info.runningActions.length === 0) return true;
+    await sleep(500);
+  }
+  return false;
+}
+
+function scheduleOf(input: ScheduledInput): ScheduleOptions {
+  const { bucket, configuration } = input;
+  const { Frequency = 'Daily', Cron = CRON_OF[Frequency] } = configuration.Schedule;
+  return {
+    scheduleId: scheduleId(bucket, configuration.Id),
+    spec: { cronExpressions: [Cron] },
+    // Of all the runs that an outage held back, one starts and the rest are skipped as overlapping it.
+    policies: { overlap: ScheduleOverlapPolicy.SKIP, catchupWindow: '365 days' },
+    state: { paused: !configuration.IsEnabled },
+    action: {
+      type: 'startWorkflow',
+      workflowType: SCHEDULED_WORKFLOW,
+      workflowId: scheduleId(bucket, configuration.Id),
+      taskQueue: ROLE_QUEUES.workflow,
+      args: [input],
+      staticSummary: describeJob(jobOf(bucket, configuration)),
+    },
+  };
+}
+
+function scheduleId(bucket: string, id: string): string {
+  return `${ID_PREFIX}/${bucket}/${id}`;
+}
+
+function contentOf({ action }: ScheduleDescription): ScheduledInput & { job: string } {
+  const [input] = action.args as [ScheduledInput];
+  return { ...input, job: jobId(jobOf(input.bucket, input.configuration)) };
+}
+
+async function withSchedule<T>(
+  client: Client,
+  bucket: string,
+  id: string,
+  work: (schedule: ScheduleHandle) => Promise<T>,
+): Promise<T> {
+  try {
+    return await work(client.schedule.getHandle(scheduleId(bucket, id)));
+  } catch (error) {
+    if (!(error instanceof ScheduleNotFoundError)) throw error;
+    throw new ConfigurationError('NoSuchConfiguration', `Bucket "${bucket}" has no configuration "${id}".`);
+  }
+}

@@ -1,0 +1,179 @@
+import {
+  type Client,
+  type WorkflowExecutionDescription,
+  type WorkflowExecutionInfo,
+  type WorkflowHandle,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { PermanentError, UsageError } from '../base/errors.js';
+import { ENDED_STATES, type JobState, type JobSummary, RUNNING_STATES } from '../inventory/job/summary.js';
+import {
+  INVENTORY_WORKFLOW,
+  type JobMemo,
+  type JobProgress,
+  newProgress,
+  PAUSE_SIGNAL,
+  PROGRESS_QUERY,
+  RESUME_SIGNAL,
+  summarizeJob,
+  THROTTLE_SIGNAL,
+} from '../workflows/inventory/protocol.js';
+import { withWorkInFlight } from './job-status.js';
+import type { JobDetails, JobsQuery } from './job-types.js';
+
+/** How long `showJob` waits for a worker before it settles for what Temporal knows. */
+const QUERY_WAIT_MS = 4000;
+/** An activity that no worker has taken for this long is worth a mention. */
+const QUEUED_SECONDS = 5;
+
+const STATE_FILTERS = ['Running', 'Paused', ...RUNNING_STATES, ...ENDED_STATES] as const;
+const CLOSED_AS: Record<string, JobState> = {
+  COMPLETED: 'Done',
+  CANCELLED: 'Cancelled',
+  TERMINATED: 'Terminated',
+};
+
+type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
+
+export class NoSuchJobError extends PermanentError {}
+
+/** The runs that Temporal still remembers: running ones first, then the latest. It asks no worker. */
+export async function listJobs(client: Client, query: JobsQuery = {}): Promise<JobSummary[]> {
+  const { bucket, id, endedSince, limit = 100 } = query;
+  const state = query.state && parseState(query.state);
+  const running = state && !ENDED_STATES.some((ended) => ended === state);
+  const conditions = [
+    `WorkflowType = "${INVENTORY_WORKFLOW}"`,
+    running ? 'ExecutionStatus = "Running"' : 'ExecutionStatus != "ContinuedAsNew"',
+    bucket && `WorkflowId STARTS_WITH ${JSON.stringify(`inventory/${bucket}/`)}`,
+    // A SQL visibility store gives running workflows a close time in the far future.
+    endedSince && `ExecutionStatus != "Running" AND CloseTime >= "${endedSince.toISOString()}"`,
+  ];
+  const jobs: JobSummary[] = [];
+  const pageSize = Math.min(1000, Math.max(100, limit));
+  for await (const info of client.workflow.list({
+    query: conditions.filter(Boolean).join(' AND '),
+    pageSize,
+  })) {
+    const job = isJob(info) && summaryOf(info);
+    if (!job || (bucket ?? job.bucket) !== job.bucket || (id ?? job.id) !== job.id) continue;
+    const matches = state === 'Paused' ? job.paused : [undefined, 'Running', job.state].includes(state);
+    if (matches && jobs.push(job) >= limit) break;
+  }
+  return jobs;
+}
+
+/** A job's latest run, if Temporal still remembers it. It asks no worker. */
+export async function lastRunOf(client: Client, job: string): Promise<JobSummary | undefined> {
+  try {
+    return summaryOf(await describeRun(client, job));
+  } catch (error) {
+    if (!(error instanceof NoSuchJobError)) throw error;
+  }
+}
+
+/** A job's latest run, with its pace and its retries if it is running. */
+export async function showJob(client: Client, job: string): Promise<JobDetails> {
+  const handle = client.workflow.getHandle(job);
+  let description = await describeRun(client, job);
+  let answer: JobProgress | undefined;
+  if (description.status.name === 'RUNNING') {
+    answer = await client
+      .withDeadline(Date.now() + QUERY_WAIT_MS, () => handle.query<JobProgress>(PROGRESS_QUERY))
+      .catch(() => undefined);
+    description = await describeRun(client, job);
+  }
+  const running = description.status.name === 'RUNNING';
+  const status = withWorkInFlight((running && answer) || progressOf(description), description);
+  const { objects, estimatedObjects, paceFrom, waitingFor, retries } = status;
+  const seconds = paceFrom && answer && status.state === 'Copy' ? (Date.now() - paceFrom.time) / 1000 : 0;
+  const rate = paceFrom && seconds > 0 ? Math.max(0, objects - paceFrom.objects) / seconds : undefined;
+  return {
+    ...summarizeJob(job, memoOf(description).job, status),
+    run: description.runId,
+    running,
+    estimatedObjects: running && estimatedObjects > 0 ? Math.max(objects, estimatedObjects) : undefined,
+    objectsPerSecond: rate && Math.round(rate),
+    secondsLeft:
+      rate && estimatedObjects > objects ? Math.ceil((estimatedObjects - objects) / rate) : undefined,
+    rowsPerSecond: status.rowsPerSecond,
+    waitingFor:
+      running && !answer ? 'a worker with the workflow role' : (waitingFor ?? waitingForWorker(description)),
+    retries,
+  };
+}
+
+/** Its readers stop within seconds. Groups that were being read are read again after `resumeJob`. */
+export function pauseJob(client: Client, job: string): Promise<void> {
+  return steer(client, job, (handle) => handle.signal(PAUSE_SIGNAL));
+}
+
+export function resumeJob(client: Client, job: string): Promise<void> {
+  return steer(client, job, (handle) => handle.signal(RESUME_SIGNAL));
+}
+
+/** Sets the limit of the run in progress. `null` lifts it. */
+export async function throttleJob(client: Client, job: string, rowsPerSecond: number | null): Promise<void> {
+  if (rowsPerSecond !== null && !(Number.isSafeInteger(rowsPerSecond) && rowsPerSecond > 0))
+    throw new UsageError('A limit is a whole number of rows a second above 0, or null for none.');
+  return steer(client, job, (handle) => handle.signal(THROTTLE_SIGNAL, rowsPerSecond));
+}
+
+/** The job removes what it delivered, unless its report is already whole. */
+export function cancelJob(client: Client, job: string): Promise<void> {
+  return steer(client, job, (handle) => handle.cancel());
+}
+
+async function steer(
+  client: Client,
+  job: string,
+  send: (handle: WorkflowHandle) => Promise<unknown>,
+): Promise<void> {
+  const { state, endedAt } = summaryOf(await describeRun(client, job));
+  if (endedAt) throw new PermanentError(`Job ${job} is not running. It ended as ${state} at ${endedAt}.`);
+  await send(client.workflow.getHandle(job));
+}
+
+async function describeRun(client: Client, job: string): Promise<WorkflowExecutionDescription> {
+  try {
+    const description = await client.workflow.getHandle(job).describe();
+    if (isJob(description)) return description;
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+  throw new NoSuchJobError(`There is no job "${job}". "stocktake jobs list" shows those that Temporal has.`);
+}
+
+function waitingForWorker({ raw }: WorkflowExecutionDescription): string | undefined {
+  const queued = raw.pendingActivities?.find(
+    ({ lastStartedTime, lastFailure, scheduledTime }) =>
+      !lastStartedTime && !lastFailure && Date.now() / 1000 - Number(scheduledTime?.seconds) > QUEUED_SECONDS,
+  );
+  return queued && `a free worker to run ${queued.activityType?.name}`;
+}
+
+function parseState(text: string): (typeof STATE_FILTERS)[number] {
+  const state = STATE_FILTERS.find((name) => name.toLowerCase() === text.toLowerCase());
+  if (state) return state;
+  throw new UsageError(`There is no state "${text}". The choices are ${STATE_FILTERS.join(', ')}.`);
+}
+
+/** Another application in the namespace may also have a workflow named `inventory`. */
+function isJob({ type, memo }: Execution): boolean {
+  return type === INVENTORY_WORKFLOW && Boolean((memo as Partial<JobMemo> | undefined)?.job?.destination);
+}
+
+function memoOf({ memo }: Execution): JobMemo {
+  return memo as unknown as JobMemo;
+}
+
+function summaryOf(info: Execution): JobSummary {
+  return { ...summarizeJob(info.workflowId, memoOf(info).job, progressOf(info)), run: info.runId };
+}
+
+/** A job that was ended from outside had no chance to say so in its memo. */
+function progressOf(info: Execution): JobProgress {
+  const { job, progress = newProgress(job, info.startTime.getTime()) } = memoOf(info);
+  if (progress.endedAt || !info.closeTime) return progress;
+  return { ...progress, state: CLOSED_AS[info.status.name] ?? 'Failed', endedAt: info.closeTime.getTime() };
+}

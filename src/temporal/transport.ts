@@ -1,0 +1,80 @@
+import { randomUUID } from 'node:crypto';
+import { Client, Connection } from '@temporalio/client';
+import { messageOf } from '../base/errors.js';
+import { packParcel } from '../counters/parcel.js';
+import type { Transport } from '../counters/producer/transport.js';
+import { COUNTERS_QUEUE, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
+import type { TemporalConfig } from './config.js';
+import { fetchPolicy } from './policy.js';
+
+// The sender has to bound a history: while the workers are down nothing else can, and Temporal terminates a
+// run that grows too large, with all that it has acknowledged.
+const EPOCH_SENDS = 200;
+const EPOCH_BYTES = 4_000_000;
+
+const SEND_DEADLINE_MS = 20_000;
+const POLICY_DEADLINE_MS = 5000;
+
+export interface TemporalTransport extends Transport {
+  /** Ends the calls that are under way, so that they do not keep the process alive. */
+  interrupt(): void;
+  close(): Promise<void>;
+}
+
+/** Sends batches as signals to this producer's intake workflows. It connects when first used. */
+export function createTemporalTransport({ connectionOptions, namespace }: TemporalConfig): TemporalTransport {
+  const connection = Connection.lazy({
+    ...connectionOptions,
+    // No retries but the outbox's, whose timers let the process end and whose sends are counted below.
+    interceptors: [],
+    channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 },
+  });
+  const client = new Client({ connection, namespace });
+  const producer = randomUUID();
+  let epoch = { number: 0, sends: 0, bytes: 0 };
+  const calls = new Set<AbortController>();
+
+  async function call<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    calls.add(controller);
+    try {
+      return await client.withDeadline(Date.now() + limitMs, () =>
+        client.withAbortSignal(controller.signal, work),
+      );
+    } catch (error) {
+      const reason = messageOf((error as Error).cause ?? error);
+      throw new Error(`Temporal at ${connection.options.address}: ${reason}`);
+    } finally {
+      calls.delete(controller);
+    }
+  }
+
+  function interrupt(): void {
+    for (const controller of calls) controller.abort();
+  }
+
+  return {
+    async send(batches) {
+      const parcel = await packParcel(batches);
+      if (epoch.sends >= EPOCH_SENDS || epoch.bytes >= EPOCH_BYTES)
+        epoch = { number: epoch.number + 1, sends: 0, bytes: 0 };
+      epoch.sends++;
+      epoch.bytes += parcel.length;
+      const workflowId = `intake/${producer}/${epoch.number}`;
+      await call(SEND_DEADLINE_MS, () =>
+        client.workflow.signalWithStart('intake', {
+          workflowId,
+          taskQueue: COUNTERS_QUEUE,
+          signal: PARCEL_SIGNAL,
+          signalArgs: [parcel],
+        }),
+      );
+    },
+    fetchPolicy: () => call(POLICY_DEADLINE_MS, () => fetchPolicy(client)),
+    interrupt,
+    async close() {
+      interrupt();
+      await connection.close();
+    },
+  };
+}

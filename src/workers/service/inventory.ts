@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
+import { runActivity } from '../../activities/activity.js';
+import { inventoryActivities, outcomeActivities } from '../../activities/inventory.js';
+import type { Logger } from '../../base/log.js';
+import { jobId } from '../../inventory/job/build.js';
+import type { Settings } from '../../settings/settings.js';
+import { pollersOf } from '../../temporal/pollers.js';
+import { hasSearchAttributes, registerSearchAttributes } from '../../temporal/search-attributes.js';
+import {
+  type InventoryRole,
+  ROLE_QUEUES,
+  type ScheduleActivities,
+} from '../../workflows/inventory/protocol.js';
+import type { Outcomes } from '../outcomes.js';
+import type { QueueWorker } from '../worker.js';
+import type { JobSources } from './job-sources.js';
+import { checkStaging, joinStaging } from './shared-staging.js';
+import { keepSweeping } from './sweep.js';
+
+/** A pause or a cancellation reaches an activity only with a heartbeat. */
+const HEARTBEAT_MS = 2000;
+const FIRST_POLL_WAIT_MS = 10_000;
+
+export interface InventoryContext {
+  settings: Settings;
+  client: Client;
+  sources: JobSources;
+  outcomes: Outcomes;
+  log: Logger;
+}
+
+export interface InventoryRoles {
+  queues: Record<InventoryRole, QueueWorker>;
+  /** Call it once the workers run. Of two that start together, neither sees the other before that. */
+  confirmStaging(): Promise<void>;
+  /** The workflow role's chores. */
+  sweep(signal: AbortSignal): Promise<void>;
+}
+
+/** The workflow, copy and transfer roles. */
+export async function prepareInventory(
+  roles: InventoryRole[],
+  { settings, client, sources, outcomes, log }: InventoryContext,
+): Promise<InventoryRoles> {
+  const { staging, identity } = await joinStaging(client, settings);
+  await checkStaging(client, staging);
+  if (roles.includes('workflow')) await registerSearchAttributes(client, log);
+
+  let searchable = false;
+  const prepareJob: ScheduleActivities['prepareJob'] = ({ bucket, configuration }) =>
+    runActivity(async () => {
+      const job = await sources.jobFor(bucket, configuration);
+      searchable ||= await hasSearchAttributes(client);
+      return {
+        workflowId: jobId(job),
+        input: {
+          job,
+          queues: { steps: ROLE_QUEUES.workflow, copy: ROLE_QUEUES.copy, transfer: ROLE_QUEUES.transfer },
+          heartbeatSeconds: settings.heartbeatSeconds,
+          waitSeconds: settings.waitSeconds,
+          deadlineHours: configuration.DeadlineHours ?? settings.deadlineHours,
+          listing: searchable ? 'searchable' : 'memo',
+          ...outcomes.input,
+        },
+      };
+    });
+  const { copyGroup, transferGroups, ...steps } = inventoryActivities({
+    staging,
+    sourceOf: sources.sourceOf,
+  });
+  const common = { identity, maxHeartbeatThrottleInterval: HEARTBEAT_MS };
+
+  return {
+    queues: {
+      workflow: {
+        ...common,
+        taskQueue: ROLE_QUEUES.workflow,
+        workflows: true,
+        activities: { ...steps, prepareJob, ...outcomeActivities(outcomes) },
+        // How long a job waits for a worker that has died before another takes over.
+        stickyQueueScheduleToStartTimeout: '3s',
+      },
+      copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup } },
+      transfer: { ...common, taskQueue: ROLE_QUEUES.transfer, activities: { transferGroups } },
+    },
+    async confirmStaging() {
+      const deadline = Date.now() + FIRST_POLL_WAIT_MS;
+      for (const role of roles) {
+        while (!(await pollersOf(client, role)).includes(identity) && Date.now() < deadline) await sleep(100);
+      }
+      await checkStaging(client, staging);
+    },
+    sweep: (signal) => keepSweeping({ client, staging, outcomes, log }, settings.sweepSeconds, signal),
+  };
+}

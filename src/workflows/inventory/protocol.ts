@@ -1,0 +1,133 @@
+// What clients need to know of the inventory workflows. It imports no workflow code, so they stay light.
+import type { Configuration } from '../../inventory/job/configuration.js';
+import type { Job, JobResult } from '../../inventory/job/job.js';
+import type { JobState, JobSummary } from '../../inventory/job/summary.js';
+
+export const INVENTORY_WORKFLOW = 'inventory';
+export const SCHEDULED_WORKFLOW = 'scheduledInventory';
+export const PROGRESS_QUERY = 'progress';
+export const PAUSE_SIGNAL = 'pause';
+export const RESUME_SIGNAL = 'resume';
+/** Takes rows a second, or null for no limit. */
+export const THROTTLE_SIGNAL = 'throttle';
+export const BUCKET_ATTRIBUTE = 'StocktakeBucket';
+export const STATE_ATTRIBUTE = 'StocktakeState';
+
+/** The task queue of each inventory role. The short steps run beside the workflows, never behind a copy. */
+export const ROLE_QUEUES = {
+  workflow: 'stocktake-inventory',
+  copy: 'stocktake-copy',
+  transfer: 'stocktake-transfer',
+} as const;
+
+export type InventoryRole = keyof typeof ROLE_QUEUES;
+
+/** What a schedule holds. */
+export interface ScheduledInput {
+  bucket: string;
+  configuration: Configuration;
+}
+
+export interface ScheduleActivities {
+  /** Turns a configuration into a job, by the settings of the worker. */
+  prepareJob(scheduled: ScheduledInput): Promise<{ workflowId: string; input: InventoryInput }>;
+}
+
+export interface InventoryInput {
+  job: Job;
+  /** The task queues for reading groups, for delivering them, and for the short steps around those. */
+  queues: { copy: string; transfer: string; steps: string };
+  /** How long a worker may be silent before its activity is tried again. */
+  heartbeatSeconds: number;
+  /** About how long to wait for a server that is down, or a chunk that no shard holds. */
+  waitSeconds: number;
+  /** The time that names the report, in epoch milliseconds, if not the workflow's start. */
+  scheduledAt?: number;
+  /** The job fails if it has no manifest this long after its start. */
+  deadlineHours?: number;
+  /** Whether its progress is kept in its memo, and in search attributes too. A private server needs neither. */
+  listing?: 'memo' | 'searchable';
+  /** Whether its worker has a reporting database, and a webhook. */
+  recordsUsage?: boolean;
+  callsWebhook?: boolean;
+}
+
+export interface JobProgress {
+  state: JobState;
+  paused: boolean;
+  rowsPerSecond?: number;
+  /** Epoch milliseconds. */
+  startedAt: number;
+  endedAt?: number;
+  /** These count the groups that have been read, and no work in flight. */
+  objects: number;
+  groups: number;
+  files: number;
+  /** The planner's guess at the final number of objects; 0 if the source cannot tell. */
+  estimatedObjects: number;
+  /** When copying last began, resumed or changed its limit. The rate is measured from there. */
+  paceFrom?: { time: number; objects: number };
+  /** What the job is waiting for, other than the retry of an activity. */
+  waitingFor?: string;
+  scheduled?: boolean;
+  owner?: string;
+  result?: JobResult;
+  error?: string;
+}
+
+/** What Temporal can tell of a job without asking a worker. */
+export interface JobMemo {
+  job: Job;
+  progress?: JobProgress;
+}
+
+export function newProgress({ rowsPerSecond }: Job, startedAt: number): JobProgress {
+  const counts = { objects: 0, groups: 0, files: 0, estimatedObjects: 0 };
+  return { state: 'Plan', paused: false, rowsPerSecond, startedAt, ...counts };
+}
+
+export function summarizeJob(workflowId: string, job: Job, progress: JobProgress): JobSummary {
+  const { owner, state, paused, objects, files, result, error, startedAt, endedAt } = progress;
+  return {
+    job: workflowId,
+    bucket: job.bucket,
+    id: job.id,
+    owner,
+    destination: job.destination.url,
+    scheduled: progress.scheduled ?? false,
+    state,
+    paused: paused && !endedAt,
+    objects: result?.objects ?? objects,
+    files: result?.files ?? files,
+    objectBytes: result?.objectBytes,
+    reportBytes: result?.reportBytes,
+    manifest: result?.manifest,
+    error,
+    startedAt: new Date(startedAt).toISOString(),
+    endedAt: endedAt ? new Date(endedAt).toISOString() : undefined,
+  };
+}
+
+/** How every job is started, so that it can be listed and reads well in the Temporal UI. */
+export function jobStartOptions(input: InventoryInput): {
+  taskQueue: string;
+  args: [InventoryInput];
+  memo: { job: Job };
+  staticSummary: string;
+} {
+  const { job, queues } = input;
+  return { taskQueue: queues.steps, args: [input], memo: { job }, staticSummary: describeJob(job) };
+}
+
+/** One line of Markdown, within Temporal's 400 bytes. */
+export function describeJob({ bucket, destination }: Job): string {
+  return `Inventory of ${codeSpan(bucket, 160)} to ${codeSpan(destination.url, 160)}`;
+}
+
+/** Markdown in which users' text stays text, cut to at most about `bytes`. */
+export function codeSpan(text: string, bytes: number): string {
+  const plain = text.replace(/[`\p{Cc}]/gu, "'");
+  const characters = [...plain];
+  const room = /^[ -~]*$/.test(plain) ? bytes : bytes / 4;
+  return `\`${characters.slice(0, room).join('')}${characters.length > room ? '…' : ''}\``;
+}

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { buildJob, jobId } from '../../../../src/inventory/job/build.js';
+import { STRATEGIES } from '../../../../src/inventory/job/job.js';
+import { WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
+import { postgresSource } from '../../../../src/inventory/sources/postgres/index.js';
+import { fieldsNamed } from '../../../../src/report-format/fields.js';
+import { watchTemporal } from '../../../support/history.js';
+import { createNamespace, eventually, tempDir } from '../../../support/index.js';
+import { startMover } from '../../../support/mover.js';
+import { reportOf, runInventory } from '../../../support/read-report.js';
+import { readSource } from '../../../support/read-source.js';
+import { addFilledBucket, createShardedStore, sql, storedKeys } from '../../../support/sharded-store.js';
+
+let env, temporal;
+beforeAll(async () => {
+  env = await createNamespace();
+  temporal = await watchTemporal(env);
+});
+afterAll(() => temporal.close());
+
+test.concurrent.each(STRATEGIES)(
+  '%s gives each object once while chunks split and move',
+  async (strategy) => {
+    const store = await createShardedStore(2);
+    // Enough chunks for the large groups to take the binary search; few where each costs an activity.
+    const bucket = await addFilledBucket(store, 'media', 12_000, strategy === 'chunk' ? 8 : 64);
+    const before = await storedKeys(store, bucket);
+    // The mover leaves the first chunk alone. It stays unreadable until the job has had to plan again.
+    const markFirst = (moving) =>
+      sql(store.shardUrls[0], 'UPDATE s3db.chunks SET moving = $1 WHERE hash_from = 0', [moving]);
+    await markFirst(true);
+    const mover = await startMover(store, bucket, strategy.length);
+    const to = tempDir();
+    const command = runInventory({ source: store.url, bucket: 'media', strategy, to }, { env });
+    const id = jobId({ bucket: 'media', id: 'default', destination: { url: to } });
+    await eventually(async () => {
+      expect(mover.counts.moves).toBeGreaterThan(2);
+      expect(await temporal.activities(id)).toContainEqual(expect.objectContaining({ name: 'planRound' }));
+    }, 1500);
+    await markFirst(false);
+    // On a slow machine the chunks outrun the job, and it would end only by luck.
+    await Promise.race([command, sleep(15_000)]);
+    await mover.stop();
+    const { keys } = await reportOf(command);
+
+    const untouched = (key) => !mover.touched.has(key);
+    expect(keys.filter(untouched)).toEqual(before.filter(untouched));
+    expect(new Set(keys).size).toBe(keys.length);
+  },
+);
+
+test.concurrent.each([
+  ['rewritten', 'ALTER TABLE s3db.objects ALTER size TYPE bigint USING size + 0'],
+  ['replaced', 'ALTER TABLE s3db.objects RENAME TO old; CREATE TABLE s3db.objects AS TABLE s3db.old'],
+  [
+    'swapped',
+    'INSERT INTO s3db.spare TABLE s3db.objects; ALTER TABLE s3db.objects RENAME TO old; ALTER TABLE s3db.spare RENAME TO objects',
+  ],
+])('a table that is %s just after the snapshot is not taken for empty', async (_, change) => {
+  const store = await createShardedStore(1);
+  await addFilledBucket(store, 'media', 100, 1);
+  await sql(store.shardUrls[0], 'CREATE TABLE s3db.spare (LIKE s3db.objects)');
+  let bytes = 0;
+  const read = () =>
+    postgresSource({ url: store.url }).read({
+      job: buildJob({ source: 'store', bucket: 'media', destination: { url: '/' } }),
+      group: { shard: 0, regions: [WHOLE_BUCKET], rows: 0 },
+      fields: fieldsNamed(['Key']),
+      facts: { fields: [] },
+      write: async (chunk) => {
+        bytes += chunk.length;
+      },
+      signal: new AbortController().signal,
+    });
+
+  const admin = new pg.Client(store.shardUrls[0]);
+  await admin.connect();
+  await admin.query(`BEGIN; ${change}`);
+  const refused = expect(read()).rejects.toThrow('was rewritten while it was being read');
+  const blocked =
+    "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+  await eventually(async () => expect(await sql(store.shardUrls[0], blocked)).toHaveLength(1));
+  await admin.query('COMMIT');
+  await admin.end();
+  await refused;
+  expect((await read()).covered).toEqual([WHOLE_BUCKET]);
+  expect(bytes).toBeGreaterThan(100 * 20);
+});
+
+test.concurrent('one stray row is left out, from whichever gap between the chunks of a shard', async () => {
+  const store = await createShardedStore(2);
+  const keys = await storedKeys(store, await addFilledBucket(store, 'media', 6000, 8));
+  expect((await readSource({ url: store.url })).keys).toEqual(keys);
+  const chunk = 2 ** 29;
+  for (const [shard, hash] of [
+    [1, 0],
+    [0, chunk],
+    [0, 4 * chunk - 1],
+    [0, 8 * chunk - 1],
+    [0, 8 * chunk],
+    [1, null],
+  ]) {
+    const url = store.shardUrls[shard];
+    await sql(url, "INSERT INTO s3db.objects (bucket_id, key, key_hash) VALUES (1, 'stray', $1)", [hash]);
+    expect((await readSource({ url: store.url })).keys).toEqual(keys);
+    await sql(url, "DELETE FROM s3db.objects WHERE key = 'stray'");
+  }
+});
+
+test.concurrent('a chunk that never settles fails the job, which names it', async () => {
+  const store = await createShardedStore(1);
+  await addFilledBucket(store, 'media', 100, 2);
+  await sql(store.shardUrls[0], 'UPDATE s3db.chunks SET moving = true WHERE hash_from = 0');
+  const { exitCode, stderr } = await runInventory(
+    { source: store.url, bucket: 'media' },
+    { env: { ...env, STOCKTAKE_WAIT_SECONDS: '1' } },
+  );
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain('Gave up on hashes 0 to 2147483648 on shard 0');
+});
