@@ -2,8 +2,9 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { formatCount } from '../src/cli/common/terminal.js';
 import type { JobResult } from '../src/inventory/job/job.js';
-import { ensureProgram, type LocalPostgres } from '../src/local/index.js';
+import type { LocalPostgres } from '../src/local/index.js';
 import { addFilledBucket, createStore, type ShardedStore, sql } from '../test/support/sharded-layout.js';
+import { ensureTool } from '../test/support/tools.js';
 import { type Bench, STOCKTAKE, timeCommand } from './support/index.js';
 
 export const BUCKET = 'media';
@@ -46,7 +47,7 @@ export async function timeCopy(
   select: string,
   filter?: string,
 ): Promise<{ seconds: number; bytes: number }> {
-  const psql = await ensureProgram('psql');
+  const psql = await ensureTool('psql');
   const output = filter ? join(bench.tempDir(), 'rows') : '/dev/null';
   const script = `for url in "$@"; do "$PSQL" -X "$url" -c "$COPY" ${filter ? `| ${filter}` : ''}; done > "$OUTPUT"`;
   const env = { PSQL: psql, COPY: `COPY (${select}) TO STDOUT (FORMAT csv)`, OUTPUT: output };

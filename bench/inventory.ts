@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
 import { formatCount } from '../src/cli/common/terminal.js';
-import { ensureProgram, isEmulated } from '../src/local/index.js';
+import { isEmulated, PROGRAMS } from '../src/local/index.js';
 import { createS3Client } from '../src/storage/s3-client.js';
 import { type ShardedStore, sql } from '../test/support/sharded-layout.js';
+import { ensureTool } from '../test/support/tools.js';
 import {
   BUCKET,
   buildStore,
@@ -23,7 +24,7 @@ export async function run(bench: Bench): Promise<void> {
   const [server, temporal, pigz] = await Promise.all([
     startStoreServer(bench),
     bench.temporal(),
-    ensureProgram('pigz'),
+    ensureTool('pigz'),
   ]);
   const store = await buildStore(server, objects);
   const tenth = await buildStore(server, Math.round(objects / 10));
@@ -94,7 +95,7 @@ export async function run(bench: Bench): Promise<void> {
       measure: 'A bucket of 1,000 objects',
       result: describeRun(small),
       target: 'under 3 s with native Temporal',
-      met: small.seconds < 3 || (isEmulated('temporal') ? undefined : false),
+      met: small.seconds < 3 || (isEmulated(PROGRAMS.temporal) ? undefined : false),
     },
     { measure: 'group, 32 groups', result: `${describeRun(groups)}, ${groups.pages.toFixed(1)}x the pages` },
     { measure: 'COPY | pigz -1', result: `${parallel.seconds.toFixed(1)} s, ${megabytes(parallel.bytes)}` },

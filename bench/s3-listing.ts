@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
 import { formatCount, printTable } from '../src/cli/common/terminal.js';
-import { ensureProgram, type S3Env } from '../src/local/index.js';
+import type { S3Env } from '../src/local/index.js';
 import { SHAPES } from '../test/support/key-shapes.js';
+import { ensureTool } from '../test/support/tools.js';
 import { describeRun, timeInventory } from './inventory-store.js';
 import type { Served } from './s3-listing-store.js';
 import { type Bench, printResults } from './support/index.js';
@@ -16,7 +17,7 @@ const BASELINE_PAGES = 100;
 export async function run(bench: Bench): Promise<void> {
   const objects = Math.round(5_000_000 * bench.scale);
   const pages = Math.ceil(objects / PAGE_KEYS);
-  const [temporal, rclone] = await Promise.all([bench.temporal(), ensureProgram('rclone')]);
+  const [temporal, rclone] = await Promise.all([bench.temporal(), ensureTool('rclone')]);
 
   async function inventory(shape: string, count: number) {
     const { value, served } = await withStore(shape, count, count, (env) =>

@@ -1,14 +1,15 @@
 // What a job does to the latency of point reads on a shard. In production the shard has a machine to itself, so
 // here PostgreSQL and pgbench get the first core, and the worker and Temporal the others.
+
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import pg from 'pg';
 import { formatCount } from '../src/cli/common/terminal.js';
-import { ensureProgram } from '../src/local/index.js';
 import { putConfiguration, triggerConfiguration } from '../src/temporal/configurations.js';
 import { addFilledBucket, createStore } from '../test/support/sharded-layout.js';
+import { ensureTool } from '../test/support/tools.js';
 import { startStoreServer } from './inventory-store.js';
 import { type Fleet, until, withFleet } from './service-fleet.js';
 import { type Bench, printResults } from './support/index.js';
@@ -97,7 +98,7 @@ async function readsBesideJob(
 async function pointReads(bench: Bench, shard: string): Promise<Read[]> {
   const cwd = bench.tempDir();
   writeFileSync(join(cwd, 'read.sql'), POINT_READ);
-  const pgbench = await ensureProgram('pgbench');
+  const pgbench = await ensureTool('pgbench');
   const options = `-n -M prepared -c 8 -R ${READS_PER_SECOND} -T ${SECONDS} -f read.sql -l`.split(' ');
   await execa('taskset', ['--cpu-list', '0', pgbench, ...options, shard], { cwd });
   const log = readdirSync(cwd).find((name) => name.startsWith('pgbench_log')) as string;

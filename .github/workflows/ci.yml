@@ -25,10 +25,8 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
-      # MinIO, SeaweedFS and Temporal come from conda-forge where there is no Homebrew.
-      - if: runner.os == 'Linux'
-        uses: mamba-org/setup-micromamba@v2
+      # conda-forge has what apt and Homebrew lack, such as MinIO.
+      - uses: mamba-org/setup-micromamba@v2
       # With nobody to ask, the tests would not use sudo.
-      - if: runner.os == 'Linux'
-        run: npm ci && npx stocktake setup --yes postgres memcached pgbouncer chromium
+      - run: npm ci && npm run setup:tests -- --yes
       - run: .ci/run

@@ -7,7 +7,8 @@ import {
   type LocalMinio,
   type LocalPostgres,
   type LocalTemporal,
-  type ProgramName,
+  PROGRAMS,
+  type Program,
   type Service,
   startMemcached,
   startMinio,
@@ -45,11 +46,12 @@ export async function withBench(scale: number, run: (bench: Bench) => Promise<vo
 
   isolateProcess({ STOCKTAKE_DATA_DIR: tempDir() });
 
-  const servers = new Map<Service, ProgramName>();
-  async function track<T extends Service>(name: ProgramName, starting: Promise<T>): Promise<T> {
+  const servers = new Map<Service, Program>();
+  async function track<T extends Service>(program: Program, starting: Promise<T>): Promise<T> {
     const server = await starting;
-    servers.set(server, name);
-    if (isEmulated(name)) console.error(`${name} is emulated here, and far slower than a native server.`);
+    servers.set(server, program);
+    if (isEmulated(program))
+      console.error(`${program.name} is emulated here, and far slower than a native server.`);
     return server;
   }
 
@@ -57,13 +59,13 @@ export async function withBench(scale: number, run: (bench: Bench) => Promise<vo
     await run({
       scale,
       tempDir,
-      temporal: () => track('temporal', startTemporal({ dir: tempDir() })),
-      postgres: (settings) => track('postgres', startPostgres({ dir: tempDir(), settings })),
-      memcached: (options) => track('memcached', startMemcached(options)),
-      minio: () => track('minio', startMinio({ dir: tempDir() })),
+      temporal: () => track(PROGRAMS.temporal, startTemporal({ dir: tempDir() })),
+      postgres: (settings) => track(PROGRAMS.postgres, startPostgres({ dir: tempDir(), settings })),
+      memcached: (options) => track(PROGRAMS.memcached, startMemcached(options)),
+      minio: () => track(PROGRAMS.minio, startMinio({ dir: tempDir() })),
       emulatedSeconds: () =>
         [...servers].reduce(
-          (sum, [{ pid }, name]) => sum + (isEmulated(name) ? processorSeconds(pid) : 0),
+          (sum, [{ pid }, program]) => sum + (isEmulated(program) ? processorSeconds(pid) : 0),
           0,
         ),
     });

@@ -6,7 +6,7 @@ import { devPath } from '../local/dev-state.js';
 import { ensureProgram } from '../local/install.js';
 import { choosePort, freePort } from '../local/ports.js';
 import type { RunningProcess } from '../local/process.js';
-import { SERVICE_PROGRAMS } from '../local/programs.js';
+import { PROGRAMS } from '../local/programs.js';
 import { supervise } from '../local/supervise.js';
 import { startTogether, stopTogether } from '../local/together.js';
 import { interruptSignal } from './common/interrupt.js';
@@ -45,7 +45,7 @@ async function run(options: Options): Promise<void> {
   const { loadSettings } = await import('../settings/settings.js');
   const { dataDir, logLevel, staging = devPath(dataDir, 'staging') } = loadSettings();
   // Before we take over Ctrl-C, so that it still ends a long installation.
-  for (const program of SERVICE_PROGRAMS) await ensureProgram(program);
+  for (const program of Object.values(PROGRAMS)) await ensureProgram(program);
 
   const interrupt = interruptSignal();
   const interrupted = once(interrupt, 'abort').then(() => console.error('Stopping...'));

@@ -1,16 +1,18 @@
 import { Argument, type Command } from 'commander';
 import { messageOf, PermanentError } from '../base/errors.js';
 import { ensureProgram } from '../local/install.js';
-import { isEmulated, PROGRAMS, type ProgramName, SERVICE_PROGRAMS } from '../local/programs.js';
+import { isEmulated, PROGRAMS } from '../local/programs.js';
 import { examples, jsonOption } from './common/options.js';
 import { printJson, printTable } from './common/terminal.js';
+
+type ProgramName = keyof typeof PROGRAMS;
 
 export function define(command: Command): void {
   command
     .addArgument(
       new Argument('[programs...]', 'what to find or install')
         .choices(Object.keys(PROGRAMS))
-        .default(SERVICE_PROGRAMS, SERVICE_PROGRAMS.join(' ')),
+        .default(Object.keys(PROGRAMS), 'all'),
     )
     .option('-y, --yes', 'use sudo without asking first')
     .addOption(jsonOption())
@@ -23,7 +25,8 @@ async function run(names: ProgramName[], options: { yes?: boolean; json?: boolea
   const failures: string[] = [];
   for (const program of new Set(names)) {
     try {
-      found.push({ program, path: await ensureProgram(program, options), emulated: isEmulated(program) });
+      const path = await ensureProgram(PROGRAMS[program], options);
+      found.push({ program, path, emulated: isEmulated(PROGRAMS[program]) });
     } catch (error) {
       failures.push(messageOf(error));
     }

@@ -1,9 +1,8 @@
 export { runningDevEnv } from './dev-state.js';
-export { ensureProgram } from './install.js';
 export { type LocalMemcached, startMemcached } from './memcached.js';
 export { type LocalMinio, type S3Env, startMinio } from './minio.js';
 export { ensureDatabase, type LocalPostgres, startPostgres } from './postgres.js';
 export type { Service } from './process.js';
-export { isEmulated, type ProgramName } from './programs.js';
+export { isEmulated, PROGRAMS, type Program } from './programs.js';
 export { type LocalTemporal, startTemporal } from './temporal.js';
 export { startTogether, stopTogether } from './together.js';

@@ -1,11 +1,11 @@
 import { mkdir } from 'node:fs/promises';
 import { messageOf, PermanentError } from '../base/errors.js';
 import type { InstallOptions } from './installers.js';
-import { cachePath, findProgram, type ProgramName } from './programs.js';
+import { cachePath, findProgram, type Program } from './programs.js';
 
 /** The path of a program, which is installed first if this machine lacks it. */
-export async function ensureProgram(name: ProgramName, options: InstallOptions = {}): Promise<string> {
-  const found = findProgram(name);
+export async function ensureProgram(program: Program, options: InstallOptions = {}): Promise<string> {
+  const found = findProgram(program);
   if (found) return found;
   await mkdir(cachePath(), { recursive: true });
   const { lock } = await import('proper-lockfile');
@@ -15,22 +15,23 @@ export async function ensureProgram(name: ProgramName, options: InstallOptions =
     retries: { retries: 7200, factor: 1, minTimeout: 250 },
   });
   try {
-    return findProgram(name) ?? (await install(name, options));
+    return findProgram(program) ?? (await install(program, options));
   } finally {
     await release();
   }
 }
 
-async function install(name: ProgramName, options: InstallOptions): Promise<string> {
+async function install(program: Program, options: InstallOptions): Promise<string> {
   const { installersOf, isOnPath } = await import('./installers.js');
+  const { name } = program;
   const failures: string[] = [];
-  for (const installer of installersOf(name)) {
+  for (const installer of installersOf(program)) {
     let reason = `${installer.needs} is not installed`;
     if (isOnPath(installer.needs)) {
       console.error(`Installing ${name} ${installer.how}...`);
       try {
         await installer.install(options);
-        const path = findProgram(name);
+        const path = findProgram(program);
         if (path) return path;
         reason = `the package has no program named ${name}`;
       } catch (error) {

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -5,7 +6,7 @@ import { createInterface } from 'node:readline/promises';
 import { execa } from 'execa';
 import which from 'which';
 import { shellLine } from '../base/shell.js';
-import { cachePath, PROGRAMS, type Program, type ProgramName } from './programs.js';
+import { cachePath, type Download, type Program } from './programs.js';
 
 export interface InstallOptions {
   /** Use sudo without asking first. */
@@ -28,14 +29,15 @@ const EMULATOR_LIBRARIES = '/usr/x86_64-linux-gnu';
 const DOWNLOAD_ANSWER_MS = 10_000;
 
 /** The ways to install a program on this kind of machine, best first. */
-export function installersOf(name: ProgramName): Installer[] {
-  const program: Program = PROGRAMS[name];
+export function installersOf(program: Program): Installer[] {
+  const { name } = program;
+  const archive = program.download?.();
   const isLinux = process.platform === 'linux';
   const installers: Installer[] = [];
   if (program.apt && isLinux) installers.push(apt([program.apt], program.aptService));
   if (program.brew) installers.push(homebrew(program.brew));
   if (program.conda) installers.push(micromamba(name, program.conda));
-  if (program.download) installers.push(download(name, program.download()));
+  if (archive) installers.push(download(name, archive));
   if (program.conda && program.emulable && isLinux && process.arch === 'arm64')
     installers.push(emulation(name, program.conda));
   return installers;
@@ -70,7 +72,7 @@ function homebrew(formula: string): Installer {
   return { how: 'with Homebrew', needs: 'brew', command: shellLine(words), install: () => run(words) };
 }
 
-function micromamba(name: ProgramName, condaPackage: string): Installer {
+function micromamba(name: string, condaPackage: string): Installer {
   const words = condaCreate(cachePath(name), condaPackage);
   const program = cachePath(name, 'bin', name);
   return {
@@ -85,7 +87,7 @@ function micromamba(name: ProgramName, condaPackage: string): Installer {
   };
 }
 
-function download(name: ProgramName, url: string): Installer {
+function download(name: string, { url, sha256 }: Download): Installer {
   const folder = cachePath(name);
   const unpack = ['-xzf', '-', '-C', folder, name];
   return {
@@ -98,15 +100,18 @@ function download(name: ProgramName, url: string): Installer {
       const timer = setTimeout(() => controller.abort(new Error('no answer')), DOWNLOAD_ANSWER_MS);
       const response = await fetch(url, { signal: controller.signal }).finally(() => clearTimeout(timer));
       if (!response.ok) throw new Error(`HTTP status ${response.status}`);
+      const input = new Uint8Array(await response.arrayBuffer());
+      const found = createHash('sha256').update(input).digest('hex');
+      if (found !== sha256) throw new Error(`the archive's SHA-256 is ${found}, and should be ${sha256}`);
       await mkdir(folder, { recursive: true });
-      await execa('tar', unpack, { input: new Uint8Array(await response.arrayBuffer()) });
+      await execa('tar', unpack, { input });
       await link(cachePath(name, name), name);
     },
   };
 }
 
 /** Hides the emulator in a wrapper script, so that no other code knows about it. */
-function emulation(name: ProgramName, condaPackage: string): Installer {
+function emulation(name: string, condaPackage: string): Installer {
   const emulator = apt(['qemu-user-static', 'libc6-amd64-cross']);
   const words = condaCreate(cachePath(name), '--platform', 'linux-64', '--no-deps', condaPackage);
   return {
@@ -132,7 +137,7 @@ function condaCreate(prefix: string, ...words: string[]): string[] {
 }
 
 /** A program is found only through this link, so a half-finished installation is never used. */
-async function link(program: string, name: ProgramName): Promise<void> {
+async function link(program: string, name: string): Promise<void> {
   await mkdir(cachePath('bin'), { recursive: true });
   await rm(cachePath('bin', name), { force: true });
   await symlink(program, cachePath('bin', name));

@@ -1,6 +1,7 @@
 import { ensureProgram } from './install.js';
 import { choosePort, isListening, LOOPBACK } from './ports.js';
 import { type Service, startProcess } from './process.js';
+import { PROGRAMS } from './programs.js';
 
 export interface MemcachedOptions {
   port?: number;
@@ -12,7 +13,7 @@ export interface LocalMemcached extends Service {
 }
 
 export async function startMemcached(options: MemcachedOptions = {}): Promise<LocalMemcached> {
-  const program = await ensureProgram('memcached');
+  const program = await ensureProgram(PROGRAMS.memcached);
   const port = await choosePort('memcached', options.port);
   const server = await startProcess({
     name: 'memcached',

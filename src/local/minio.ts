@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { ensureProgram } from './install.js';
 import { choosePort, LOOPBACK } from './ports.js';
 import { type Service, startProcess } from './process.js';
+import { PROGRAMS } from './programs.js';
 import { keptSecret } from './secrets.js';
 
 export interface MinioOptions {
@@ -29,7 +30,7 @@ export interface LocalMinio extends Service {
 }
 
 export async function startMinio(options: MinioOptions): Promise<LocalMinio> {
-  const program = await ensureProgram('minio');
+  const program = await ensureProgram(PROGRAMS.minio);
   const port = await choosePort('MinIO', options.port);
   const dir = resolve(options.dir);
   await mkdir(join(dir, 'objects'), { recursive: true, mode: 0o700 });

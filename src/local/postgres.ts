@@ -7,6 +7,7 @@ import { PermanentError } from '../base/errors.js';
 import { ensureProgram } from './install.js';
 import { choosePort, LOOPBACK } from './ports.js';
 import { inheritedEnv, type Service, startProcess } from './process.js';
+import { PROGRAMS } from './programs.js';
 import { keptSecret, writePrivateFile } from './secrets.js';
 
 export interface PostgresOptions {
@@ -33,7 +34,7 @@ interface Cluster {
 }
 
 export async function startPostgres(options: PostgresOptions): Promise<LocalPostgres> {
-  const programs = dirname(await realpath(await ensureProgram('postgres')));
+  const programs = dirname(await realpath(await ensureProgram(PROGRAMS.postgres)));
   const port = await choosePort('PostgreSQL', options.port);
   const path = resolve(options.dir, 'cluster');
   await mkdir(path, { recursive: true, mode: 0o700 });

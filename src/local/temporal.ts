@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { ensureProgram } from './install.js';
 import { choosePort, LOOPBACK } from './ports.js';
 import { type Service, startProcess } from './process.js';
+import { PROGRAMS } from './programs.js';
 
 export interface TemporalOptions {
   dir: string;
@@ -22,7 +23,7 @@ export interface LocalTemporal extends Service {
 export const SEARCH_ATTRIBUTES = ['StocktakeBucket', 'StocktakeState'];
 
 export async function startTemporal(options: TemporalOptions): Promise<LocalTemporal> {
-  const program = await ensureProgram('temporal');
+  const program = await ensureProgram(PROGRAMS.temporal);
   const port = await choosePort('Temporal', options.port);
   const ui = options.uiPort ? `--ui-port=${await choosePort("Temporal's UI", options.uiPort)}` : '--headless';
 

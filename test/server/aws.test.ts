@@ -9,7 +9,6 @@ import {
 import { AwsV4Signer } from 'aws4fetch';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { ensureProgram } from '../../src/local/index.js';
 import {
   getConfiguration,
   listConfigurationNames,
@@ -18,6 +17,7 @@ import {
 import { connectTemporal } from '../../src/temporal/connect.js';
 import { createNamespace, eventually } from '../support/index.js';
 import { addBucket, createShardedStore } from '../support/sharded-store.js';
+import { ensureTool } from '../support/tools.js';
 import { configurationOf } from '../workers/service/support.js';
 import { ask, serve } from './support.js';
 
@@ -58,7 +58,7 @@ async function aws(...args: string[]) {
     AWS_SECRET_ACCESS_KEY: OPERATOR.secretAccessKey,
     AWS_DEFAULT_REGION: 'us-east-1',
   };
-  return execa(await ensureProgram('aws'), ['--endpoint-url', server.url, 's3api', ...args], {
+  return execa(await ensureTool('aws'), ['--endpoint-url', server.url, 's3api', ...args], {
     env,
     reject: false,
   });

@@ -9,9 +9,9 @@ import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createClient } from '../../src/client/http.js';
 import { openReporting } from '../../src/client/reporting.js';
-import { ensureProgram } from '../../src/local/index.js';
 import { createCountersEnv, startWorker } from '../counters/support.js';
 import { eventually, PROJECT, reservePort, stocktake } from '../support/index.js';
+import { ensureTool } from '../support/tools.js';
 import { ask, bearer, postEvents, serve, startLink, TOKENS } from './support.js';
 
 let env, worker, server, reporting;
@@ -258,8 +258,8 @@ test('hot-shots is counted, in both of its tag formats and with sampling', async
 });
 
 test('the examples for curl, PHP and Python work', async () => {
-  await ensureProgram('curl');
-  const programs = { sh: 'sh', php: await ensureProgram('php'), py: await ensureProgram('python3') };
+  await ensureTool('curl');
+  const programs = { sh: 'sh', php: await ensureTool('php'), py: await ensureTool('python3') };
   const options = { cwd: PROJECT, env: { STOCKTAKE_URL: server.url, no_proxy: '127.0.0.1' } };
   await Promise.all(
     ['sh', 'sh', 'php', 'py'].map((kind) => execa(programs[kind], [`examples/send-events.${kind}`], options)),

@@ -1,10 +1,13 @@
 import { type Browser, chromium } from 'playwright-core';
-import { ensureProgram } from '../../src/local/index.js';
+import { ensureTool } from './tools.js';
 
 /** The system's Chromium, kept off the network. */
 export async function launchBrowser(): Promise<Browser> {
   return chromium.launch({
-    executablePath: await ensureProgram('chromium'),
+    // Homebrew has no Chromium, so a Mac uses its Google Chrome.
+    ...(process.platform === 'darwin'
+      ? { channel: 'chrome' }
+      : { executablePath: await ensureTool('chromium') }),
     args: [
       '--disable-gpu',
       '--disable-quic',

@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensureProgram, type S3Env } from '../../src/local/index.js';
+import type { S3Env } from '../../src/local/index.js';
 import { LOOPBACK } from '../../src/local/ports.js';
 import { type RunningProcess, startProcess } from '../../src/local/process.js';
 import { reservePort } from './ports.js';
+import { ensureTool } from './tools.js';
 
 const ACCESS_KEY = 'seaweed-tests';
 const SECRET_KEY = 'seaweed-tests-secret';
@@ -21,7 +22,7 @@ export async function startSeaweedfs(dir: string): Promise<RunningProcess & { en
   const server = await startProcess({
     name: 'SeaweedFS',
     command: [
-      await ensureProgram('weed'),
+      await ensureTool('weed'),
       `-logdir=${dir}`,
       'server',
       '-s3',

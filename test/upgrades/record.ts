@@ -1,4 +1,5 @@
 // Records what a release stores, for later releases to open: `npx tsx test/upgrades/record.ts`, after a build.
+
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
@@ -6,12 +7,13 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
 import { execa } from 'execa';
 import { STOCKTAKE, withBench } from '../../bench/support/index.js';
 import { createClient } from '../../src/client/index.js';
-import { ensureDatabase, ensureProgram } from '../../src/local/index.js';
+import { ensureDatabase } from '../../src/local/index.js';
 import { startProcess } from '../../src/local/process.js';
 import { openStorage } from '../../src/storage/open.js';
 import { createS3Client } from '../../src/storage/s3-client.js';
 import { connectTemporal } from '../../src/temporal/connect.js';
 import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';
+import { ensureTool } from '../support/tools.js';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -112,6 +114,6 @@ await withBench(1, async (bench) => {
 
   const reports = await openStorage({ url: 's3://reports' });
   for (const key of await reports.list('')) save(`reports/${key}`, await reports.get(key));
-  const { stdout } = await execa(await ensureProgram('pg_dump'), ['--inserts', '--no-owner', database]);
+  const { stdout } = await execa(await ensureTool('pg_dump'), ['--inserts', '--no-owner', database]);
   save('database.sql', stdout.replace(/^(--|\\|SET ).*\n/gm, '').replace(/\n{2,}/g, '\n'));
 });

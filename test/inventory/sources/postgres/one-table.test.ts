@@ -6,11 +6,12 @@ import { buildJob } from '../../../../src/inventory/job/build.js';
 import { WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
 import { postgresSource } from '../../../../src/inventory/sources/postgres/index.js';
 import { publicUrl } from '../../../../src/inventory/sources/postgres/server.js';
-import { ensureProgram, startPostgres } from '../../../../src/local/index.js';
+import { startPostgres } from '../../../../src/local/index.js';
 import { startProcess } from '../../../../src/local/process.js';
 import { createDatabase, eventually, reservePort, tempDir } from '../../../support/index.js';
 import { readSource } from '../../../support/read-source.js';
 import { sql } from '../../../support/sharded-store.js';
+import { ensureTool } from '../../../support/tools.js';
 
 const ROWS = 20_000;
 /** Letter case, accents and punctuation sort differently by bytes and by language. */
@@ -182,11 +183,7 @@ pool_mode = transaction\ndefault_pool_size = 1\n`,
   );
   const pooler = await startProcess({
     name: 'PgBouncer',
-    command: [
-      await ensureProgram('pgbouncer'),
-      ...(asRoot ? ['-u', 'nobody'] : []),
-      join(dir, 'pgbouncer.ini'),
-    ],
+    command: [await ensureTool('pgbouncer'), ...(asRoot ? ['-u', 'nobody'] : []), join(dir, 'pgbouncer.ini')],
     isReady: (output) => output.includes('process up'),
   });
   onTestFinished(() => pooler.stop());

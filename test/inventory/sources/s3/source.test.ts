@@ -18,7 +18,7 @@ import { parquetReadObjects } from 'hyparquet';
 import pMap from 'p-map';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { s3Source } from '../../../../src/inventory/sources/s3/index.js';
-import { ensureProgram, type S3Env } from '../../../../src/local/index.js';
+import type { S3Env } from '../../../../src/local/index.js';
 import { createBucket, createNamespace, eventually, s3Env, tempDir } from '../../../support/index.js';
 import { SHAPES } from '../../../support/key-shapes.js';
 import { listen } from '../../../support/ports.js';
@@ -26,6 +26,7 @@ import { filesUnder, readBytes, reportOf, runInventory } from '../../../support/
 import { readBucket, s3Job } from '../../../support/s3-reading.js';
 import { folderOrder, startStandIn } from '../../../support/s3-stand-in.js';
 import { startSeaweedfs } from '../../../support/seaweedfs.js';
+import { ensureTool } from '../../../support/tools.js';
 
 type Store = 'minio' | 'seaweedfs';
 
@@ -43,7 +44,7 @@ beforeAll(async () => {
   [seaweedfs, temporal, aws] = await Promise.all([
     startSeaweedfs(tempDir()),
     createNamespace(),
-    ensureProgram('aws'),
+    ensureTool('aws'),
   ]);
   Object.assign(envs, { minio: s3Env(), seaweedfs: seaweedfs.env });
   const profiles = Object.entries(envs).map(
