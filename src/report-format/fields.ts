@@ -28,14 +28,27 @@ const TABLE = [
 
 export type FieldName = (typeof TABLE)[number][0];
 
-export interface Field {
-  name: FieldName;
+export interface Field<Name extends string = FieldName> {
+  name: Name;
   column: string;
   type: FieldType;
 }
 
 export const FIELDS: readonly Field[] = TABLE.map(([name, column, type]) => ({ name, column, type }));
 
+/** AWS's newer columns. Its reports may have them, but no source of ours can fill them. */
+export const AWS_ONLY_FIELDS: readonly Field<string>[] = [
+  { name: 'LifecycleExpirationDate', column: 'lifecycle_expiration_date', type: 'timestamp' },
+  {
+    name: 'IntelligentTieringReferenceDate',
+    column: 'intelligent_tiering_reference_date',
+    type: 'timestamp',
+  },
+  { name: 'ObjectLockEventHoldStatus', column: 'object_lock_event_hold_status', type: 'string' },
+  { name: 'ObjectLockEventHoldDuration', column: 'object_lock_event_hold_duration', type: 'string' },
+];
+
+export const VERSIONS = ['current', 'all'] as const;
 export const VERSION_FIELDS: readonly FieldName[] = ['VersionId', 'IsLatest', 'IsDeleteMarker'];
 export const DEFAULT_FIELDS: readonly FieldName[] = ['Size', 'LastModifiedDate', 'ETag', 'StorageClass'];
 
@@ -46,14 +59,28 @@ const YANDEX_SPELLINGS = new Map([
 
 /** Finds a field by its name in any letter case, with or without underscores. */
 export function findField(spelling: string): Field | undefined {
+  return findAmong(FIELDS, spelling);
+}
+
+export function findAwsOnlyField(spelling: string): Field<string> | undefined {
+  return findAmong(AWS_ONLY_FIELDS, spelling);
+}
+
+function findAmong<Name extends string>(
+  fields: readonly Field<Name>[],
+  spelling: string,
+): Field<Name> | undefined {
   const plain = spelling.replace(/[\s_-]/g, '').toLowerCase();
   const wanted = YANDEX_SPELLINGS.get(plain) ?? plain;
-  return FIELDS.find((field) => field.name.toLowerCase() === wanted);
+  return fields.find((field) => field.name.toLowerCase() === wanted);
 }
 
 export function parseFieldName(spelling: string): FieldName {
   const field = findField(spelling);
   if (field) return field.name;
+  const awsOnly = findAwsOnlyField(spelling);
+  if (awsOnly)
+    throw new UsageError(`Only AWS's own reports can have the field ${awsOnly.name}. Leave it out.`);
   const known = FIELDS.map(({ name }) => name).join(', ');
   throw new UsageError(`There is no field "${spelling}". The fields are ${known}.`);
 }

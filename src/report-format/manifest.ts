@@ -1,3 +1,7 @@
+// The names of a report's files and folders. Their contents are in schemas.ts, which is slower to load.
+export { VERSIONS } from './fields.js';
+export type { Manifest, ReportDetails, Scope } from './schemas.js';
+
 export const MANIFEST_FILE = 'manifest.json';
 export const CHECKSUM_FILE = 'manifest.checksum';
 /** Our own facts about a report. They cannot go in the manifest: some readers refuse unknown members. */
@@ -5,44 +9,6 @@ export const DETAILS_FILE = 'stocktake.json';
 
 /** What an incremental run leaves for the next. */
 export const CELLS_FILE = 'stocktake-cells.json';
-
-export const VERSIONS = ['current', 'all'] as const;
-
-/** Which objects a report covers. All reports of one configuration id have the same scope. */
-export interface Scope {
-  /** A source's name in the workers' settings, or its URL without credentials. */
-  source: string;
-  bucket: string;
-  prefix: string;
-  versions: (typeof VERSIONS)[number];
-}
-
-export interface ManifestFile {
-  key: string;
-  size: number;
-  MD5checksum: string;
-}
-
-export interface Manifest {
-  sourceBucket: string;
-  destinationBucket: string;
-  version: string;
-  creationTimestamp: string;
-  fileFormat: string;
-  fileSchema: string;
-  files: ManifestFile[];
-}
-
-export interface ReportDetails {
-  version: 1;
-  scope: Scope;
-  objects: number;
-  /** The sum of the objects' sizes, if the source has them. */
-  objectBytes?: number;
-  asOf?: string;
-  /** The number of rows in each of the manifest's files, in the same order. */
-  rows: number[];
-}
 
 const REPORT_FOLDER = /^(\d{4}-\d\d-\d\d)T(\d\d)-(\d\d)Z$/;
 

@@ -7,39 +7,12 @@ import {
   MANIFEST_FILE,
   type Manifest,
   type ReportDetails,
-  VERSIONS,
 } from '../report-format/manifest.js';
+import { detailsSchema, manifestSchema } from '../report-format/schemas.js';
 import type { Storage } from '../storage/storage.js';
 
 /** Room for about 300,000 data files. */
 const MAX_BYTES = 64 * 2 ** 20;
-
-/** A name in a folder called data, with nothing before it that a file system could follow upwards. */
-const DATA_KEY = /^(?!\/)(?!.*\.\.[/\\])(?:.*\/)?data\/(\w[\w.=+-]{0,200})$/s;
-
-const manifestSchema = z.object({
-  sourceBucket: z.string(),
-  destinationBucket: z.string(),
-  version: z.string(),
-  creationTimestamp: z.coerce.string().regex(/^\d{1,14}$/, 'expected epoch milliseconds'),
-  fileFormat: z.string(),
-  fileSchema: z.string().max(10_000),
-  files: z.array(
-    z.object({
-      key: z.string().max(1024).regex(DATA_KEY, "leads outside the report's data folder"),
-      size: z.int().min(0),
-      MD5checksum: z.hash('md5').toLowerCase(),
-    }),
-  ),
-});
-
-const detailsSchema = z.looseObject({
-  version: z.literal(1),
-  scope: z.object({ source: z.string(), bucket: z.string(), prefix: z.string(), versions: z.enum(VERSIONS) }),
-  objects: z.number(),
-  objectBytes: z.number().optional(),
-  rows: z.array(z.number()),
-});
 
 export interface Damage {
   /** The s3:// URL or the path. */
