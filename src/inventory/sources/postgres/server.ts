@@ -1,10 +1,11 @@
 import { readFile } from 'node:fs/promises';
-import type { ClientConfig } from 'pg';
+import pg, { type ClientConfig } from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
 import pgpass from 'pgpass';
 import { messageOf, PermanentError } from '../../../base/errors.js';
 import { isPostgresUrl, POSTGRES_URL_ADVICE } from '../../../database/url.js';
 import { expandHome } from '../../../storage/location.js';
+import { translateError } from './errors.js';
 import type { PostgresSourceSettings } from './settings.js';
 
 /** A database to connect to. */
@@ -71,4 +72,35 @@ async function findPassword(settings: PostgresSourceSettings, connection: object
     process.env[variable] || (await new Promise<string | undefined>((found) => pgpass(connection, found)));
   if (password) return password;
   throw new PermanentError(`PostgreSQL asks for a password. Put it in ${variable} or ~/.pgpass.`);
+}
+
+/** Runs `work` on a connection of its own, which `signal` cuts. */
+export async function withConnection<T>(
+  server: Server,
+  signal: AbortSignal,
+  work: (client: pg.Client) => Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  const client = new pg.Client({
+    application_name: 'stocktake',
+    ...server.config,
+    connectionTimeoutMillis: 8000,
+    keepAlive: true,
+  });
+  // The query that is running reports the same error; unheard here, it would end the process.
+  client.on('error', () => {});
+  // After a broken COPY, ROLLBACK hangs. Closing the socket is the one way out that always works.
+  const disconnect = (): void => void client.connection.stream.destroy();
+  signal.addEventListener('abort', disconnect);
+  try {
+    await client.connect();
+    const result = await work(client);
+    await client.end();
+    return result;
+  } catch (error) {
+    disconnect();
+    throw translateError(signal.aborted ? signal.reason : error, server.label);
+  } finally {
+    signal.removeEventListener('abort', disconnect);
+  }
 }

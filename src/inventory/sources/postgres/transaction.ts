@@ -1,6 +1,5 @@
-import pg from 'pg';
-import { translateError } from './errors.js';
-import type { Server } from './server.js';
+import type pg from 'pg';
+import { type Server, withConnection } from './server.js';
 
 export interface TransactionLimits {
   /** For each statement. */
@@ -9,43 +8,23 @@ export interface TransactionLimits {
   signal?: AbortSignal;
 }
 
-const CONNECT_TIMEOUT_MS = 8000;
 /** How much longer than a statement's limit the server waits for a client that has gone quiet. */
 export const GRACE_SECONDS = 15;
 
 /** Runs `work` in one read-only snapshot, on a connection of its own. */
-export async function inSnapshot<T>(
+export function inSnapshot<T>(
   server: Server,
   work: (client: pg.Client) => Promise<T>,
   { seconds, signal = AbortSignal.timeout((seconds + GRACE_SECONDS) * 1000) }: TransactionLimits = {
     seconds: 30,
   },
 ): Promise<T> {
-  signal.throwIfAborted();
-  const client = new pg.Client({
-    application_name: 'stocktake',
-    ...server.config,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    keepAlive: true,
-  });
-  // The query that is running reports the same error; unheard here, it would end the process.
-  client.on('error', () => {});
-  // After a broken COPY, ROLLBACK hangs. Closing the socket is the one way out that always works.
-  const disconnect = (): void => void client.connection.stream.destroy();
-  signal.addEventListener('abort', disconnect);
-  try {
-    await client.connect();
+  return withConnection(server, signal, async (client) => {
     await client.query(beginStatements(seconds));
     const result = await work(client);
     await client.query('ROLLBACK');
-    await client.end();
     return result;
-  } catch (error) {
-    disconnect();
-    throw translateError(signal.aborted ? signal.reason : error, server.label);
-  } finally {
-    signal.removeEventListener('abort', disconnect);
-  }
+  });
 }
 
 /** SET LOCAL, because a pooler drops start-up options and hands a session's settings to other clients. */
