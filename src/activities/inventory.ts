@@ -28,7 +28,8 @@ export interface InventoryActivities {
   copyGroup(request: CopyRequest): Promise<CopyResult>;
   transferGroups(request: TransferRequest): Promise<void>;
   writeManifest(outcome: RoundOutcome): Promise<WrittenManifest>;
-  publishReport(run: Run, md5: string): Promise<void>;
+  /** Returns a warning if the report is whole but lacks Hive's symlink. */
+  publishReport(run: Run, md5: string): Promise<string | undefined>;
   clearRun(name: RunName, keepFiles: boolean): Promise<void>;
 }
 

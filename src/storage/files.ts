@@ -2,20 +2,40 @@ import { createHash, randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { PermanentError } from '../base/errors.js';
+import { messageOf, PermanentError } from '../base/errors.js';
 import type { Storage, StoredFile } from './storage.js';
 
+export interface ScratchFile extends Pick<FileHandle, 'read' | 'close'> {
+  /** Appends. */
+  writeFile(bytes: Buffer): Promise<void>;
+}
+
+/** The process has run out of something other than disk, which may pass. */
+const PASSING = ['EMFILE', 'ENFILE', 'ENOMEM'];
+
 /** A temporary file without a name, so that it goes when we do, however we end. */
-export async function openScratchFile(): Promise<FileHandle> {
+export async function openScratchFile(): Promise<ScratchFile> {
   const path = join(tmpdir(), `stocktake-${randomUUID()}`);
-  const handle = await open(path, 'wx+', 0o600);
+  const handle = await open(path, 'wx+', 0o600).catch(blameTempDir);
   await unlink(path);
-  return handle;
+  return {
+    read: handle.read.bind(handle),
+    writeFile: (bytes) => handle.writeFile(bytes).catch(blameTempDir),
+    close: () => handle.close(),
+  };
+}
+
+function blameTempDir(error: NodeJS.ErrnoException): never {
+  if (PASSING.includes(error.code ?? '')) throw error;
+  throw new PermanentError(
+    `Cannot write a temporary file in ${tmpdir()} (${messageOf(error)}). ` +
+      'Set TMPDIR to a writable directory with enough free space.',
+  );
 }
 
 /** Writes a body to an open file, and measures it on the way. */
 export async function writeBody(
-  handle: FileHandle,
+  handle: Pick<ScratchFile, 'writeFile'>,
   body: Buffer | AsyncIterable<Buffer>,
   signal?: AbortSignal,
 ): Promise<StoredFile> {

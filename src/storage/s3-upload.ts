@@ -1,7 +1,6 @@
-import type { FileHandle } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { PutObjectCommand, type PutObjectCommandInput, type S3Client } from '@aws-sdk/client-s3';
-import { openScratchFile, writeBody } from './files.js';
+import { openScratchFile, type ScratchFile, writeBody } from './files.js';
 import type { StoredFile } from './storage.js';
 
 const READ_CHUNK_BYTES = 1 << 18;
@@ -74,7 +73,7 @@ export async function withSpooled(
 }
 
 /** Destroying the handle's own read stream would close it, and leave nothing for the next attempt. */
-async function* readFromStart(handle: FileHandle): AsyncGenerator<Buffer> {
+async function* readFromStart(handle: ScratchFile): AsyncGenerator<Buffer> {
   for (let position = 0; ; ) {
     const { buffer, bytesRead } = await handle.read({
       buffer: Buffer.allocUnsafe(READ_CHUNK_BYTES),

@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { JOB_DEFAULTS } from '../../inventory/job/build.js';
+import { parseRequestedField } from '../../inventory/job/fields.js';
 import { FORMATS, type Job, STRATEGIES } from '../../inventory/job/job.js';
-import { DEFAULT_FIELDS, parseFieldName } from '../../report-format/fields.js';
+import { DEFAULT_FIELDS } from '../../report-format/fields.js';
 import { VERSIONS } from '../../report-format/manifest.js';
 import { choice, positiveInteger } from './options.js';
 
@@ -67,7 +68,7 @@ function parseFields(text: string): Job['fields'] {
       text
         .split(/[\s,;]+/)
         .filter(Boolean)
-        .map(parseFieldName),
+        .map(parseRequestedField),
     ),
   ].sort();
 }

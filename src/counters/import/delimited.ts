@@ -1,5 +1,5 @@
 import { pipeline } from 'node:stream';
-import { CsvError, parse } from 'csv-parse';
+import { CsvError, type Parser, parse } from 'csv-parse';
 import { COLUMNS, columnName, LineError, type LogRecord, MAX_RECORD_LENGTH, REQUIRED } from './record.js';
 
 interface Header {
@@ -18,6 +18,7 @@ const DELIMITERS = [',', '\t', ';', '|'];
 const LINE_BREAK = /\r\n|\r|\n/;
 const STRAY_QUOTE =
   'A quote is out of place. Put the whole field in quotes, and double each quote within it.';
+const TOO_LONG = 'The row passes 1 MiB. Look for a quote that is never closed, or for missing line breaks.';
 
 /** Exports often have a title above the header. */
 export function findHeader(head: string): Header {
@@ -70,11 +71,12 @@ async function* readRows(text: AsyncIterable<string>, header: Header): AsyncGene
     trim: true,
     relax_quotes: true,
     relax_column_count: true,
-    max_record_size: MAX_RECORD_LENGTH,
   });
   // Counted here, since the parser takes a CRLF within quotes for two lines.
   let line = header.line;
   function rowOf(cells: string[]): Row {
+    if (cells.reduce((length, cell) => length + cell.length, cells.length - 1) > MAX_RECORD_LENGTH)
+      throw new LineError(line, TOO_LONG);
     const spansLines = cells.some((cell) => cell.includes('\n') || cell.includes('\r'));
     const row = { line, cells, spansLines };
     line += spansLines ? cells.join().split(LINE_BREAK).length : 1;
@@ -87,14 +89,27 @@ async function* readRows(text: AsyncIterable<string>, header: Header): AsyncGene
   }
 
   try {
-    for await (const cells of pipeline(text, parser, () => {})) yield [rowOf(cells), ...parsedRows()];
+    for await (const cells of pipeline(whileRowsEnd(text, parser), parser, () => {}))
+      yield [rowOf(cells), ...parsedRows()];
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     yield parsedRows();
-    throw new LineError(
-      line,
-      error.code === 'CSV_MAX_RECORD_SIZE' ? `The row passes 1 MiB. ${STRAY_QUOTE}` : STRAY_QUOTE,
-    );
+    throw new LineError(line, error.code === 'CSV_MAX_RECORD_SIZE' ? TOO_LONG : STRAY_QUOTE);
+  }
+}
+
+/**
+ * Stops feeding the parser a row that does not end. Its own limit would count neither separators nor padding.
+ * It lags some chunks behind the text, so this allows twice the limit and leaves the exact test to whole rows.
+ */
+async function* whileRowsEnd(text: AsyncIterable<string>, { info }: Parser): AsyncGenerator<string> {
+  let rows = 0;
+  let length = 0;
+  for await (const chunk of text) {
+    if (info.records > rows) [rows, length] = [info.records, 0];
+    if (length > 2 * MAX_RECORD_LENGTH) throw new CsvError('CSV_MAX_RECORD_SIZE', TOO_LONG);
+    length += chunk.length;
+    yield chunk;
   }
 }
 

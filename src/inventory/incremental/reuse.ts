@@ -8,7 +8,7 @@ import { openDestination, type Run } from '../job/run.js';
 import type { CellChoice, CellPart } from '../job/source.js';
 import { type RowBatch, wholeRows } from '../rows/batches.js';
 import { type CellIndex, getPlannedCells } from './cell-index.js';
-import { sortByCell } from './spool.js';
+import { sortByCell } from './sort-by-cell.js';
 
 export interface Reuse {
   cells: CellChoice;

@@ -2,10 +2,10 @@
 // optional members of our own.
 import { z } from 'zod';
 import { messageOf, PermanentError, UsageError } from '../../base/errors.js';
-import { FIELDS, findField, parseFieldName } from '../../report-format/fields.js';
 import { parseLocation } from '../../storage/location.js';
 import type { Location } from '../../storage/storage.js';
 import { buildJob } from './build.js';
+import { parseRequestedField } from './fields.js';
 import type { Job } from './job.js';
 
 export const MOST_CONFIGURATIONS = 1000;
@@ -26,11 +26,6 @@ export class ConfigurationError extends PermanentError {
 }
 
 const BUCKET_ARN = /^arn:[a-z-]+:s3:::([\w.-]{1,255})$/;
-const FIELD_NAMES = FIELDS.map(({ name }) => name).join(', ');
-
-const field = z.string().refine(findField, {
-  error: ({ input }) => `The field ${JSON.stringify(input)} is not supported. The fields are ${FIELD_NAMES}`,
-});
 
 const bucketDestination = z.strictObject({
   AccountId: z.string().max(64).optional(),
@@ -58,7 +53,7 @@ const awsSchema = z.strictObject({
   IncludedObjectVersions: z.enum(['Current', 'All']),
   Schedule: z.strictObject({ Frequency: frequency }),
   Filter: z.strictObject({ Prefix: z.string() }).optional(),
-  OptionalFields: z.array(field).max(100).optional(),
+  OptionalFields: z.array(z.string().max(100)).max(100).optional(),
   Destination: z.strictObject({ S3BucketDestination: bucketDestination }),
 });
 
@@ -117,7 +112,7 @@ export function jobOf(bucket: string, configuration: Configuration, defaults: Pa
     prefix: configuration.Filter?.Prefix ?? defaults.prefix,
     versions: configuration.IncludedObjectVersions === 'All' ? 'all' : 'current',
     format: Format === 'CSV' ? 'csv' : 'parquet',
-    fields: (configuration.OptionalFields ?? []).map(parseFieldName),
+    fields: (configuration.OptionalFields ?? []).map(parseRequestedField),
     skipMissingFields: configuration.SkipMissingFields,
     incremental: configuration.Incremental,
     concurrency: configuration.Concurrency ?? defaults.concurrency,

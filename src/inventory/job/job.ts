@@ -1,6 +1,6 @@
-import type { FieldName } from '../../report-format/fields.js';
 import type { Scope } from '../../report-format/manifest.js';
 import type { Location } from '../../storage/storage.js';
+import type { FieldChoice } from './fields.js';
 
 export const FORMATS = ['csv', 'parquet'] as const;
 export const STRATEGIES = ['auto', 'shard', 'group', 'chunk'] as const;
@@ -9,15 +9,11 @@ export type FormatName = (typeof FORMATS)[number];
 export type Strategy = (typeof STRATEGIES)[number];
 
 /** What a job is asked to do. It is stored in Temporal, so it holds no secret. */
-export interface Job extends Scope {
+export interface Job extends Scope, FieldChoice {
   /** The configuration id. */
   id: string;
   destination: Location;
   format: FormatName;
-  /** The optional fields: these, all that the source has, or those of the usual four that it has. */
-  fields: FieldName[] | 'all' | 'default';
-  /** Leaves out those of the named fields that the source lacks, instead of failing. */
-  skipMissingFields?: boolean;
   strategy: Strategy;
   /** With the `group` strategy, the length of a run of chunks. */
   chunksPerGroup: number;
@@ -43,4 +39,6 @@ export interface JobResult {
   asOf?: string;
   /** In an incremental run, the objects in files that it took from the report before. */
   reusedObjects?: number;
+  /** What the report lacks although it is whole, and why. */
+  warning?: string;
 }

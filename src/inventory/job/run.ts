@@ -18,6 +18,8 @@ export interface Run extends RunName {
   job: Job;
   /** In epoch milliseconds. The report's folder is that of this minute, or the first free one after it. */
   startedAt: number;
+  /** Just before the source was first asked anything, in epoch milliseconds. Runs of 0.1.0 lack it. */
+  plannedAt?: number;
   /** The whole minute that names the report's folder, in epoch milliseconds. */
   reportTime: number;
   /** The report's columns. */

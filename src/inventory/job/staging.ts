@@ -21,6 +21,8 @@ export interface DataFile extends StoredFile {
 export interface Receipt extends ReadResult {
   /** The group's position in its round. */
   index: number;
+  /** When its reading had ended, in epoch milliseconds. Receipts of 0.1.0 lack it. */
+  readUntil?: number;
   files: DataFile[];
 }
 

@@ -26,6 +26,8 @@ export interface JobSummary {
   objectBytes?: number;
   reportBytes?: number;
   manifest?: string;
+  /** What the report of a job that is Done lacks, and why. */
+  warning?: string;
   /** Why it failed. */
   error?: string;
   startedAt: string;
@@ -43,7 +45,7 @@ export interface UsageQuery {
 }
 
 /** What the reporting database keeps of a run that has ended. */
-export interface UsageRecord extends Omit<JobSummary, 'run' | 'state' | 'paused' | 'endedAt'> {
+export interface UsageRecord extends Omit<JobSummary, 'run' | 'state' | 'paused' | 'warning' | 'endedAt'> {
   outcome: JobState;
   endedAt: string;
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { PermanentError } from '../../base/errors.js';
-import { DEFAULT_FIELDS, type FieldName, fieldsNamed, VERSION_FIELDS } from '../../report-format/fields.js';
+import type { FieldName } from '../../report-format/fields.js';
 import type { Scope } from '../../report-format/manifest.js';
 import { DETAILS_FILE, isReportFolder, type ReportDetails } from '../../report-format/manifest.js';
 import type { Storage } from '../../storage/storage.js';
+import { chooseFields } from '../job/fields.js';
 import type { Job } from '../job/job.js';
 import { dataPrefix, openDestination } from '../job/run.js';
 import type { BucketFacts, Source } from '../job/source.js';
@@ -32,30 +33,6 @@ export async function checkJob(job: Job, source: Source, runId: string = randomU
     break;
   }
   return { facts, fields, folders };
-}
-
-function chooseFields({ fields, skipMissingFields, versions }: Job, available: FieldName[]): FieldName[] {
-  const optional = available.filter((name) => !VERSION_FIELDS.includes(name));
-  const presets = { all: optional, default: optional.filter((name) => DEFAULT_FIELDS.includes(name)) };
-  const asked =
-    typeof fields === 'string'
-      ? presets[fields]
-      : fields.filter((name) => !skipMissingFields || available.includes(name));
-  // As at AWS, the choice of versions alone decides whether the version fields appear.
-  const wanted = [
-    ...(versions === 'all' ? VERSION_FIELDS : []),
-    ...asked.filter((name) => !['Bucket', 'Key', ...VERSION_FIELDS].includes(name)),
-  ];
-  const lacking = wanted.filter((name) => !available.includes(name));
-  if (lacking.length > 0) {
-    const fix = lacking.some((name) => VERSION_FIELDS.includes(name))
-      ? 'Ask for current versions only. '
-      : '';
-    throw new PermanentError(
-      `The source cannot give ${lacking.join(', ')}. ${fix}It has ${['Bucket', 'Key', ...available].join(', ')}.`,
-    );
-  }
-  return fieldsNamed(['Bucket', 'Key', ...wanted]).map(({ name }) => name);
 }
 
 export async function checkWritable(destination: Storage, key: string): Promise<void> {

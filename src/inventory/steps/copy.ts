@@ -71,7 +71,10 @@ export async function copyGroup(
     signal.throwIfAborted();
     if (!batches.write(bytes)) await once(batches, 'drain', { signal });
   };
-  const writing = (reuse ?? output).write(paced(batches, rowsPerSecond, { ...controls, signal })).catch(halt);
+  // Left to destroy the stream, a failing writer would make the source fail first, and take the blame.
+  const rows = paced(batches.iterator({ destroyOnReturn: false }), rowsPerSecond, { ...controls, signal });
+  const writing = (reuse ?? output).write(rows).catch(halt);
+  const notWanted = new Error('The rows are not wanted.');
   const reading = source
     .read({
       job: run.job,
@@ -85,17 +88,22 @@ export async function copyGroup(
     })
     .then((result) => {
       if (result.covered.length > 0) batches.end();
-      else batches.destroy(new Error('The rows are not wanted.'));
+      else batches.destroy(notWanted);
       return result;
     }, halt);
-  const [read, written] = await Promise.allSettled([reading, writing]);
+  const [read] = await Promise.allSettled([reading, writing]);
 
   const advanced = read.status === 'fulfilled' && read.value.covered.length > 0;
   if (!advanced || signal.aborted) await staging.remove(await staging.list(attempt));
   controls.signal.throwIfAborted();
-  if (read.status === 'rejected' || (advanced && written.status === 'rejected')) throw signal.reason;
+  if (read.status === 'rejected' || (signal.aborted && signal.reason !== notWanted)) throw signal.reason;
 
-  const receipt: Receipt = { index, ...read.value, files: advanced ? output.files : [] };
+  const receipt: Receipt = {
+    index,
+    ...read.value,
+    readUntil: Date.now(),
+    files: advanced ? output.files : [],
+  };
   await putJson(staging, `${attempt}.receipt`, receipt);
   const { reason, regions } = receipt.remainder;
   return {

@@ -1,5 +1,7 @@
+import { InventoryOptionalField } from '@aws-sdk/client-s3';
 import { expect, test } from 'vitest';
 import { jobOf, parseConfiguration } from '../../../src/inventory/job/configuration.js';
+import { chooseFields } from '../../../src/inventory/job/fields.js';
 import { callWebhook } from '../../../src/inventory/outcomes/webhook.js';
 import { loadSettings } from '../../../src/settings/settings.js';
 import { jobSources } from '../../../src/workers/service/job-sources.js';
@@ -28,9 +30,21 @@ test("AWS's JSON becomes a job", () => {
   expect(jobOf('photos', daily({ OptionalFields: undefined })).fields).toEqual([]);
 });
 
+test.each(Object.values(InventoryOptionalField).filter((name) => name !== 'Size'))(
+  "AWS's field %s is accepted, and skipped or named where the source lacks it",
+  (name) => {
+    const json = daily({ OptionalFields: ['Size', name] });
+    const job = jobOf('photos', parseConfiguration('photos', json, { awsOnly: true }));
+    expect(() => chooseFields(job, ['Size'])).toThrow(
+      `The source cannot give ${name}. It has Bucket, Key, Size.`,
+    );
+    expect(chooseFields({ ...job, skipMissingFields: true }, ['Size'])).toEqual(['Bucket', 'Key', 'Size']);
+  },
+);
+
 test.each([
   [daily({}, { Format: 'ORC' }), 'ORC is not supported'],
-  [daily({ OptionalFields: ['ObjectLockEventHoldStatus'] }), '"ObjectLockEventHoldStatus" is not supported'],
+  [daily({ OptionalFields: ['Colour'] }), 'There is no field "Colour"'],
   [daily({ Id: '../up' }), 'cannot be an id'],
   [daily({}, { Prefix: 'a/../../b' }), 'is not allowed'],
   [daily({}, { Bucket: 'reports' }), 'Expected an ARN'],

@@ -3,14 +3,14 @@ import type { RowBatch } from '../rows/batches.js';
 import { viewOf } from '../rows/rows.js';
 
 /** A cell's rows: some waiting in a buffer, the earlier ones in stretches of the file. */
-interface Pile {
+interface CellRows {
   buffer: Buffer;
   view: DataView;
   used: number;
   stretches: { position: number; length: number }[];
 }
 
-const MOST_PILE_BYTES = 128 * 1024;
+const MOST_BUFFER_BYTES = 128 * 1024;
 
 /**
  * Sorts rows by their last field, which is their cell. They come in the order of the heap, and asking the
@@ -20,14 +20,14 @@ export async function* sortByCell(
   batches: AsyncIterable<RowBatch>,
   batchBytes: number,
 ): AsyncIterable<{ cell: number; chunks: AsyncIterable<Buffer> }> {
-  const pileBytes = Math.ceil(Math.min(batchBytes, MOST_PILE_BYTES));
+  const bufferBytes = Math.ceil(Math.min(batchBytes, MOST_BUFFER_BYTES));
   const file = await openScratchFile();
-  const piles = new Map<number, Pile>();
+  const cells = new Map<number, CellRows>();
   let position = 0;
 
-  async function* chunksOf({ buffer, used, stretches }: Pile): AsyncIterable<Buffer> {
+  async function* chunksOf({ buffer, used, stretches }: CellRows): AsyncIterable<Buffer> {
     while (stretches.length > 0) {
-      const some = stretches.splice(0, Math.max(1, Math.floor(batchBytes / pileBytes)));
+      const some = stretches.splice(0, Math.max(1, Math.floor(batchBytes / bufferBytes)));
       const batch = Buffer.allocUnsafe(some.reduce((sum, { length }) => sum + length, 0));
       let at = 0;
       for (const { position, length } of some) at += (await file.read(batch, at, length, position)).bytesRead;
@@ -44,36 +44,36 @@ export async function* sortByCell(
         for (let left = bytes[from + 1] as number; left > 0; left--)
           end += 4 + Math.max(0, input.getInt32(end));
         const cell = input.getInt32(end - 4);
-        let pile = piles.get(cell);
-        if (!pile) {
-          pile = { ...room(pileBytes), used: 0, stretches: [] };
-          piles.set(cell, pile);
+        let rows = cells.get(cell);
+        if (!rows) {
+          rows = { ...room(bufferBytes), used: 0, stretches: [] };
+          cells.set(cell, rows);
         }
-        if (pile.used + end - from > pile.buffer.length) {
-          if (pile.used > 0) {
-            await file.writeFile(pile.buffer.subarray(0, pile.used));
-            pile.stretches.push({ position, length: pile.used });
-            position += pile.used;
-            pile.used = 0;
+        if (rows.used + end - from > rows.buffer.length) {
+          if (rows.used > 0) {
+            await file.writeFile(rows.buffer.subarray(0, rows.used));
+            rows.stretches.push({ position, length: rows.used });
+            position += rows.used;
+            rows.used = 0;
           }
-          if (end - from > pile.buffer.length) Object.assign(pile, room(end - from));
+          if (end - from > rows.buffer.length) Object.assign(rows, room(end - from));
         }
         // For a row, this is several times quicker than Buffer.copy. The last word overlaps the one before.
-        const { view } = pile;
-        const shift = pile.used - from;
+        const { view } = rows;
+        const shift = rows.used - from;
         for (let at = from; at < end - 4; at += 4) view.setInt32(at + shift, input.getInt32(at, true), true);
         view.setInt32(end - 4 + shift, cell);
-        pile.used += end - from;
+        rows.used += end - from;
         from = end;
       }
     }
-    for (const [cell, pile] of piles) yield { cell, chunks: chunksOf(pile) };
+    for (const [cell, rows] of cells) yield { cell, chunks: chunksOf(rows) };
   } finally {
     await file.close();
   }
 }
 
-function room(bytes: number): Pick<Pile, 'buffer' | 'view'> {
+function room(bytes: number): Pick<CellRows, 'buffer' | 'view'> {
   const buffer = Buffer.allocUnsafe(bytes);
   return { buffer, view: viewOf(buffer) };
 }
