@@ -6,10 +6,9 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import prettyBytes from 'pretty-bytes';
-import { csv } from '../src/inventory/formats/csv.js';
-import { parquet } from '../src/inventory/formats/parquet.js';
-import type { FormatName } from '../src/inventory/job/job.js';
+import { loadEncoder } from '../src/inventory/formats/encoder.js';
 import { fieldsNamed } from '../src/report-format/fields.js';
+import { FORMATS, type FormatName } from '../src/report-format/formats.js';
 import { gatherDataFiles } from '../src/reports/data-files.js';
 import { openReport } from '../src/reports/report.js';
 import { duckdbCommand } from './support/duckdb.js';
@@ -122,7 +121,8 @@ async function compare(
 /** On day 1, one object in a hundred is new, one is gone and one has changed. One key in a hundred is encoded. */
 async function writeDay(bench: Bench, format: FormatName, objects: number, day: number): Promise<Day> {
   const dir = bench.tempDir();
-  const { name, extension, schema } = { csv, parquet }[format];
+  const { manifestName: name, extension } = FORMATS[format];
+  const { schema } = await loadEncoder(format);
   const { space, spellTime, options } = WRITING[format];
   mkdirSync(join(dir, 'data'));
   const instance = await DuckDBInstance.create();

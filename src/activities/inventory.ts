@@ -4,6 +4,7 @@ import type { Source } from '../inventory/job/source.js';
 import type { JobSummary } from '../inventory/job/summary.js';
 import { clearRun } from '../inventory/steps/clear.js';
 import { type CopyRequest, type CopyResult, copyGroup } from '../inventory/steps/copy.js';
+import { type WrittenManifest, writeManifest } from '../inventory/steps/manifest.js';
 import {
   type JobRequest,
   planJob,
@@ -11,7 +12,7 @@ import {
   type Round,
   type RoundOutcome,
 } from '../inventory/steps/plan.js';
-import { publishReport, type WrittenManifest, writeManifest } from '../inventory/steps/publish.js';
+import { publishReport } from '../inventory/steps/publish.js';
 import { type TransferRequest, transferGroups } from '../inventory/steps/transfer.js';
 import type { Storage } from '../storage/storage.js';
 import { runActivity } from './activity.js';

@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { JOB_DEFAULTS } from '../../inventory/job/build.js';
 import { parseRequestedField } from '../../inventory/job/fields.js';
-import { FORMATS, type Job, STRATEGIES } from '../../inventory/job/job.js';
+import { type Job, STRATEGIES } from '../../inventory/job/job.js';
 import { DEFAULT_FIELDS } from '../../report-format/fields.js';
+import { FORMAT_NAMES } from '../../report-format/formats.js';
 import { VERSIONS } from '../../report-format/manifest.js';
 import { choice, positiveInteger } from './options.js';
 
@@ -29,7 +30,7 @@ export function addContentOptions(command: Command): Command {
   const { id, format, versions, concurrency } = JOB_DEFAULTS;
   return command
     .option('--id <id>', `the configuration id, which names the report's folder (default: ${id})`)
-    .addOption(choice('--format <format>', `the format of the data files (default: ${format})`, FORMATS))
+    .addOption(choice('--format <format>', `the format of the data files (default: ${format})`, FORMAT_NAMES))
     .option(
       '--fields <names>',
       `optional fields, or "all" (default: ${DEFAULT_FIELDS.join(',')})`,

@@ -1,14 +1,12 @@
 import { pipeline, Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import { csvRowEncoder } from './csv-rows.js';
-import type { Format } from './format.js';
+import type { Encoder } from './encoder.js';
 
 /** How many lines zlib should be able to look back. */
 const WINDOW_LINES = 24;
 
-export const csv: Format = {
-  name: 'CSV',
-  extension: '.csv.gz',
+export const csv: Encoder = {
   schema: (fields) => fields.map(({ name }) => name).join(', '),
   async *encode(bucket, fields, batches) {
     const encodeRows = csvRowEncoder(bucket, fields);

@@ -1,7 +1,7 @@
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import type { Field, FieldType } from '../../report-format/fields.js';
-import type { Format } from './format.js';
+import type { Encoder } from './encoder.js';
 import { type ChunkMetadata, encodeChunk, type FileMetadata, type SchemaElement } from './parquet-chunk.js';
 import { type Column, constantColumn, createColumn, gatherRows, isRequired } from './parquet-column.js';
 
@@ -29,7 +29,7 @@ const TYPES: Record<FieldType, { element: Partial<SchemaElement>; spell(column: 
   },
 };
 
-export const parquet: Format = { name: 'Parquet', extension: '.parquet', schema, encode };
+export const parquet: Encoder = { schema, encode };
 
 function schema(fields: Field[]): string {
   const lines = fields.map(

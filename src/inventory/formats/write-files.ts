@@ -1,9 +1,10 @@
 import { fieldsNamed } from '../../report-format/fields.js';
+import { FORMATS } from '../../report-format/formats.js';
 import type { Storage } from '../../storage/storage.js';
 import { dataKey, type Run } from '../job/run.js';
 import type { DataFile } from '../job/staging.js';
 import type { RowBatch } from '../rows/batches.js';
-import { loadFormat } from './index.js';
+import { loadEncoder } from './encoder.js';
 
 /** The data files of one attempt at a group. */
 export interface GroupFiles {
@@ -21,11 +22,12 @@ export async function groupFiles(
   { attempt, group }: { attempt: string; group: string },
   signal: AbortSignal,
 ): Promise<GroupFiles> {
-  const format = await loadFormat(run.job.format);
+  const encoder = await loadEncoder(run.job.format);
+  const { extension } = FORMATS[run.job.format];
   const files: DataFile[] = [];
 
   function add(file: Omit<DataFile, 'key'>): DataFile {
-    const named = { ...file, key: dataKey(run.runId, `${group}/${files.length}`, format.extension) };
+    const named = { ...file, key: dataKey(run.runId, `${group}/${files.length}`, extension) };
     files.push(named);
     return named;
   }
@@ -47,7 +49,7 @@ export async function groupFiles(
         } while (!next.done && size < run.job.fileBytes);
       }
       async function* bytesOfFile(): AsyncIterable<Buffer> {
-        for await (const bytes of format.encode(
+        for await (const bytes of encoder.encode(
           run.job.bucket,
           fieldsNamed(run.fields),
           batchesOfFile(),
@@ -57,7 +59,7 @@ export async function groupFiles(
           yield bytes;
         }
       }
-      const stagedKey = `${attempt}.${files.length}${format.extension}`;
+      const stagedKey = `${attempt}.${files.length}${extension}`;
       const stored = await staging.put(stagedKey, bytesOfFile(), signal);
       add({ ...stored, ...counts, origin: { place: 'staging', key: stagedKey } });
     }

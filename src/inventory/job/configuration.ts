@@ -2,6 +2,7 @@
 // optional members of our own.
 import { z } from 'zod';
 import { messageOf, PermanentError, UsageError } from '../../base/errors.js';
+import { findFormat, MANIFEST_FORMAT_NAMES } from '../../report-format/formats.js';
 import { parseLocation } from '../../storage/location.js';
 import type { Location } from '../../storage/storage.js';
 import { buildJob } from './build.js';
@@ -30,8 +31,9 @@ const BUCKET_ARN = /^arn:[a-z-]+:s3:::([\w.-]{1,255})$/;
 const bucketDestination = z.strictObject({
   AccountId: z.string().max(64).optional(),
   Bucket: z.string().regex(BUCKET_ARN, 'Expected an ARN such as arn:aws:s3:::reports'),
-  Format: z.enum(['CSV', 'Parquet'], {
-    error: ({ input }) => `${input === 'ORC' ? 'ORC is not supported. ' : ''}Expected CSV or Parquet`,
+  Format: z.enum(MANIFEST_FORMAT_NAMES, {
+    error: ({ input }) =>
+      `${input === 'ORC' ? 'ORC is not supported. ' : ''}Expected ${MANIFEST_FORMAT_NAMES.join(' or ')}`,
   }),
   Prefix: z.string().max(512).optional(),
   Encryption: z
@@ -111,7 +113,7 @@ export function jobOf(bucket: string, configuration: Configuration, defaults: Pa
     destination: destinationOf(configuration),
     prefix: configuration.Filter?.Prefix ?? defaults.prefix,
     versions: configuration.IncludedObjectVersions === 'All' ? 'all' : 'current',
-    format: Format === 'CSV' ? 'csv' : 'parquet',
+    format: findFormat(Format),
     fields: (configuration.OptionalFields ?? []).map(parseRequestedField),
     skipMissingFields: configuration.SkipMissingFields,
     incremental: configuration.Incremental,

@@ -3,43 +3,34 @@ import {
   DEFAULT_FIELDS,
   type FieldName,
   fieldsNamed,
+  findAwsOnlyField,
   parseFieldName,
   VERSION_FIELDS,
 } from '../../report-format/fields.js';
 import type { Scope } from '../../report-format/manifest.js';
 
-/** AWS's reports can have these and ours cannot. A job that asks for one is treated as if its source lacked it. */
-const AWS_ONLY_FIELDS = [
-  'IntelligentTieringReferenceDate',
-  'LifecycleExpirationDate',
-  'ObjectLockEventHoldDuration',
-  'ObjectLockEventHoldStatus',
-] as const;
-
-export type RequestedField = FieldName | (typeof AWS_ONLY_FIELDS)[number];
-
 /** The optional fields that a job asks for. */
 export interface FieldChoice {
   /** These, all that the source has, or those of the usual four that it has. */
-  fields: RequestedField[] | 'all' | 'default';
+  fields: string[] | 'all' | 'default';
   /** Leaves out those of the named fields that the source lacks, instead of failing. */
   skipMissingFields?: boolean;
 }
 
-export function parseRequestedField(spelling: string): RequestedField {
-  const plain = spelling.replace(/[\s_-]/g, '').toLowerCase();
-  return AWS_ONLY_FIELDS.find((name) => name.toLowerCase() === plain) ?? parseFieldName(spelling);
+/** A field that only AWS's reports have is accepted, and is then one that the source lacks. */
+export function parseRequestedField(spelling: string): string {
+  return findAwsOnlyField(spelling)?.name ?? parseFieldName(spelling);
 }
 
 /** The report's columns, given the fields that the source has besides Bucket and Key. */
 export function chooseFields(job: FieldChoice & Scope, available: FieldName[]): FieldName[] {
   const { fields, skipMissingFields, versions } = job;
   const offered: FieldName[] = ['Bucket', 'Key', ...available];
-  const isOffered = (name: RequestedField): name is FieldName => offered.some((each) => each === name);
-  const isOfVersions = (name: RequestedField): boolean => VERSION_FIELDS.some((each) => each === name);
+  const isOffered = (name: string): name is FieldName => offered.some((each) => each === name);
+  const isOfVersions = (name: string): boolean => VERSION_FIELDS.some((each) => each === name);
 
   const presets = { all: available, default: available.filter((name) => DEFAULT_FIELDS.includes(name)) };
-  const asked: RequestedField[] =
+  const asked: string[] =
     typeof fields === 'string'
       ? presets[fields]
       : fields.filter((name) => !skipMissingFields || isOffered(name));
@@ -52,7 +43,7 @@ export function chooseFields(job: FieldChoice & Scope, available: FieldName[]): 
   if (lacking.length === 0)
     return fieldsNamed(['Bucket', 'Key', ...wanted.filter(isOffered)]).map(({ name }) => name);
 
-  const awsOnly = AWS_ONLY_FIELDS.filter((name) => lacking.includes(name));
+  const awsOnly = lacking.filter(findAwsOnlyField);
   const sentences = [
     `The source cannot give ${lacking.join(', ')}.`,
     lacking.some(isOfVersions) && 'Ask for current versions only.',

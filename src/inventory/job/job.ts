@@ -1,11 +1,10 @@
+import type { FormatName } from '../../report-format/formats.js';
 import type { Scope } from '../../report-format/manifest.js';
 import type { Location } from '../../storage/storage.js';
 import type { FieldChoice } from './fields.js';
 
-export const FORMATS = ['csv', 'parquet'] as const;
 export const STRATEGIES = ['auto', 'shard', 'group', 'chunk'] as const;
 
-export type FormatName = (typeof FORMATS)[number];
 export type Strategy = (typeof STRATEGIES)[number];
 
 /** What a job is asked to do. It is stored in Temporal, so it holds no secret. */

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { FieldName } from '../../report-format/fields.js';
+import type { ReportDetails } from '../../report-format/manifest.js';
 import { openStorage } from '../../storage/open.js';
 import type { Storage } from '../../storage/storage.js';
 import type { Job } from './job.js';
@@ -22,6 +23,8 @@ export interface Run extends RunName {
   plannedAt?: number;
   /** The whole minute that names the report's folder, in epoch milliseconds. */
   reportTime: number;
+  /** Runs of 0.1.0 lack it. */
+  sourceKind?: ReportDetails['sourceKind'];
   /** The report's columns. */
   fields: FieldName[];
   facts: BucketFacts;

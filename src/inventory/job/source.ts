@@ -1,4 +1,5 @@
 import type { Field, FieldName } from '../../report-format/fields.js';
+import type { ReportDetails } from '../../report-format/manifest.js';
 import type { Job } from './job.js';
 import type { Region } from './regions.js';
 
@@ -86,6 +87,8 @@ export interface ReadResult {
  * connection open once it has returned.
  */
 export interface Source {
+  /** Whether its rows are a database's record of the bucket, or the bucket's own listing. */
+  kind: NonNullable<ReportDetails['sourceKind']>;
   listBuckets(): Promise<string[]>;
   /** Fails quickly if the job could not read the bucket. */
   inspect(job: Job): Promise<BucketFacts>;

@@ -1,20 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { PermanentError } from '../../base/errors.js';
 import type { FieldName } from '../../report-format/fields.js';
-import type { Scope } from '../../report-format/manifest.js';
-import { DETAILS_FILE, isReportFolder, type ReportDetails } from '../../report-format/manifest.js';
+import { DETAILS_FILE, type ReportDetails, type Scope } from '../../report-format/manifest.js';
 import type { Storage } from '../../storage/storage.js';
 import { chooseFields } from '../job/fields.js';
 import type { Job } from '../job/job.js';
 import { dataPrefix, openDestination } from '../job/run.js';
 import type { BucketFacts, Source } from '../job/source.js';
 import { getJson } from '../job/staging.js';
+import { type EarlierFolders, findEarlierFolders } from './folders.js';
 
 export interface CheckedJob {
   facts: BucketFacts;
   fields: FieldName[];
-  /** The folders of earlier reports, oldest first. */
-  folders: string[];
+  folders: EarlierFolders;
 }
 
 /** Finds, before anything is copied, whatever would make the job fail or mislead. */
@@ -25,8 +24,8 @@ export async function checkJob(job: Job, source: Source, runId: string = randomU
   const fields = chooseFields(job, facts.fields);
   const { destination, base } = await openDestination(job);
   await checkWritable(destination, `${base}${dataPrefix(runId)}probe`);
-  const folders = (await destination.listFolders(base)).filter(isReportFolder).sort();
-  for (const folder of folders.toReversed()) {
+  const folders = await findEarlierFolders(job);
+  for (const folder of [...folders.misdated, ...folders.past].reverse()) {
     const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
     if (!details) continue;
     checkScope(job, details.scope);

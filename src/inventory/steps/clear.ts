@@ -1,4 +1,4 @@
-import { PermanentError } from '../../base/errors.js';
+import { PermanentError, QuotaError } from '../../base/errors.js';
 import {
   CELLS_FILE,
   CHECKSUM_FILE,
@@ -12,6 +12,7 @@ import {
 import type { Storage } from '../../storage/storage.js';
 import { dataPrefix, openDestination, type Run, type RunName } from '../job/run.js';
 import { getJson, putJson, runFolder } from '../job/staging.js';
+import { holdingFolder, listHolds } from './folders.js';
 
 const RUN_FILE = 'run.json';
 
@@ -63,19 +64,40 @@ export async function clearIfEnded(staging: Storage, run: Run, stagedKey: string
 
 /** Removes the run's files that no report needs. Beside a whole report, that is only what a killed write left. */
 async function clearDestination(run: Run, keepFiles: boolean): Promise<void> {
+  const { destination } = await openDestination(run.job);
+  const unneeded = await findUnneeded(run, keepFiles);
+  if (unneeded.inFolder.length === 0) return destination.remove(unneeded.inData);
+  const clear = async (): Promise<void> => {
+    const { inFolder, inData } = await findUnneeded(run, keepFiles);
+    await destination.remove(inFolder);
+    await destination.remove(inData);
+  };
+  // A full store refuses the hold, and needs the room.
+  await holdingFolder(run, clear).catch((error) => {
+    if (!(error instanceof QuotaError)) throw error;
+    return clear();
+  });
+}
+
+/** `inFolder` are the keys that the report's folder names, which another run could come to use. */
+async function findUnneeded(run: Run, keepFiles: boolean): Promise<{ inFolder: string[]; inData: string[] }> {
   const { destination, base } = await openDestination(run.job);
   const name = reportFolder(run.reportTime);
   const data = base + dataPrefix(run.runId);
   // Listed before they are judged, so that a report which is published meanwhile is not among them.
-  const listings = await Promise.all(
-    [base + symlinkKey(name), `${base}${name}/`, data].map((prefix) => destination.list(prefix)),
-  );
+  const [symlinks, besideManifest, dataFiles] = await Promise.all([
+    destination.list(base + symlinkKey(name)),
+    destination.list(`${base}${name}/`),
+    destination.list(data),
+  ]);
+  const holds = await listHolds(destination, base);
 
   // The record may be that of a late attempt at planning, which chose another folder than the run used.
   const folders = (await destination.listFolders(base)).filter(
     (folder) => isReportFolder(folder) && folder >= reportFolder(run.startedAt),
   );
   const needed = new Set<string>();
+  let spentHolds: string[] = [];
   for (const folder of folders) {
     const path = `${base}${folder}/`;
     const whole =
@@ -86,6 +108,14 @@ async function clearDestination(run: Run, keepFiles: boolean): Promise<void> {
     if (!whole && files.every((key) => key.startsWith(data))) continue;
     const own = [MANIFEST_FILE, CHECKSUM_FILE, DETAILS_FILE, CELLS_FILE].map((file) => path + file);
     for (const key of [...files, ...own, base + symlinkKey(folder)]) needed.add(key);
+    // No run will choose a folder up to that of a whole report.
+    if (whole && folder === name)
+      spentHolds = holds.filter((hold) => hold.folder <= name).map(({ key }) => key);
   }
-  for (const keys of listings) await destination.remove(keys.filter((key) => !needed.has(key)));
+  const isUnneeded = (key: string): boolean => !needed.has(key);
+  const heldByAnother = holds.some(({ folder, runId }) => folder === name && runId !== run.runId);
+  return {
+    inFolder: heldByAnother ? [] : [...symlinks, ...besideManifest].filter(isUnneeded),
+    inData: [...dataFiles.filter(isUnneeded), ...spentHolds],
+  };
 }

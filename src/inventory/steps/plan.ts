@@ -1,4 +1,3 @@
-import { reportFolder } from '../../report-format/manifest.js';
 import type { Storage } from '../../storage/storage.js';
 import { planCells } from '../incremental/cell-index.js';
 import type { Job } from '../job/job.js';
@@ -8,11 +7,10 @@ import type { Group, Remainder, Source } from '../job/source.js';
 import { attemptKey, getReceipts, getStaged, putJson } from '../job/staging.js';
 import { checkJob } from './check.js';
 import { clearEarlierRuns, recordRun } from './clear.js';
+import { chooseReportTime } from './folders.js';
 
 /** The most groups in a round, which bounds what one round adds to the workflow's history. */
 const ROUND_GROUPS = 300;
-const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 
 /** The groups to read next, as the workflow sees them. The plan itself stays in staging. */
 export interface Round {
@@ -27,11 +25,11 @@ export interface Round {
 }
 
 /** What a round hands on to the next. */
-interface Ledger {
+interface Handover {
   backlog: Group[];
   /** The receipts of all earlier rounds. */
   receipts: string[];
-  /** The round before, whose ledger can go once this round has run. */
+  /** The round before, whose handover can go once this round has run. */
   previous?: string;
   /** The limit for which the groups were sized. */
   rowsPerSecond?: number;
@@ -58,46 +56,39 @@ export async function planJob(
   { job, startedAt, reason, ...name }: JobRequest,
 ): Promise<{ run: Run; round: Round }> {
   await clearEarlierRuns(staging, name, startedAt);
+  const plannedAt = Date.now();
   const { facts, fields, folders } = await checkJob(job, source, name.runId);
   const reportTime = chooseReportTime(startedAt, folders);
-  const run = { ...name, job, startedAt, reportTime, fields, facts };
+  const run = { ...name, job, startedAt, plannedAt, reportTime, sourceKind: source.kind, fields, facts };
   const { cutIntoCells } = source;
   const regions =
     job.incremental && cutIntoCells
-      ? await planCells(staging, { cutIntoCells }, run, folders)
+      ? await planCells(staging, { cutIntoCells }, run, folders.past)
       : [WHOLE_BUCKET];
   const groups = await source.plan(job, [{ regions, reason }]);
   await recordRun(staging, run);
   return { run, round: await stageRound(staging, run, 1, groups, { receipts: [] }) };
 }
 
-/** Readers take the last folder for the newest report, so a free minute before it will not do. */
-function chooseReportTime(startedAt: number, folders: string[]): number {
-  const last = folders.findLast((folder) => folder < reportFolder(startedAt + DAY_MS)) ?? '';
-  let time = startedAt - (startedAt % MINUTE_MS);
-  while (reportFolder(time) <= last || folders.includes(reportFolder(time))) time += MINUTE_MS;
-  return time;
-}
-
 /** Plans whatever the last round left, from the source as it is now. */
 export async function planRound(staging: Storage, source: Source, outcome: RoundOutcome): Promise<Round> {
   const { run, round } = outcome;
-  const ledger = await getStaged<Ledger>(staging, ledgerKey(round.key));
-  if (ledger.previous) await staging.remove([ledgerKey(ledger.previous)]);
+  const handover = await getStaged<Handover>(staging, handoverKey(round.key));
+  if (handover.previous) await staging.remove([handoverKey(handover.previous)]);
   const receipts = await getReceipts(staging, outcome.receipts);
   const read = new Set(receipts.map(({ index }) => index));
   const waiting = (await getGroups(staging, round.key))
     .filter((_, index) => !read.has(index))
-    .concat(ledger.backlog);
+    .concat(handover.backlog);
 
   const remainders: Remainder[] = receipts.map(({ remainder }) => remainder);
-  if (ledger.rowsPerSecond !== run.job.rowsPerSecond) {
+  if (handover.rowsPerSecond !== run.job.rowsPerSecond) {
     remainders.push({ regions: waiting.splice(0).flatMap(({ regions }) => regions), reason: 'unread' });
   }
   const open = remainders.filter(({ regions }) => regions.length > 0);
   const groups = waiting.concat(open.length > 0 ? await source.plan(run.job, open) : []);
   return stageRound(staging, run, round.number + 1, groups, {
-    receipts: ledger.receipts.concat(outcome.receipts),
+    receipts: handover.receipts.concat(outcome.receipts),
     previous: round.key,
   });
 }
@@ -106,13 +97,14 @@ export function getGroups(staging: Storage, roundKey: string): Promise<Group[]> 
   return getStaged(staging, `${roundKey}.groups`);
 }
 
-export function ledgerKey(roundKey: string): string {
+/** The ending is that of 0.1.0, whose running jobs go on under later versions. */
+export function handoverKey(roundKey: string): string {
   return `${roundKey}.ledger`;
 }
 
 /** The receipts of the given round and all before it. */
 export async function allReceipts(staging: Storage, { round, receipts }: RoundOutcome): Promise<string[]> {
-  return (await getStaged<Ledger>(staging, ledgerKey(round.key))).receipts.concat(receipts);
+  return (await getStaged<Handover>(staging, handoverKey(round.key))).receipts.concat(receipts);
 }
 
 async function stageRound(
@@ -120,13 +112,16 @@ async function stageRound(
   run: Run,
   number: number,
   planned: Group[],
-  earlier: Pick<Ledger, 'receipts' | 'previous'>,
+  earlier: Pick<Handover, 'receipts' | 'previous'>,
 ): Promise<Round> {
   const groups = alternateShards(planned);
   const backlog = groups.splice(ROUND_GROUPS);
   const key = attemptKey(run, `round-${number}`);
-  const ledger: Ledger = { backlog, ...earlier, rowsPerSecond: run.job.rowsPerSecond };
-  await Promise.all([putJson(staging, `${key}.groups`, groups), putJson(staging, ledgerKey(key), ledger)]);
+  const handover: Handover = { backlog, ...earlier, rowsPerSecond: run.job.rowsPerSecond };
+  await Promise.all([
+    putJson(staging, `${key}.groups`, groups),
+    putJson(staging, handoverKey(key), handover),
+  ]);
   const rows = Math.round(planned.reduce((sum, group) => sum + group.rows, 0));
   return { key, number, shards: groups.map(({ shard }) => shard), more: backlog.length > 0, rows };
 }
@@ -134,10 +129,10 @@ async function stageRound(
 /** Gives every shard a share of each round. */
 function alternateShards(groups: Group[]): Group[] {
   const counts = new Map<number, number>();
-  const turns = groups.map((group) => {
-    const turn = counts.get(group.shard) ?? 0;
-    counts.set(group.shard, turn + 1);
-    return { group, turn };
+  const ranked = groups.map((group) => {
+    const rank = counts.get(group.shard) ?? 0;
+    counts.set(group.shard, rank + 1);
+    return { group, rank };
   });
-  return turns.sort((a, b) => a.turn - b.turn).map(({ group }) => group);
+  return ranked.sort((a, b) => a.rank - b.rank).map(({ group }) => group);
 }

@@ -5,13 +5,14 @@ import { buildJob } from '../../../src/inventory/job/build.js';
 import { postgresSource } from '../../../src/inventory/sources/postgres/index.js';
 import { clearRun } from '../../../src/inventory/steps/clear.js';
 import { copyGroup } from '../../../src/inventory/steps/copy.js';
+import { writeManifest } from '../../../src/inventory/steps/manifest.js';
 import { planJob } from '../../../src/inventory/steps/plan.js';
-import { publishReport, writeManifest } from '../../../src/inventory/steps/publish.js';
+import { publishReport } from '../../../src/inventory/steps/publish.js';
 import { transferGroups } from '../../../src/inventory/steps/transfer.js';
 import { DirectoryStorage } from '../../../src/storage/directory.js';
 import { openStorage } from '../../../src/storage/open.js';
 import { createBucket, tempDir } from '../../support/index.js';
-import { filesUnder, readReport } from '../../support/read-report.js';
+import { filesUnder, readBytes, readReport } from '../../support/read-report.js';
 import { addFilledBucket, createShardedStore } from '../../support/sharded-store.js';
 
 const OBJECTS = 100;
@@ -25,9 +26,9 @@ beforeAll(async () => {
 });
 
 /** The steps of one job's runs, to be taken in any order. */
-async function setUp(to = tempDir()) {
+async function setUp(to = tempDir(), options = {}) {
   const staging = await openStorage({ url: tempDir() });
-  const job = buildJob({ source: 'test', bucket: 'media', destination: { url: to } });
+  const job = buildJob({ source: 'test', bucket: 'media', destination: { url: to }, ...options });
   async function begin(startedAt: number) {
     const request = { jobKey: 'job', runId: randomUUID(), job, startedAt, reason: 'unread' as const };
     const plan = () => planJob(staging, source, request);
@@ -52,12 +53,15 @@ async function setUp(to = tempDir()) {
   return { to, begin, heldUp };
 }
 
-/** Holds up the writing of a file of this name to a directory, while `meanwhile` runs. */
-function holdUpWriting(name: string, meanwhile: () => Promise<void>) {
-  const { put } = DirectoryStorage.prototype;
-  const spy = vi.spyOn(DirectoryStorage.prototype, 'put').mockImplementation(async function (key, body) {
-    if (key.endsWith(name)) await meanwhile();
-    return put.call(this, key, body);
+/** Holds up the first writing or removal of a file of this name in a directory, while `meanwhile` runs. */
+function holdUp(method: 'put' | 'remove', name: string, meanwhile: () => Promise<void>) {
+  const original = DirectoryStorage.prototype[method];
+  const spy = vi.spyOn(DirectoryStorage.prototype, method).mockImplementation(async function (keys, body) {
+    if ([keys].flat().some((key) => key.includes(name))) {
+      spy.mockRestore();
+      await meanwhile();
+    }
+    return original.call(this, keys, body);
   });
   onTestFinished(() => spy.mockRestore());
 }
@@ -105,7 +109,7 @@ test('so is a manifest', async () => {
   const { to, begin } = await setUp();
   const run = await begin(START);
   await run.transfer();
-  holdUpWriting('manifest.json', run.clear);
+  holdUp('put', 'manifest.json', run.clear);
   await run.write();
   expect(await filesUnder(to)).toEqual([]);
 });
@@ -113,7 +117,32 @@ test('so is a manifest', async () => {
 test('so is the checksum of a run that was terminated just as it wrote it', async () => {
   const { to, begin } = await setUp();
   const run = await begin(START);
-  holdUpWriting('manifest.checksum', run.clear);
+  holdUp('put', 'manifest.checksum', run.clear);
   await expect(run.finish()).rejects.toThrow('Another job');
   expect(await filesUnder(to)).toEqual([]);
+});
+
+test.each([
+  ['put', 'writing_'],
+  ['put', 'stocktake-cells.json'],
+  ['put', 'stocktake.json'],
+  ['put', 'manifest.json'],
+  ['put', 'manifest.checksum'],
+  ['remove', 'manifest.json'],
+] as const)("a rerun's report stands when the run before wakes to %s %s", async (method, name) => {
+  const { to, begin } = await setUp(tempDir(), { incremental: true });
+  const contents = async () =>
+    Promise.all((await filesUnder(to)).map(async (key) => [key, await readBytes(`${to}/${key}`)]));
+  const ended = await begin(START);
+  let manifest, published;
+  holdUp(method, name, async () => {
+    await ended.clear();
+    manifest = await (await begin(START + 1000)).finish();
+    published = await contents();
+  });
+  const cancel = () => (method === 'remove' ? ended.clear() : Promise.resolve());
+  await ended.finish(cancel).catch(() => {});
+  expect(await contents()).toEqual(published);
+  expect(published).toHaveLength(6);
+  expect((await readReport(manifest)).keys).toHaveLength(OBJECTS);
 });

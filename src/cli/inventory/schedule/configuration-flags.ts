@@ -5,6 +5,7 @@ import { UsageError } from '../../../base/errors.js';
 import { JOB_DEFAULTS } from '../../../inventory/job/build.js';
 import type { Configuration } from '../../../inventory/job/configuration.js';
 import { DEFAULT_FIELDS, FIELDS, VERSION_FIELDS } from '../../../report-format/fields.js';
+import { FORMATS } from '../../../report-format/formats.js';
 import { isS3, parseLocation, splitS3Url } from '../../../storage/location.js';
 import type { JobFlags } from '../../common/job-options.js';
 
@@ -68,7 +69,7 @@ function fromFlags(flags: ConfigurationFlags): Configuration {
     Destination: {
       S3BucketDestination: {
         Bucket: s3 ? `arn:aws:s3:::${s3.bucket}` : pathToFileURL(location.url).href,
-        Format: flags.format === 'parquet' ? 'Parquet' : 'CSV',
+        Format: FORMATS[flags.format ?? JOB_DEFAULTS.format].manifestName,
         Prefix: s3?.prefix.slice(0, -1) || undefined,
         Encryption: sseKmsKeyId ? { SSEKMS: { KeyId: sseKmsKeyId } } : sseS3 ? { SSES3: {} } : undefined,
       },

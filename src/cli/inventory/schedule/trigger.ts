@@ -29,6 +29,7 @@ async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }):
   const joined = !started && earlier && (await inventory.jobs.show(job)).running;
   const ended = await waitForEnd(inventory, flags, joined ? undefined : earlier?.endedAt);
   if (ended.state !== 'Done') throw new PermanentError(ended.error ?? `The job ended as ${ended.state}.`);
+  if (ended.warning) console.error(printable(ended.warning));
   if (json) printJson(ended);
   else console.log(`${counted(ended.objects, 'object')}\n${printable(ended.manifest ?? '')}`);
 }

@@ -17,6 +17,7 @@ import { inSnapshot } from './transaction.js';
 
 export function postgresSource(settings: PostgresSourceSettings): Source {
   return {
+    kind: 'table',
     listBuckets: () => listBuckets(settings),
     inspect: async (job) => inspectStore(await openStore(settings, job.bucket), job),
     plan: async (job, remainders) => plan(await openStore(settings, job.bucket), job, remainders),

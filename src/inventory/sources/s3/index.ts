@@ -24,6 +24,7 @@ const INSPECT_RETRIES = 4;
  */
 export function s3Source(settings: S3SourceSettings): Source {
   return {
+    kind: 'listing',
     listBuckets: () => listBuckets(settings),
 
     async inspect(job) {

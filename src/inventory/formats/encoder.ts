@@ -1,10 +1,8 @@
 import type { Field } from '../../report-format/fields.js';
+import type { FormatName } from '../../report-format/formats.js';
 
-/** One kind of data file. `fields` are always the report's columns, from Bucket on. */
-export interface Format {
-  /** The manifest's `fileFormat`. */
-  name: string;
-  extension: string;
+/** Writes the data files of one format. `fields` are always the report's columns, from Bucket on. */
+export interface Encoder {
   /** The manifest's `fileSchema`. */
   schema(fields: Field[]): string;
   /**
@@ -18,4 +16,9 @@ export interface Format {
     batches: AsyncIterable<Buffer>,
     fileBytes: number,
   ): AsyncIterable<Buffer>;
+}
+
+/** Each format has a file of its name in this folder, which exports its encoder under that name. */
+export async function loadEncoder(format: FormatName): Promise<Encoder> {
+  return (await import(`./${format}.js`))[format];
 }
