@@ -20,5 +20,5 @@ export interface Encoder {
 
 /** Each format has a file of its name in this folder, which exports its encoder under that name. */
 export async function loadEncoder(format: FormatName): Promise<Encoder> {
-  return (await import(`./${format}.js`))[format];
+  return (await import(/* @vite-ignore */ `./${format}.js`))[format];
 }

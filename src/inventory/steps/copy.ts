@@ -56,15 +56,19 @@ export async function copyGroup(
   // Small files and low rates need small batches to come out near their limit.
   const batchBytes = Math.min(BATCH_BYTES, run.job.fileBytes / 8, rowsPerSecond * 10);
   const sizeColumn = fields.findIndex(({ name }) => name === 'Size');
-  const batches = rowBatches(batchBytes, sizeColumn);
+  // Its errors reach both sides, but can come when neither is listening.
+  const batches = rowBatches(batchBytes, sizeColumn).on('error', () => {});
   const reuse = run.job.incremental
     ? await reuseEarlierFiles(staging, run, output, batchBytes, sizeColumn)
     : undefined;
 
   // Whichever of the two sides fails first stops the other, and its error is the one that counts.
-  const halt = (error: Error): never => {
+  const stopBoth = (error: Error): void => {
     stop.abort(error);
     batches.destroy(error);
+  };
+  const halt = (error: Error): never => {
+    stopBoth(error);
     throw signal.reason;
   };
   const write = async (bytes: Buffer): Promise<void> => {
@@ -88,7 +92,7 @@ export async function copyGroup(
     })
     .then((result) => {
       if (result.covered.length > 0) batches.end();
-      else batches.destroy(notWanted);
+      else stopBoth(notWanted);
       return result;
     }, halt);
   const [read] = await Promise.allSettled([reading, writing]);

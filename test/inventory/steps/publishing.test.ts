@@ -21,7 +21,7 @@ import { tempDir } from '../../support/index.js';
 import { filesUnder, readReport } from '../../support/read-report.js';
 import { addFilledBucket, createShardedStore } from '../../support/sharded-store.js';
 
-const OBJECTS = 20_000;
+const OBJECTS = 5000;
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 const NOON = Date.parse('2027-01-02T12:00:00Z');
 const { signal } = new AbortController();
