@@ -171,7 +171,7 @@ test.each([
   ['TMPDIR', true, () => `Cannot write a temporary file in ${tmpdir()} (ENOSPC`],
   ['staging', false, (staging) => `The disk of ${staging.locate('')} is full`],
 ])('a full %s is named, and is not tried again', async (_, incremental, message) => {
-  const { staging, copy } = await plan(tempDir(), { incremental });
+  const { staging, copy } = await plan(tempDir(), { incremental, fileBytes: 100_000 });
   const handle = await open(tmpdir());
   await handle.close();
   vi.spyOn(Object.getPrototypeOf(handle), 'writeFile').mockRejectedValue(
