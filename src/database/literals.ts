@@ -6,8 +6,13 @@ export function textSql(text: string): string {
 }
 
 export function textsSql(texts: (string | undefined)[]): string {
+  return `${arraySql(texts)}::text[]`;
+}
+
+/** An array without a type, which takes the one that its place in the statement calls for. */
+export function arraySql(texts: (string | undefined)[]): string {
   const items = texts.map((text) => (text === undefined ? 'NULL' : `"${text.replace(/["\\]/g, '\\$&')}"`));
-  return `${quote(`{${items}}`)}::text[]`;
+  return quote(`{${items}}`);
 }
 
 export function numbersSql(numbers: number[], type: 'int' | 'bigint'): string {

@@ -2,22 +2,22 @@ import type pg from 'pg';
 import { messageOf } from '../../../base/errors.js';
 import type { Job } from '../../job/job.js';
 import { explain, objectQuery, type PlanNode } from './objects.js';
-import type { Store } from './store.js';
+import type { Placement } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
 /** Columns that mean something to a layout without being fields. An `id` helps to find a faulty row. */
 const OTHER_COLUMNS = ['bucket_id', 'key_hash', 'id'];
 
 /** What would slow a job down, or suggests a slip in the layout. */
-export async function adviseOn(store: Store, job: Job): Promise<string[]> {
+export async function adviseOn(placement: Placement, job: Job): Promise<string[]> {
   const advice: string[] = [];
-  for (const { reader } of store.shards.values()) {
+  for (const { reader } of placement.shards.values()) {
     const check = inSnapshot(reader, async (client) => {
-      const query = await objectQuery(client, store, job);
+      const query = await objectQuery(client, placement, job);
       for (const name of query.others.filter((other) => !OTHER_COLUMNS.includes(other))) {
         advice.push(`The column "${name}" is not a field, so it is ignored.`);
       }
-      const [column, name] = store.layout.shards ? ['t.key_hash', 'key_hash'] : [query.key, 'key'];
+      const [column, name] = placement.layout.shards ? ['t.key_hash', 'key_hash'] : [query.key, 'key'];
       if (await hasRangeIndex(client, query.from(), column)) return;
       advice.push(
         `${reader.label} has no index for ranges of ${name}, so each group scans the whole table. ` +

@@ -1,7 +1,7 @@
 import type { Job } from '../../job/job.js';
 import type { Region } from '../../job/regions.js';
 import { explain, objectQuery } from './objects.js';
-import type { Shard, Store } from './store.js';
+import type { Placement, Shard } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
 /** What one reader is assumed to manage on a busy server with a cold cache. */
@@ -14,7 +14,7 @@ const LEAST_PARALLEL_ROWS = 100_000;
 export const OVERRUN_PIECES = 4;
 
 /** The estimated rows that one transaction should hold. A throttled one is planned to take half its time. */
-export function rowsPerGroup({ transactionSeconds }: Store, job: Job): number {
+export function rowsPerGroup({ transactionSeconds }: Placement, job: Job): number {
   const throttled = (job.rowsPerSecond ?? Infinity) / job.concurrency / 2;
   return Math.max(1, Math.min(CAUTIOUS_ROWS_PER_SECOND, throttled) * transactionSeconds);
 }
@@ -23,16 +23,16 @@ export function rowsPerGroup({ transactionSeconds }: Store, job: Job): number {
  * Into how many key ranges to cut a table that one transaction could read. Unless its rows lie in key order, each
  * range costs a scan of the whole table, so only half of the readers are put to that. Shards need no such cut.
  */
-export function parallelPieces(store: Store, job: Job, rows: number): number {
-  const readers = store.layout.shards ? 1 : Math.min(job.concurrency, store.readersPerShard);
+export function parallelPieces(placement: Placement, job: Job, rows: number): number {
+  const readers = placement.layout.shards ? 1 : Math.min(job.concurrency, placement.readersPerShard);
   const worthwhile = Math.min(Math.max(2, Math.ceil(readers / 2)), Math.floor(rows / LEAST_PARALLEL_ROWS));
   return Math.max(1, Math.min(readers, worthwhile));
 }
 
 /** The planner's guess, which costs no scan. */
-export function estimateRows(store: Store, shard: Shard, job: Job, region?: Region): Promise<number> {
+export function estimateRows(placement: Placement, shard: Shard, job: Job, region?: Region): Promise<number> {
   return inSnapshot(shard.reader, async (client) => {
-    const query = await objectQuery(client, store, job);
+    const query = await objectQuery(client, placement, job);
     return (await explain(client, `SELECT ${query.from(region)}`))['Plan Rows'];
   });
 }

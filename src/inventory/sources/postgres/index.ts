@@ -3,27 +3,28 @@ import type { Group, Remainder, Source } from '../../job/source.js';
 import { adviseOn } from './advise.js';
 import { readChunkMap } from './chunks.js';
 import { estimateRows, rowsPerGroup } from './group-size.js';
-import { askShards, inspectStore } from './inspect.js';
+import { askShards, inspectBucket } from './inspect.js';
 import { findLayout, subquery } from './layouts.js';
 import { describeObjects } from './objects.js';
+import { DEFAULT_TRANSACTION_SECONDS, findPlacement, type Placement, shardOf } from './placement.js';
 import { cutIntoCells } from './plan-cells.js';
 import { planChunks } from './plan-chunks.js';
 import { planKeys } from './plan-keys.js';
 import { readGroup } from './read.js';
 import { mainServer } from './server.js';
 import type { PostgresSourceSettings } from './settings.js';
-import { DEFAULT_TRANSACTION_SECONDS, openStore, type Store, shardOf } from './store.js';
 import { inSnapshot } from './transaction.js';
 
 export function postgresSource(settings: PostgresSourceSettings): Source {
   return {
     kind: 'table',
     listBuckets: () => listBuckets(settings),
-    inspect: async (job) => inspectStore(await openStore(settings, job.bucket), job),
-    plan: async (job, remainders) => plan(await openStore(settings, job.bucket), job, remainders),
-    cutIntoCells: async (job, earlier) => cutIntoCells(await openStore(settings, job.bucket), job, earlier),
-    advise: async (job) => adviseOn(await openStore(settings, job.bucket), job),
-    read: async (request) => readGroup(await openStore(settings, request.job.bucket), request),
+    inspect: async (job) => inspectBucket(await findPlacement(settings, job.bucket), job),
+    plan: async (job, remainders) => plan(await findPlacement(settings, job.bucket), job, remainders),
+    cutIntoCells: async (job, earlier) =>
+      cutIntoCells(await findPlacement(settings, job.bucket), job, earlier),
+    advise: async (job) => adviseOn(await findPlacement(settings, job.bucket), job),
+    read: async (request) => readGroup(await findPlacement(settings, request.job.bucket), request),
   };
 }
 
@@ -51,14 +52,14 @@ function listBuckets(settings: PostgresSourceSettings): Promise<string[]> {
   );
 }
 
-async function plan(store: Store, job: Job, remainders: Remainder[]): Promise<Group[]> {
-  if (!store.layout.chunkMap) return planKeys(store, job, remainders);
-  const chunks = await readChunkMap(store, store.layout.chunkMap);
+async function plan(placement: Placement, job: Job, remainders: Remainder[]): Promise<Group[]> {
+  if (!placement.layout.chunkMap) return planKeys(placement, job, remainders);
+  const chunks = await readChunkMap(placement, placement.layout.chunkMap);
   const widths = new Map<number, number>();
   for (const { shard, from, to } of chunks) widths.set(shard, (widths.get(shard) ?? 0) + to - from);
   const density = await askShards(
-    [...widths.keys()].map((id) => shardOf(store, id)),
-    async (shard) => (await estimateRows(store, shard, job)) / (widths.get(shard.id) || 1),
+    [...widths.keys()].map((id) => shardOf(placement, id)),
+    async (shard) => (await estimateRows(placement, shard, job)) / (widths.get(shard.id) || 1),
   );
-  return planChunks({ job, chunks, density, groupRows: rowsPerGroup(store, job) }, remainders);
+  return planChunks({ job, chunks, density, groupRows: rowsPerGroup(placement, job) }, remainders);
 }

@@ -6,8 +6,8 @@ import { type BucketFacts, ShardsDownError } from '../../job/source.js';
 import { heldRanges, readChunkMap } from './chunks.js';
 import { subquery } from './layouts.js';
 import { objectQuery } from './objects.js';
+import { type Placement, type Shard, shardOf } from './placement.js';
 import { primaryPosition } from './replica.js';
-import { type Shard, type Store, shardOf } from './store.js';
 import { inSnapshot } from './transaction.js';
 
 const SHARDS_AT_ONCE = 8;
@@ -35,35 +35,41 @@ export async function askShards<T>(
   return answers;
 }
 
-export async function inspectStore(store: Store, job: Job): Promise<BucketFacts> {
-  const chunks = store.layout.chunkMap ? await readChunkMap(store, store.layout.chunkMap) : [{ shard: 0 }];
-  const shards = [...new Set(chunks.map(({ shard }) => shard))].map((id) => shardOf(store, id));
-  const answers = [...(await askShards(shards, (shard) => inspectShard(store, shard, job))).values()];
+export async function inspectBucket(placement: Placement, job: Job): Promise<BucketFacts> {
+  const chunks = placement.layout.chunkMap
+    ? await readChunkMap(placement, placement.layout.chunkMap)
+    : [{ shard: 0 }];
+  const shards = [...new Set(chunks.map(({ shard }) => shard))].map((id) => shardOf(placement, id));
+  const answers = [...(await askShards(shards, (shard) => inspectShard(placement, shard, job))).values()];
   // Any shard may come to hold a chunk while the job runs.
-  const replicated = [...store.shards.values()].filter(({ primary, reader }) => primary !== reader);
+  const replicated = [...placement.shards.values()].filter(({ primary, reader }) => primary !== reader);
   const positions = await pMap(replicated, async (shard) => [shard.id, await primaryPosition(shard)], {
     concurrency: SHARDS_AT_ONCE,
   });
   return {
     fields: answers[0]?.fields ?? [],
-    owner: store.bucket.owner,
-    readersPerShard: store.readersPerShard,
+    owner: placement.bucket.owner,
+    readersPerShard: placement.readersPerShard,
     positions: Object.fromEntries(positions),
     asOf: answers.flatMap(({ asOf }) => asOf ?? []).sort()[0],
   };
 }
 
 /** Tries the statements that a reader will run, without reading. */
-function inspectShard(store: Store, shard: Shard, job: Job): Promise<Pick<BucketFacts, 'fields' | 'asOf'>> {
+function inspectShard(
+  placement: Placement,
+  shard: Shard,
+  job: Job,
+): Promise<Pick<BucketFacts, 'fields' | 'asOf'>> {
   return inSnapshot(shard.reader, async (client) => {
-    const query = await objectQuery(client, store, job);
+    const query = await objectQuery(client, placement, job);
     const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
     await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
-    await heldRanges(client, store, [[0, 1]]);
+    await heldRanges(client, placement, [[0, 1]]);
 
     const bucket = query.fields.get('Bucket');
-    if (bucket && !store.layout.buckets) {
-      const from = subquery(store.layout.objects);
+    if (bucket && !placement.layout.buckets) {
+      const from = subquery(placement.layout.objects);
       const { rowCount } = await client.query(`SELECT FROM ${from} WHERE ${bucket}::text = $1 LIMIT 1`, [
         job.bucket,
       ]);

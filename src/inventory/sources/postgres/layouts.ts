@@ -54,7 +54,28 @@ export async function findLayout(client: pg.Client, settings: PostgresSourceSett
   );
 }
 
-/** A layout's statement as something to select from. It may end in a semicolon or a comment. */
+/** One token of SQL. A comment or quote that is never closed runs to the end, so no text is scanned twice. */
+const TOKEN = new RegExp(
+  [
+    /--[^\r\n]*/,
+    /\/\*.*?(?:\*\/|$)/,
+    /[Ee]'(?:[^'\\]|\\.|'')*'?/,
+    /'[^']*'?/,
+    /"[^"]*"?/,
+    /(\$\w*\$).*?(?:\1|$)/,
+    /[\w$]+|\S/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'gs',
+);
+
+/** A layout's statement as something to select from. It may end in semicolons and comments. */
 export function subquery(statement: string): string {
-  return `(\n${statement.replace(/;\s*(--.*\s*)*$/, '')}\n) AS t`;
+  let end: number | undefined;
+  for (const { 0: token, index } of statement.matchAll(TOKEN)) {
+    if (token === ';') end ??= index;
+    else if (!token.startsWith('--') && !token.startsWith('/*')) end = undefined;
+  }
+  return `(\n${statement.slice(0, end)}\n) AS t`;
 }

@@ -1,11 +1,12 @@
 import pg from 'pg';
 import { PermanentError } from '../../../base/errors.js';
+import { arraySql } from '../../../database/literals.js';
 import { type Field, type FieldName, findField } from '../../../report-format/fields.js';
 import type { Scope } from '../../../report-format/manifest.js';
 import type { HashRange, KeyRange, Region } from '../../job/regions.js';
 import { RAISE_NULL_KEY } from './errors.js';
 import { type Layout, subquery } from './layouts.js';
-import { inBucket, type Store } from './store.js';
+import { inBucket, type Placement } from './placement.js';
 
 const SQL_TYPES = { string: 'text', boolean: 'boolean', int64: 'int8', timestamp: 'timestamptz' } as const;
 const EMPTY_IN_DELETE_MARKER: FieldName[] = ['Size', 'ETag', 'IsMultipartUploaded'];
@@ -59,8 +60,12 @@ export async function describeObjects(client: pg.Client, layout: Layout): Promis
   return columns;
 }
 
-export async function objectQuery(client: pg.Client, store: Store, scope: Scope): Promise<ObjectQuery> {
-  const columns = await describeObjects(client, store.layout);
+export async function objectQuery(
+  client: pg.Client,
+  placement: Placement,
+  scope: Scope,
+): Promise<ObjectQuery> {
+  const columns = await describeObjects(client, placement.layout);
   const [bucket, latest, marker] = (['Bucket', 'IsLatest', 'IsDeleteMarker'] as const).map((name) =>
     columns.fields.get(name),
   );
@@ -68,10 +73,10 @@ export async function objectQuery(client: pg.Client, store: Store, scope: Scope)
   const current = scope.versions === 'current';
   const ofBucket = bucket
     ? `${bucket}::text = ${pg.escapeLiteral(scope.bucket)}`
-    : store.layout.buckets
-      ? inBucket(store)
+    : placement.layout.buckets
+      ? inBucket(placement)
       : 'true';
-  const fromBucket = `FROM ${subquery(store.layout.objects)} WHERE ${ofBucket}`;
+  const fromBucket = `FROM ${subquery(placement.layout.objects)} WHERE ${ofBucket}`;
   const conditions = [
     scope.prefix &&
       `${key}::text COLLATE "C" LIKE ${pg.escapeLiteral(`${scope.prefix.replace(/[\\%_]/g, '\\$&')}%`)}`,
@@ -92,14 +97,13 @@ export async function objectQuery(client: pg.Client, store: Store, scope: Scope)
     key,
     fromBucket,
     keyArray(keys) {
-      const literal = pg.escapeLiteral(`{${keys.map((each) => `"${each.replace(/["\\]/g, '\\$&')}"`)}}`);
       // Only the second choice is ever taken, but the first lends it a type. The planner folds both to a constant.
-      return `CASE WHEN false THEN (SELECT ARRAY[${key}] FROM ${subquery(store.layout.objects)}) ELSE ${literal} END`;
+      return `CASE WHEN false THEN (SELECT ARRAY[${key}] FROM ${subquery(placement.layout.objects)}) ELSE ${arraySql(keys)} END`;
     },
     values: (fields) => fields.map(value).join(', '),
     from(region) {
       const inRegion = region
-        ? [inKeys(key, region.keys), store.layout.shards && inHashes(region.hashes)]
+        ? [inKeys(key, region.keys), placement.layout.shards && inHashes(region.hashes)]
         : [];
       return [fromBucket, ...conditions, ...inRegion].filter(Boolean).join(' AND ');
     },

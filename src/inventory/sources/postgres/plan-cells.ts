@@ -3,9 +3,9 @@ import { HASH_SPACE, keyRegion, type Region } from '../../job/regions.js';
 import type { EarlierCells } from '../../job/source.js';
 import { estimateRows, parallelPieces, rowsPerGroup } from './group-size.js';
 import { askShards } from './inspect.js';
-import { findBoundaries } from './key-boundaries.js';
 import { objectQuery } from './objects.js';
-import { type Shard, type Store, shardOf } from './store.js';
+import { type Placement, type Shard, shardOf } from './placement.js';
+import { findBoundaries } from './plan-keys.js';
 import { inSnapshot } from './transaction.js';
 
 /** More cells reuse more, but each costs a file on each shard, and a buffer while its group is read. */
@@ -14,23 +14,25 @@ const LEAST_CELL_ROWS = 1000;
 
 /** Cuts the keys into cells by the fullest shard, and the cells into regions that each fit a transaction. */
 export async function cutIntoCells(
-  store: Store,
+  placement: Placement,
   job: Job,
   earlier?: EarlierCells,
 ): Promise<{ boundaries: string[]; regions: Region[] }> {
-  const estimates = await askShards([...store.shards.values()], (shard) => estimateRows(store, shard, job));
+  const estimates = await askShards([...placement.shards.values()], (shard) =>
+    estimateRows(placement, shard, job),
+  );
   const [id, estimate] = [...estimates].sort((a, b) => b[1] - a[1])[0] as [number, number];
-  const shard = shardOf(store, id);
+  const shard = shardOf(placement, id);
   // The planner can guess far too low, and the last run has counted.
   const rows = Math.max(estimate, earlier?.rows.reduce((sum, count) => sum + count, 0) ?? 0);
   // A group is read twice, and planned with room to spare so that it need not be cut within a cell.
   const groupCount = Math.max(
-    Math.ceil((2 * rows) / rowsPerGroup(store, job)),
-    parallelPieces(store, job, rows),
+    Math.ceil((2 * rows) / rowsPerGroup(placement, job)),
+    parallelPieces(placement, job, rows),
   );
   const cellRows = Math.max(LEAST_CELL_ROWS, rows / groupCount / CELLS_PER_GROUP);
   const cells =
-    earlier && (await isSorted(store, shard, job, earlier.boundaries))
+    earlier && (await isSorted(placement, shard, job, earlier.boundaries))
       ? earlier
       : { boundaries: [], rows: [rows] };
 
@@ -51,7 +53,7 @@ export async function cutIntoCells(
       pieces: Math.round(count / cellRows),
       needed: true,
     };
-    for (const key of await findBoundaries(store, shard, job, cut)) boundaries.push(key);
+    for (const key of await findBoundaries(placement, shard, job, cut)) boundaries.push(key);
   }
 
   const cellsEach = Math.ceil((boundaries.length + 1) / groupCount);
@@ -69,9 +71,9 @@ export async function cutIntoCells(
 }
 
 /** The key's collation may have changed since the boundaries were chosen. */
-function isSorted(store: Store, shard: Shard, job: Job, boundaries: string[]): Promise<boolean> {
+function isSorted(placement: Placement, shard: Shard, job: Job, boundaries: string[]): Promise<boolean> {
   return inSnapshot(shard.reader, async (client) => {
-    const keys = (await objectQuery(client, store, job)).keyArray(boundaries);
+    const keys = (await objectQuery(client, placement, job)).keyArray(boundaries);
     const { rowCount } = await client.query(`
       SELECT FROM (SELECT key, lag(key) OVER (ORDER BY n) AS before FROM unnest(${keys}) WITH ORDINALITY AS b (key, n)) AS pairs
       WHERE before >= key`);

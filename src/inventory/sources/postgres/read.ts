@@ -3,33 +3,32 @@ import type pg from 'pg';
 import { messageOf, PermanentError } from '../../../base/errors.js';
 import { partitionRanges, type Region, WHOLE_BUCKET } from '../../job/regions.js';
 import type { ReadRequest, ReadResult } from '../../job/source.js';
-import { heldRanges } from './chunks.js';
+import { heldRanges, simplestHashes } from './chunks.js';
 import { copyRows } from './copy-out.js';
 import { selectChanged } from './fingerprint.js';
 import { objectQuery } from './objects.js';
+import { type Placement, shardOf } from './placement.js';
 import { takeReaderSlot } from './reader-slot.js';
 import { checkCaughtUp } from './replica.js';
-import { type Store, shardOf } from './store.js';
-import { simplestHashes } from './stray-rows.js';
 import { GRACE_SECONDS, inSnapshot } from './transaction.js';
 
 /** After this long without a reader slot, the group makes way for work on other shards. */
 const SLOT_WAIT_MS = 10_000;
 /** A reader that finds another already waiting asks again after these pauses, each time on a new connection. */
-const TURNSTILE_PAUSES_MS = [50, 100, 200, 400, 800, 1600, 1600, 0];
-/** The shortest that pg_sleep can sleep, and about how long that and the rows before the next nap really take. */
-const NAP = { seconds: 0.001, everySeconds: 0.0014 };
+const RETRY_PAUSES_MS = [50, 100, 200, 400, 800, 1600, 1600, 0];
+/** The shortest that pg_sleep can sleep, and about how long that and the rows before the next sleep really take. */
+const THROTTLE_SLEEP = { seconds: 0.001, everySeconds: 0.0014 };
 
 /** Reads, in one snapshot, as much of a group as its shard holds in that snapshot. */
-export async function readGroup(store: Store, request: ReadRequest): Promise<ReadResult> {
+export async function readGroup(placement: Placement, request: ReadRequest): Promise<ReadResult> {
   const { group, facts, signal } = request;
-  const shard = shardOf(store, group.shard);
+  const shard = shardOf(placement, group.shard);
   const position = facts.positions?.[shard.id];
   if (position) await checkCaughtUp(shard, position);
 
-  const budgetMs = store.transactionSeconds * 1000;
+  const budgetMs = placement.transactionSeconds * 1000;
   const slotDeadline = Date.now() + SLOT_WAIT_MS;
-  for (const pauseMs of TURNSTILE_PAUSES_MS) {
+  for (const pauseMs of RETRY_PAUSES_MS) {
     // The server's statement_timeout does not fire while it waits for us to read, so we keep time as well.
     const late = new AbortController();
     const timer = setTimeout(
@@ -41,12 +40,12 @@ export async function readGroup(store: Store, request: ReadRequest): Promise<Rea
       const result = await inSnapshot(
         shard.reader,
         async (client) => {
-          if (!(await takeReaderSlot(client, store.readersPerShard, slotDeadline))) return undefined;
-          return readHeld(client, store, request, () => {
+          if (!(await takeReaderSlot(client, placement.readersPerShard, slotDeadline))) return undefined;
+          return readHeld(client, placement, request, () => {
             copyBegan = performance.now();
           });
         },
-        { seconds: store.transactionSeconds, signal: AbortSignal.any([signal, late.signal]) },
+        { seconds: placement.transactionSeconds, signal: AbortSignal.any([signal, late.signal]) },
       );
       if (result) return result;
     } catch (error) {
@@ -66,14 +65,14 @@ export async function readGroup(store: Store, request: ReadRequest): Promise<Rea
 
 async function readHeld(
   client: pg.Client,
-  store: Store,
+  placement: Placement,
   request: ReadRequest,
   onCopy: () => void,
 ): Promise<ReadResult> {
   // Every plan for PostgreSQL gives a group one region.
   const [{ keys, hashes }] = request.group.regions as [Region];
-  const query = await objectQuery(client, store, request.job);
-  const { inside, outside } = partitionRanges(hashes, await heldRanges(client, store, hashes));
+  const query = await objectQuery(client, placement, request.job);
+  const { inside, outside } = partitionRanges(hashes, await heldRanges(client, placement, hashes));
   const remainder = {
     regions: outside.length > 0 ? [{ keys, hashes: outside }] : [],
     reason: 'moved' as const,
@@ -90,7 +89,7 @@ async function readHeld(
   }
   const select = request.cells
     ? await selectChanged(client, query, region, request.fields, request.cells)
-    : `SELECT ${values}${napColumn(request.rowsPerSecond)} ${query.from(region)}`;
+    : `SELECT ${values}${throttleColumn(request.rowsPerSecond)} ${query.from(region)}`;
   if (select) await copyRows(client, select, request.write);
   await refuseRewrite(client);
   return { covered: [{ keys, hashes: inside }], remainder };
@@ -98,12 +97,12 @@ async function readHeld(
 
 /**
  * Back-pressure alone would let the server run flat out whenever its socket has room for another megabyte, and
- * other queries would wait behind those bursts. This extra column has it nap after every few rows instead.
+ * other queries would wait behind those bursts. This extra column has it sleep after every few rows instead.
  */
-function napColumn(rowsPerSecond = Infinity): string {
-  const chance = 1 / (rowsPerSecond * NAP.everySeconds);
+function throttleColumn(rowsPerSecond = Infinity): string {
+  const chance = 1 / (rowsPerSecond * THROTTLE_SLEEP.everySeconds);
   return chance > 0 && chance < 1
-    ? `, CASE WHEN random() < ${chance} THEN pg_sleep(${NAP.seconds}) IS NULL END`
+    ? `, CASE WHEN random() < ${chance} THEN pg_sleep(${THROTTLE_SLEEP.seconds}) IS NULL END`
     : '';
 }
 

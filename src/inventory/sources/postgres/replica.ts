@@ -1,5 +1,5 @@
 import { PermanentError } from '../../../base/errors.js';
-import type { Shard } from './store.js';
+import type { Shard } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
 /** How far the primary has written. */

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { takeReaderSlot } from '../../../../src/inventory/sources/postgres/reader-slot.js';
 import { createDatabase, eventually } from '../../../support/index.js';
 
-test('a worker that freezes at the turnstile is cut off, and one that has passed it keeps its own limit', async () => {
+test('a worker that freezes while it waits for a slot is cut off, and one that has a slot keeps its own limit', async () => {
   const url = await createDatabase();
   async function begin() {
     const client = new pg.Client(url).on('error', () => {});

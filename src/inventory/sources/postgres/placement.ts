@@ -16,7 +16,7 @@ export interface Shard {
 }
 
 /** What the main database says of one bucket and where its objects are. */
-export interface Store {
+export interface Placement {
   main: Server;
   layout: Layout;
   bucket: { name: string; id?: string; owner?: string };
@@ -26,7 +26,7 @@ export interface Store {
   readersPerShard: number;
 }
 
-export function openStore(settings: PostgresSourceSettings, bucket: string): Promise<Store> {
+export function findPlacement(settings: PostgresSourceSettings, bucket: string): Promise<Placement> {
   const main = mainServer(settings);
   return inSnapshot(main, async (client) => {
     const layout = await findLayout(client, settings);
@@ -51,18 +51,18 @@ export function openStore(settings: PostgresSourceSettings, bucket: string): Pro
   });
 }
 
-export function shardOf(store: Store, id: number): Shard {
-  const shard = store.shards.get(id);
+export function shardOf(placement: Placement, id: number): Shard {
+  const shard = placement.shards.get(id);
   if (shard) return shard;
   throw new PermanentError(`The chunk map names shard ${id}, which the table of shards lacks. Add it there.`);
 }
 
 /** A condition on a layout's `bucket_id`. An untyped literal suits a column of any type, and its index. */
-export function inBucket(store: Store): string {
-  return `t.bucket_id = ${pg.escapeLiteral(store.bucket.id ?? '')}`;
+export function inBucket(placement: Placement): string {
+  return `t.bucket_id = ${pg.escapeLiteral(placement.bucket.id ?? '')}`;
 }
 
-async function findBucket(client: pg.Client, buckets: string, name: string): Promise<Store['bucket']> {
+async function findBucket(client: pg.Client, buckets: string, name: string): Promise<Placement['bucket']> {
   const { rows } = await client.query<{ id: string; owner: string | null }>(
     `SELECT id::text, to_jsonb(t) ->> 'owner' AS owner FROM ${subquery(buckets)} WHERE name::text = $1`,
     [name],
