@@ -2,10 +2,11 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { UsageError } from '../base/errors.js';
+import type { Prefixed, S3Options } from './s3-options.js';
 import type { Location } from './storage.js';
 
 /** Reads `s3://bucket/prefix` or a directory. Two spellings of one place give the same result. */
-export function parseLocation(text: string, s3: Pick<Location, 'endpoint' | 'profile'> = {}): Location {
+export function parseLocation(text: string, s3: S3Options = {}): Location {
   const scheme = /^([a-z][a-z\d+.-]+):\//i.exec(text)?.[1]?.toLowerCase();
   if (!text.trim()) throw new UsageError('A location is empty. Give s3://bucket/prefix or a directory.');
   if (!scheme) return { url: resolve(expandHome(text)) };
@@ -13,11 +14,29 @@ export function parseLocation(text: string, s3: Pick<Location, 'endpoint' | 'pro
   if (scheme !== 's3')
     throw new UsageError(`Files cannot be kept at a ${scheme}: URL. Give s3://bucket/prefix or a directory.`);
   const { bucket, prefix } = splitS3Url(text);
-  return {
-    url: `s3://${bucket}/${prefix}`.slice(0, -1),
-    ...(s3.endpoint && { endpoint: parseEndpoint(s3.endpoint) }),
-    ...(s3.profile && { profile: s3.profile }),
-  };
+  return { url: `s3://${bucket}/${prefix}`.slice(0, -1), ...s3OptionsOf(s3) };
+}
+
+/** The names alone, for commands that would start more slowly if they loaded the schema. */
+const S3_OPTIONS = ['endpoint', 'profile', 'region', 'addressing', 'unsigned', 'requesterPays'] as const;
+
+/** The S3 options that are set among flags or settings. With the prefix `to`, `endpoint` is `toEndpoint`. */
+export function s3OptionsOf(values: S3Options): S3Options;
+export function s3OptionsOf<P extends string>(values: NoInfer<Prefixed<P>>, prefix: P): S3Options;
+export function s3OptionsOf(values: Record<string, unknown>, prefix = ''): S3Options {
+  const given = S3_OPTIONS.map((name) => [name, values[prefixedName(prefix, name)]]);
+  const options: S3Options = Object.fromEntries(given.filter(([, value]) => value));
+  return options.endpoint ? { ...options, endpoint: parseEndpoint(options.endpoint) } : options;
+}
+
+/** Puts a prefix before the name of each S3 option, or of its schema. */
+export function prefixed<P extends string, T extends object>(prefix: P, options: T): Prefixed<P, T> {
+  const entries = Object.entries(options).map(([name, value]) => [prefixedName(prefix, name), value]);
+  return Object.fromEntries(entries);
+}
+
+function prefixedName(prefix: string, name: string): string {
+  return prefix ? prefix + name.charAt(0).toUpperCase() + name.slice(1) : name;
 }
 
 /** No shell has seen a path in a file, or one after `--to=`. */

@@ -1,11 +1,11 @@
-/** Where a store is. It may be kept in Temporal, so it names credentials and never holds them. */
-export interface Location {
+import type { S3Options } from './s3-options.js';
+
+/** Where files are kept. It may be stored in Temporal, so it names credentials and never holds them. */
+export interface Location extends S3Options {
   /** `s3://bucket/prefix`, or a directory's absolute path. */
   url: string;
-  /** For S3, the store, if not AWS_ENDPOINT_URL. */
-  endpoint?: string;
-  /** For S3, the AWS profile with its credentials. */
-  profile?: string;
+  /** For S3, the account that must own the bucket. */
+  expectedOwner?: string;
   /** For S3, how the store should encrypt what is written. */
   encryption?: { type: 'SSE-S3' } | { type: 'SSE-KMS'; keyId: string };
 }

@@ -1,13 +1,12 @@
 import { UsageError } from '../../base/errors.js';
-import { isS3 } from '../../storage/location.js';
+import { isS3, s3OptionsOf } from '../../storage/location.js';
+import type { Prefixed } from '../../storage/s3-options.js';
 import type { Location } from '../../storage/storage.js';
 import { findSource, isS3Source, type SourceCatalog } from './open.js';
 import type { SourceSettings } from './settings.js';
 
-export interface SourceFlags {
+export interface SourceFlags extends Prefixed<'source'> {
   source?: string;
-  sourceEndpoint?: string;
-  sourceProfile?: string;
   requestsPerSecond?: number;
   concurrency?: number;
 }
@@ -47,8 +46,7 @@ export async function chooseSource(
     const s3 = {
       ...base,
       url: `s3://${bucket}`,
-      endpoint: flags.sourceEndpoint ?? base.endpoint,
-      profile: flags.sourceProfile ?? base.profile,
+      ...s3OptionsOf(flags, 'source'),
       requestsPerSecond: flags.requestsPerSecond ?? base.requestsPerSecond,
     };
     const place = await placeOf(s3);

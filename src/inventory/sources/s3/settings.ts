@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { s3OptionsShape } from '../../../storage/s3-options.js';
 import { sourceLimits } from '../../job/source-limits.js';
 
 export const s3Schema = z.strictObject({
@@ -6,8 +7,7 @@ export const s3Schema = z.strictObject({
     .string()
     .regex(/^s3:\/\//, { abort: true })
     .describe('s3://bucket, or s3:// for any bucket of the store.'),
-  endpoint: z.url().optional().describe('The store, if not AWS_ENDPOINT_URL.'),
-  profile: z.string().optional().describe('The AWS profile with its credentials.'),
+  ...s3OptionsShape,
   requestsPerSecond: z.number().positive().optional().describe("A limit on each job's list requests."),
   ...sourceLimits,
   pageSize: z.int().min(1).max(1000).optional().describe('The most keys to ask for in one list request.'),
