@@ -7,8 +7,7 @@ import { chooseSource } from '../inventory/sources/choose.js';
 import { openSource } from '../inventory/sources/open.js';
 import { checkWritable } from '../inventory/steps/check.js';
 import { sampleLines } from '../inventory/steps/sample.js';
-import { loadSettings, type Settings } from '../settings/settings.js';
-import { parseLocation } from '../storage/location.js';
+import { loadSettings, type Settings, stagingLocation } from '../settings/settings.js';
 import { openStorage } from '../storage/open.js';
 import { loadTemporalConfig } from '../temporal/config.js';
 import { connectTemporal } from '../temporal/connect.js';
@@ -48,7 +47,7 @@ export function runChecks(flags: DoctorFlags): Promise<Finding[]> {
     ...servers.map((server) => check(`memcached ${server.replace(/.*@/, '')}`, () => checkMemcached(server))),
     ...(servers.length > 0 ? [] : [unset('memcached', 'the ring needs STOCKTAKE_MEMCACHED')]),
     staging
-      ? check('Staging', () => checkStaging(staging))
+      ? check('Staging', () => checkStaging(settings))
       : unset('Staging', `files are staged in ${settings.dataDir}`),
     ...(flags.source ? [flags.source] : [...configured]).map((source) =>
       check(Object.hasOwn(settings.sources, source) ? `Source ${source}` : 'Source', () =>
@@ -91,8 +90,8 @@ async function checkMemcached(server: string): Promise<Outcome> {
   return { message: 'answers' };
 }
 
-async function checkStaging(staging: string): Promise<Outcome> {
-  const location = parseLocation(staging);
+async function checkStaging(settings: Settings): Promise<Outcome> {
+  const location = stagingLocation(settings);
   await checkWritable(await openStorage(location), `doctor-${randomUUID()}`);
   return { message: `${location.url} is writable` };
 }

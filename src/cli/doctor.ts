@@ -1,16 +1,18 @@
 import type { Command } from 'commander';
 import { PermanentError } from '../base/errors.js';
+import type { Prefixed } from '../storage/s3-options.js';
 import { examples, jsonOption } from './common/options.js';
+import { addS3Options } from './common/s3-options.js';
 import { printable, printJson } from './common/terminal.js';
 
-export interface DoctorFlags {
+export interface DoctorFlags extends Prefixed<'source'> {
   source?: string;
   bucket?: string;
   json?: boolean;
 }
 
 export function define(command: Command): void {
-  command
+  addS3Options(command, 'source')
     .option('--source <source>', 'check this source instead of those in the settings')
     .option('--bucket <name>', 'the bucket to try (default: the first)')
     .addOption(jsonOption())

@@ -1,11 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../base/errors.js';
 import { sourceSettingsSchema } from '../inventory/sources/settings.js';
-import { expandHome } from '../storage/location.js';
+import { expandHome, parseLocation, prefixed, s3OptionsOf } from '../storage/location.js';
+import { s3OptionsShape } from '../storage/s3-options.js';
+import type { Location } from '../storage/storage.js';
 
 function concurrency(role: string, usual: number): z.ZodDefault<z.ZodCoercedNumber> {
   const description = `How many activities of the ${role} role a worker runs at once.`;
@@ -25,6 +27,7 @@ export const settingsSchema = z.strictObject({
     .default(() => envPaths('stocktake', { suffix: '' }).data)
     .describe('Where local runs and `stocktake dev` keep their state.'),
   staging: z.string().optional().describe('An s3:// URL or a directory for files on their way to a report.'),
+  ...prefixed('staging', s3OptionsShape),
   heartbeatSeconds: z.coerce
     .number()
     .min(2)
@@ -141,6 +144,15 @@ export function loadSettings(flags: Partial<Settings> = {}, env: NodeJS.ProcessE
     (issue) => `${origins.get(issue.path[0]) ?? `${path} ${issue.path.join('.')}`.trim()}: ${issue.message}`,
   );
   throw new UsageError(problems.join('\n'));
+}
+
+/** Where staging is, or a folder in it. */
+export function stagingLocation(settings: Settings, folder?: string): Location {
+  const root = parseLocation(
+    settings.staging ?? join(settings.dataDir, 'staging'),
+    s3OptionsOf(settings, 'staging'),
+  );
+  return folder ? { ...root, url: `${root.url}/${folder}` } : root;
 }
 
 function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {

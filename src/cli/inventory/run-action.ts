@@ -7,7 +7,7 @@ import { chooseSource, placeOf } from '../../inventory/sources/choose.js';
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
 import { checkJob } from '../../inventory/steps/check.js';
 import { loadSettings } from '../../settings/settings.js';
-import { parseLocation } from '../../storage/location.js';
+import { parseLocation, s3OptionsOf } from '../../storage/location.js';
 import { interruptSignal } from '../common/interrupt.js';
 import { jobOptionsOf } from '../common/job-options.js';
 import { counted, formatCount, printable, printJson } from '../common/terminal.js';
@@ -22,7 +22,7 @@ interface RunResult extends JobResult {
 
 export async function runInventory(flags: RunFlags): Promise<void> {
   const settings = loadSettings();
-  const destination = parseLocation(flags.to, { endpoint: flags.toEndpoint, profile: flags.toProfile });
+  const destination = parseLocation(flags.to, s3OptionsOf(flags, 'to'));
   const chosen = await chooseSource(flags, settings);
   if (chosen.prefix && flags.prefix)
     throw new UsageError('Give the prefix in the source or in --prefix, not both.');

@@ -1,17 +1,15 @@
 import { type Command, Option } from 'commander';
+import type { Prefixed } from '../../storage/s3-options.js';
 import { addJobOptions, type JobFlags } from '../common/job-options.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
+import { addS3Options } from '../common/s3-options.js';
 
-export interface RunFlags extends JobFlags {
+export interface RunFlags extends JobFlags, Prefixed<'source'>, Prefixed<'to'> {
   source?: string;
   bucket?: string;
   allBuckets?: boolean;
   to: string;
-  sourceEndpoint?: string;
-  sourceProfile?: string;
   requestsPerSecond?: number;
-  toEndpoint?: string;
-  toProfile?: string;
   resume?: boolean;
   restart?: boolean;
   json?: boolean;
@@ -24,12 +22,10 @@ export function define(command: Command): void {
     .option('--bucket <name>', 'the bucket to list')
     .addOption(new Option('--all-buckets', 'make a report of each bucket').conflicts('bucket'))
     .option('--to <destination>', 'a directory, or s3://bucket/prefix', './inventory');
+  addS3Options(command, 'source');
+  addS3Options(command, 'to');
   addJobOptions(command)
-    .option('--source-endpoint <url>', "an S3 source's store, if not AWS_ENDPOINT_URL")
-    .option('--source-profile <name>', 'the AWS profile for an S3 source')
     .option('--requests-per-second <n>', 'a limit on list requests to an S3 source', positiveInteger)
-    .option('--to-endpoint <url>', "the destination's store, if not AWS_ENDPOINT_URL")
-    .option('--to-profile <name>', 'the AWS profile for the destination')
     .addOption(
       new Option('--resume', 'resume an unfinished job even if it is over 12 hours old').conflicts('restart'),
     )

@@ -56,8 +56,8 @@ export function define(command: Command): void {
       const list = listOptions(flags);
       const [{ diffReports }, old, next] = await Promise.all([
         import('../../reports/diff.js'),
-        open(oldTarget),
-        open(newTarget),
+        open(oldTarget, flags),
+        open(newTarget, flags),
       ]);
       const diff = await watched((watcher) => diffReports(old, next, { ...flags, ...watcher, list }));
       (flags.json ? printJson : print)(diff);

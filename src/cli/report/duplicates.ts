@@ -16,7 +16,7 @@ export function define(command: Command): void {
     .action(async (target: string, flags: ReadingFlags & { top: number; keys: number }) => {
       const [{ findDuplicates }, report] = await Promise.all([
         import('../../reports/duplicates.js'),
-        open(target),
+        open(target, flags),
       ]);
       const duplicates = await watched((watcher) => findDuplicates(report, { ...flags, ...watcher }));
       (flags.json ? printJson : print)(duplicates);

@@ -1,22 +1,24 @@
 import type { Command } from 'commander';
 import type { Pruned } from '../../reports/prune.js';
 import { parseLocation } from '../../storage/location.js';
+import type { S3Options } from '../../storage/s3-options.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
+import { addS3Options } from '../common/s3-options.js';
 import { counted, formatCount, printable, printJson } from '../common/terminal.js';
 import { formatBytes } from './reading.js';
 import { watched } from './watched.js';
 
 export function define(command: Command): void {
-  command
+  addS3Options(command)
     .description('remove old reports, and the data files that only they use')
     .argument('<manifest>', "a configuration's folder, or a manifest.json in it; s3:// or a path")
     .requiredOption('--keep <n>', 'how many of the newest finished reports to keep', positiveInteger)
     .option('--dry-run', 'say what would be removed, and remove nothing')
     .addOption(jsonOption())
     .addHelpText('after', examples('stocktake report prune s3://reports/photos/daily --keep 30 --dry-run'))
-    .action(async (target: string, flags: { keep: number; dryRun?: boolean; json?: boolean }) => {
+    .action(async (target: string, flags: S3Options & { keep: number; dryRun?: boolean; json?: boolean }) => {
       const { pruneReports } = await import('../../reports/prune.js');
-      const location = parseLocation(target);
+      const location = parseLocation(target, flags);
       const pruned = await watched((watcher) => pruneReports(location, { ...flags, ...watcher }));
       (flags.json ? printJson : print)(pruned);
       if (pruned.skipped.length > 0) process.exitCode = 1;

@@ -31,7 +31,10 @@ export function define(command: Command): void {
       ),
     )
     .action(async (target: string, sql: string, flags: ReadingFlags) => {
-      const [{ queryReport }, report] = await Promise.all([import('../../reports/query.js'), open(target)]);
+      const [{ queryReport }, report] = await Promise.all([
+        import('../../reports/query.js'),
+        open(target, flags),
+      ]);
       const printer = flags.json ? jsonPrinter() : tablePrinter();
       await watched((watcher, endProgress) => {
         const sink: RowSink = async (columns, rows) => {

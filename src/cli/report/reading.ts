@@ -2,12 +2,14 @@ import { type Command, InvalidArgumentError } from 'commander';
 import prettyBytes from 'pretty-bytes';
 import type { Report } from '../../reports/report.js';
 import { parseLocation } from '../../storage/location.js';
+import type { S3Options } from '../../storage/s3-options.js';
 import { jsonOption } from '../common/options.js';
+import { addS3Options } from '../common/s3-options.js';
 
 export const MANIFEST_HELP =
   "a manifest.json, or a configuration's folder for its newest report; s3:// or a path";
 
-export interface ReadingFlags {
+export interface ReadingFlags extends S3Options {
   json?: boolean;
   memory?: number;
   tempDir?: string;
@@ -15,7 +17,7 @@ export interface ReadingFlags {
 
 /** Adds the options of every command that reads a report's rows. */
 export function addReadingOptions(command: Command): Command {
-  return command
+  return addS3Options(command)
     .option(
       '--memory <size>',
       'memory to use before spilling to disk (default: 2GB, or half of what there is)',
@@ -25,8 +27,8 @@ export function addReadingOptions(command: Command): Command {
     .addOption(jsonOption());
 }
 
-export async function open(target: string): Promise<Report> {
-  return (await import('../../reports/report.js')).openReport(parseLocation(target));
+export async function open(target: string, s3: S3Options): Promise<Report> {
+  return (await import('../../reports/report.js')).openReport(parseLocation(target, s3));
 }
 
 export function formatBytes(bytes: number | null): string {

@@ -32,7 +32,10 @@ export function define(command: Command): void {
       ),
     )
     .action(async (target: string, flags: Flags) => {
-      const [{ summarize }, report] = await Promise.all([import('../../reports/summary.js'), open(target)]);
+      const [{ summarize }, report] = await Promise.all([
+        import('../../reports/summary.js'),
+        open(target, flags),
+      ]);
       const summary = await watched((watcher) => summarize(report, { ...flags, ...watcher }));
       const oldBytes = summary.versions?.old.bytes ?? undefined;
       const cost = oldBytes && (oldBytes / 2 ** 30) * flags.price;

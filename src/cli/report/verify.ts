@@ -20,7 +20,7 @@ export function define(command: Command): void {
     .addHelpText('after', examples('stocktake report verify s3://reports/photos/daily --max-age 26h'))
     .action(async (target: string, flags: ReadingFlags & { maxAge?: number }) => {
       const { verifyReport } = await import('../../reports/verify.js');
-      const location = parseLocation(target);
+      const location = parseLocation(target, flags);
       const verdict = await watched((watcher) =>
         verifyReport(location, { ...flags, ...watcher, maxAgeMs: flags.maxAge }),
       );

@@ -1,9 +1,11 @@
 // An inventory configuration is the JSON of `aws s3api put-bucket-inventory-configuration`, and a few
 // optional members of our own.
+
 import { z } from 'zod';
 import { messageOf, PermanentError, UsageError } from '../../base/errors.js';
 import { findFormat, MANIFEST_FORMAT_NAMES } from '../../report-format/formats.js';
-import { parseLocation } from '../../storage/location.js';
+import { parseLocation, prefixed, s3OptionsOf } from '../../storage/location.js';
+import { s3OptionsShape } from '../../storage/s3-options.js';
 import type { Location } from '../../storage/storage.js';
 import { buildJob } from './build.js';
 import { parseRequestedField } from './fields.js';
@@ -73,6 +75,7 @@ const schema = awsSchema.extend({
         ),
     }),
   }),
+  ...prefixed('Destination', s3OptionsShape),
   Source: z
     .string()
     .regex(/^[\w.-]{1,255}$/, "Expected the name of a source in the workers' stocktake.yaml, never a URL")
@@ -122,14 +125,17 @@ export function jobOf(bucket: string, configuration: Configuration, defaults: Pa
   });
 }
 
-function destinationOf({ Destination }: Configuration): Location {
-  const { Bucket, Prefix = '', Encryption } = Destination.S3BucketDestination;
+function destinationOf(configuration: Configuration): Location {
+  const { AccountId, Bucket, Prefix = '', Encryption } = configuration.Destination.S3BucketDestination;
   const name = BUCKET_ARN.exec(Bucket)?.[1];
   if (!name) {
     if (Prefix || Encryption) throw new UsageError('A directory takes no Prefix and no Encryption.');
     return parseLocation(Bucket);
   }
-  const location = parseLocation(`s3://${name}/${Prefix}`);
+  const location = {
+    ...parseLocation(`s3://${name}/${Prefix}`, s3OptionsOf(configuration, 'Destination')),
+    ...(AccountId && { expectedOwner: AccountId }),
+  };
   if (!Encryption) return location;
   return {
     ...location,

@@ -5,8 +5,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { jobId } from '../../inventory/job/build.js';
 import type { Job, JobResult } from '../../inventory/job/job.js';
 import type { Source } from '../../inventory/job/source.js';
-import type { Settings } from '../../settings/settings.js';
-import { parseLocation } from '../../storage/location.js';
+import { type Settings, stagingLocation } from '../../settings/settings.js';
 import { openStorage } from '../../storage/open.js';
 import type { Rerun } from './start.js';
 import { temporalForRun } from './temporal.js';
@@ -29,10 +28,7 @@ export async function runLocally(run: LocalRun): Promise<void> {
   const { settings, jobs } = run;
   const name = shortHash(jobId(jobs.length === 1 ? jobs[0] : { ...jobs[0], bucket: '*' }));
   const queue = `stocktake-run-${name}-${shortHash(`${hostname()} ${settings.dataDir}`)}`;
-  const root = settings.staging
-    ? `${parseLocation(settings.staging).url}/${queue}`
-    : join(settings.dataDir, 'staging', queue);
-  const staging = await openStorage({ url: root });
+  const staging = await openStorage(stagingLocation(settings, queue));
 
   // The SDK takes half a second to load, and a private server can start meanwhile.
   const [temporal, { runJobs }] = await Promise.all([

@@ -3,11 +3,9 @@
 // its Temporal identity, and a worker looks in its own staging for the marks of all the others.
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { PermanentError } from '../../base/errors.js';
-import type { Settings } from '../../settings/settings.js';
-import { parseLocation } from '../../storage/location.js';
+import { type Settings, stagingLocation } from '../../settings/settings.js';
 import { openStorage } from '../../storage/open.js';
 import type { Storage } from '../../storage/storage.js';
 import { INVENTORY_ROLES, POLLER_SECONDS, pollersOf } from '../../temporal/pollers.js';
@@ -25,8 +23,7 @@ export interface SharedStaging {
 export async function joinStaging(client: Client, settings: Settings): Promise<SharedStaging> {
   const { namespace } = client.options;
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace });
-  const root = parseLocation(settings.staging ?? join(settings.dataDir, 'staging'));
-  const staging = await openStorage({ url: `${root.url}/stocktake-workers-${namespaceInfo?.id}` });
+  const staging = await openStorage(stagingLocation(settings, `stocktake-workers-${namespaceInfo?.id}`));
   const mark = (await listMarks(staging))[0] ?? randomUUID();
   await staging.put(`${MARKS_FOLDER}/${mark}`, Buffer.alloc(0));
   return { staging, identity: `${process.pid}@${hostname()} staging:${mark}` };

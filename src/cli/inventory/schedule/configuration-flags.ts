@@ -6,10 +6,11 @@ import { JOB_DEFAULTS } from '../../../inventory/job/build.js';
 import type { Configuration } from '../../../inventory/job/configuration.js';
 import { DEFAULT_FIELDS, FIELDS, VERSION_FIELDS } from '../../../report-format/fields.js';
 import { FORMATS } from '../../../report-format/formats.js';
-import { isS3, parseLocation, splitS3Url } from '../../../storage/location.js';
+import { isS3, parseLocation, prefixed, s3OptionsOf, splitS3Url } from '../../../storage/location.js';
+import type { Prefixed } from '../../../storage/s3-options.js';
 import type { JobFlags } from '../../common/job-options.js';
 
-export interface ConfigurationFlags extends JobFlags {
+export interface ConfigurationFlags extends JobFlags, Prefixed<'to'> {
   inventoryConfiguration?: string;
   to?: string;
   source?: string;
@@ -74,6 +75,7 @@ function fromFlags(flags: ConfigurationFlags): Configuration {
         Encryption: sseKmsKeyId ? { SSEKMS: { KeyId: sseKmsKeyId } } : sseS3 ? { SSES3: {} } : undefined,
       },
     },
+    ...prefixed('Destination', s3OptionsOf(flags, 'to')),
     Source: flags.source,
     SkipMissingFields: typeof fields === 'string' || undefined,
     Incremental: flags.incremental,

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { addContentOptions } from '../../common/job-options.js';
 import { choice, examples, jsonOption } from '../../common/options.js';
+import { addS3Options } from '../../common/s3-options.js';
 import { formatTime, printable, printJson } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
 import { type ConfigurationFlags, configurationOf } from './configuration-flags.js';
@@ -16,6 +17,7 @@ export function define(command: Command): void {
       choice('--frequency <when>', 'at 00:00 UTC; weekly is on Sunday (default: daily)', ['daily', 'weekly']),
     )
     .addOption(new Option('--cron <expression>', 'such as "30 2 * * *", in UTC').conflicts('frequency'));
+  addS3Options(command, 'to');
   addContentOptions(command)
     .option('--deadline-hours <n>', "fail after this long (default: the workers' setting)", Number)
     .option('--sse-s3', 'have the destination encrypt the report with its own key')
