@@ -1,11 +1,11 @@
 import { UsageError } from '../base/errors.js';
-import { EARLIEST_TIME, fromUnixTime } from '../base/unix-time.js';
+import { EARLIEST_TIME, toTimestamp } from '../base/timestamps.js';
 
 /** A name. 42, 42n and '42' are the same. */
 export type Name = string | number | bigint;
 
 export interface EventOptions {
-  /** A Date, Unix seconds or milliseconds, or ISO 8601 (UTC unless it has an offset). By default, now. */
+  /** A Date, a Unix time, or text such as ISO 8601 (in UTC unless it has an offset). By default, now. */
   time?: Date | number | string;
   /** How many times it happened. By default, once. */
   count?: number;
@@ -26,8 +26,6 @@ export interface CheckedEvent {
 export const MAX_LENGTHS = { user: 1024, action: 8192, detail: 16_384 };
 /** Room for a clock that runs fast. */
 export const MAX_FUTURE_MS = 5 * 60_000;
-
-const ISO_TIME = /^(\d{4}-\d\d-(\d\d))(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/;
 
 /** The one check of an event, wherever it comes from. Throws UsageError. */
 export function checkEvent(
@@ -64,30 +62,14 @@ function checkCount(count: unknown): number {
 }
 
 function checkTime(value: unknown, now: number): number {
-  const time = millisecondsOf(value);
+  const time = toTimestamp(value) ?? Number.NaN;
   if (time >= EARLIEST_TIME && time <= now + MAX_FUTURE_MS) return time;
   const problem = Number.isNaN(time)
-    ? 'is not a Date, a Unix time or ISO 8601'
+    ? 'is not a Date, a Unix time, or text that can mean only one time, like 2027-01-02T15:04:05Z'
     : time < EARLIEST_TIME
       ? 'is before March 1973. Give Unix seconds or milliseconds'
       : `is more than ${MAX_FUTURE_MS / 60_000} minutes in the future. Check the clock and the time zone`;
   throw new UsageError(`The time ${describe(value)} ${problem}.`);
-}
-
-function millisecondsOf(time: unknown): number {
-  if (time instanceof Date) return time.getTime();
-  if (typeof time === 'number') return fromUnixTime(time);
-  if (typeof time !== 'string') return Number.NaN;
-  if (/^\d+(\.\d+)?$/.test(time)) return fromUnixTime(Number(time));
-  return parseIsoTime(time, 'Z');
-}
-
-/** Epoch milliseconds. NaN for any other text, and where neither the text nor the caller gives an offset. */
-export function parseIsoTime(text: string, defaultOffset: string | undefined): number {
-  const [, date, day, clock = '00:00', offset = defaultOffset] = ISO_TIME.exec(text) ?? [];
-  // Date would take 30 February for 2 March.
-  const isDay = date && new Date(date).getUTCDate() === Number(day);
-  return isDay && offset ? Date.parse(`${date}T${clock}${offset}`) : Number.NaN;
 }
 
 function describe(value: unknown): string {

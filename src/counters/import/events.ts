@@ -1,7 +1,7 @@
-import { DateTime } from 'luxon';
 import { messageOf, UsageError } from '../../base/errors.js';
-import { parseTimestamp } from '../../base/times.js';
-import { type CheckedEvent, checkEvent, parseIsoTime } from '../event.js';
+import { timeReaderFor } from '../../base/times.js';
+import { toTimestamp } from '../../base/timestamps.js';
+import { type CheckedEvent, checkEvent } from '../event.js';
 import { findHeader, readDelimited } from './delimited.js';
 import { readJsonLines } from './json-lines.js';
 import { decodeText } from './log-file.js';
@@ -20,14 +20,15 @@ export async function* readEvents(
   bytes: AsyncIterable<Buffer>,
   options: ReadOptions,
 ): AsyncGenerator<CheckedEvent[]> {
-  // Parsing a date is slow, and in a log the next row often has the same.
+  const readTime = createTimeReader(options);
+  // In a log the next row often has the same.
   let last: { text?: unknown; time?: unknown } = {};
   for await (const records of readRecords(decodeText(bytes, options.encoding))) {
     const now = Date.now();
     yield records.map(({ line, fields: { time, user, action, count, detail } }) => {
       try {
         if (time == null) throw new UsageError('The time is missing.');
-        if (time !== last.text) last = { text: time, time: readTime(time, options) };
+        if (time !== last.text) last = { text: time, time: readTime(time) };
         return checkEvent(user, action, { time: last.time, count: readCount(count), detail }, now);
       } catch (error) {
         throw new LineError(line, messageOf(error));
@@ -47,20 +48,17 @@ async function* readRecords(text: AsyncGenerator<string>): AsyncGenerator<LogRec
   yield* /^\s*(\{|$)/.test(head) ? readJsonLines(whole) : readDelimited(whole, findHeader(head));
 }
 
-function readTime(value: unknown, { tz, timeFormat }: ReadOptions): unknown {
-  if (typeof value !== 'string') return value;
-  // The usual form, which Luxon takes several times as long to read.
-  const iso = timeFormat ? Number.NaN : parseIsoTime(value, tz === 'UTC' ? 'Z' : undefined);
-  if (iso) return new Date(iso);
-  const time = timeFormat
-    ? DateTime.fromFormat(value, timeFormat, { zone: tz, locale: 'en-US' }).toMillis()
-    : value.length >= 'yyyymmdd'.length && parseTimestamp(value, tz);
-  if (time) return new Date(time);
-  throw new UsageError(
-    timeFormat
-      ? `The time ${quote(value)} does not match --time-format.`
-      : `The time ${quote(value)} is not Unix time or ISO 8601. For another form give --time-format, like "dd/MM/yyyy HH:mm".`,
-  );
+function createTimeReader({ tz, timeFormat }: ReadOptions): (value: unknown) => Date {
+  const readFormatted = timeFormat && timeReaderFor(timeFormat, tz);
+  return (value) => {
+    const time = readFormatted && typeof value === 'string' ? readFormatted(value) : toTimestamp(value, tz);
+    if (time !== undefined) return new Date(time);
+    throw new UsageError(
+      timeFormat
+        ? `The time ${quote(`${value}`)} does not match --time-format.`
+        : `The time ${quote(`${value}`)} is not Unix time or a date that can be read in only one way. Give --time-format, like "dd/MM/yyyy HH:mm".`,
+    );
+  };
 }
 
 function readCount(value: unknown): unknown {

@@ -1,5 +1,5 @@
 // Periods are cut here rather than in SQL, so that no result depends on the database's zone or zone files.
-import { DateTime } from 'luxon';
+import { HOUR, offsetAt, startOf } from '../../base/zones.js';
 import type { Span } from './scope.js';
 import type { Period } from './types.js';
 
@@ -8,21 +8,33 @@ export function periodsOver(spans: Span[], unit: Exclude<Period, 'slice'>, zone:
   const periods: Span[] = [];
   for (const [from, to] of spans) {
     const covered = periods.at(-1)?.[1] ?? -Infinity;
-    let start = from <= covered ? DateTime.fromMillis(covered, { zone }) : startOf(from, unit, zone);
-    while (start.toMillis() < to) {
-      const later = start.plus({ [unit]: 1 });
-      const rounded = later.startOf(unit);
-      // Where clocks go back by half an hour, rounding down leads to the same hour again.
-      const end = rounded > start ? rounded : later;
-      periods.push([start.toMillis(), end.toMillis()]);
+    let start =
+      from <= covered ? covered : unit === 'hour' ? hourAround(from, zone)[0] : startOf(unit, from, zone);
+    while (start < to) {
+      const end = unit === 'hour' ? hourAround(start, zone)[1] : startOf(unit, start, zone, 1);
+      if (end > from) periods.push([start, end]);
       start = end;
     }
   }
   return periods;
 }
 
-function startOf(time: number, unit: Exclude<Period, 'slice'>, zone: string): DateTime {
-  return DateTime.fromMillis(time, { zone }).startOf(unit);
+/** An hour is cut short where the clocks change within it, as on Lord Howe Island. A repeated hour is two. */
+function hourAround(time: number, zone: string): Span {
+  const offset = offsetAt(time, zone);
+  const start = Math.floor((time + offset) / HOUR) * HOUR - offset;
+  /** The farthest moment on the way to `limit` that has the same offset. */
+  const reach = (limit: number): number => {
+    if (offsetAt(limit, zone) === offset) return limit;
+    let [same, other] = [time, limit];
+    while (Math.abs(other - same) > 1) {
+      const middle = Math.floor((same + other) / 2);
+      if (offsetAt(middle, zone) === offset) same = middle;
+      else other = middle;
+    }
+    return same;
+  };
+  return [reach(start), reach(start + HOUR - 1) + 1];
 }
 
 /**

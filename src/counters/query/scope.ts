@@ -1,7 +1,7 @@
 import { DateTime } from 'luxon';
 import { UsageError } from '../../base/errors.js';
 import { checkZone, parseTime } from '../../base/times.js';
-import { fromUnixTime } from '../../base/unix-time.js';
+import { toTimestamp } from '../../base/timestamps.js';
 import { textSql } from '../../database/literals.js';
 import { toStored } from '../database/stored-text.js';
 import { checkName } from '../event.js';
@@ -24,13 +24,8 @@ const END_OF_TIME = Date.UTC(9999, 0);
 export function scopeOf({ user, action, since, until, tz = 'UTC' }: Filter): Scope {
   const zone = checkZone(tz);
   const bound = (time: Date | number | string): number => {
-    const moment =
-      typeof time === 'string'
-        ? parseTime(time, zone)
-        : typeof time === 'number'
-          ? fromUnixTime(time)
-          : +time;
-    if (Number.isNaN(moment)) throw new UsageError(`${time} is not a time.`);
+    const moment = typeof time === 'string' ? parseTime(time, zone) : toTimestamp(time, zone);
+    if (moment === undefined) throw new UsageError(`${time} is not a time.`);
     return Math.min(Math.max(moment, 0), END_OF_TIME);
   };
   const span: Span = [bound(since ?? 0), bound(until ?? END_OF_TIME)];
