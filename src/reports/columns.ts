@@ -1,5 +1,6 @@
 import { PermanentError } from '../base/errors.js';
-import { type FieldType, findField } from '../report-format/fields.js';
+import { type FieldType, findAwsOnlyField, findField } from '../report-format/fields.js';
+import { type DataFormat, FORMATS, findFormat, MANIFEST_FORMAT_NAMES } from '../report-format/formats.js';
 import type { Manifest } from '../report-format/manifest.js';
 
 export interface ReportColumn {
@@ -10,14 +11,19 @@ export interface ReportColumn {
   type: FieldType;
 }
 
-export function isParquet(manifest: Manifest): boolean {
-  return manifest.fileFormat.toLowerCase() === 'parquet';
+export function formatOf({ fileFormat }: Manifest): DataFormat {
+  const name = findFormat(fileFormat);
+  if (name) return FORMATS[name];
+  throw new PermanentError(
+    `The report's format is ${JSON.stringify(fileFormat)}. Only ${MANIFEST_FORMAT_NAMES.join(' and ')} can be read.`,
+  );
 }
 
 /** The columns of a report's files, in their order. One that we do not know is kept, as text. */
 export function columnsOf(manifest: Manifest): ReportColumn[] {
-  const columns = spellings(manifest).map((spelling): ReportColumn => {
-    const field = findField(spelling);
+  const spellings = formatOf(manifest).columnNames(manifest.fileSchema);
+  const columns = spellings.map((spelling): ReportColumn => {
+    const field = findField(spelling) ?? findAwsOnlyField(spelling);
     const column = field?.column ?? spelling.replace(/([a-z\d])([A-Z])/g, '$1_$2').toLowerCase();
     return { column, spelling, type: field?.type ?? 'string' };
   });
@@ -32,13 +38,4 @@ export function columnsOf(manifest: Manifest): ReportColumn[] {
     );
   }
   return columns;
-}
-
-function spellings(manifest: Manifest): string[] {
-  const { fileFormat, fileSchema } = manifest;
-  if (fileFormat.toLowerCase() === 'csv') return fileSchema.split(',').map((name) => name.trim());
-  if (isParquet(manifest)) return fileSchema.match(/(?<=\b(?:required|optional) \w+ )\w+/g) ?? [];
-  throw new PermanentError(
-    `The report's format is ${JSON.stringify(fileFormat)}. Only CSV and Parquet can be read.`,
-  );
 }

@@ -1,10 +1,16 @@
 // People delete what a diff calls removed. If the reports are not of the same objects, that is everything.
 
+import { dirname } from 'node:path';
 import { PermanentError } from '../base/errors.js';
-import type { Report } from './report.js';
+import { hasColumn, type Report } from './report.js';
+import { isDatedAhead } from './times.js';
+import { select, type Workspace } from './workspace.js';
 
 /** Below this share of keys in common, two reports are taken to be of different things. */
 const MIN_SHARED = 0.05;
+
+/** A report that records no exact times may have begun this much earlier than it seems, and ended this much later. */
+const ROUGH_TIME_MS = 30 * 60_000;
 
 /** Some keys: how many, and the first and last in order. */
 export interface KeySpan {
@@ -19,12 +25,81 @@ export function checkScopes(old: Report, next: Report): void {
     checkPrefixes(old.details.scope.prefix, next.details.scope.prefix, 'cover');
 }
 
-/** For a list of removed objects: a report knows nothing of what was written after it was taken. */
-export function checkOrder(old: Report, next: Report): void {
-  if (old.time <= next.time) return;
+/** An app writes an object and its row at different moments, so live objects seem to be on one side only. */
+export function checkSourceKinds(old: Report, next: Report): void {
+  if (areOfOneKind(old, next)) return;
+  const verb = sourceKind(old) && sourceKind(next) ? 'are' : 'may be';
   throw refusal(
-    `are out of order: the old is of ${old.time.toISOString()} and the new of ${next.time.toISOString()}`,
+    `${verb} of a table and of a bucket, and a list would name the uploads that were under way. ` +
+      'Use "stocktake reconcile", which asks again about every object that it lists',
   );
+}
+
+/** Whether both reports are known to be of tables, or both of buckets' own listings. */
+export function areOfOneKind(old: Report, next: Report): boolean {
+  const [oldKind, newKind] = [sourceKind(old), sourceKind(next)];
+  return oldKind && newKind ? oldKind === newKind : haveOneSource(old, next);
+}
+
+/** Undefined for a report in which 0.1.0 recorded only the name of its source. */
+function sourceKind({ details }: Report): string | undefined {
+  if (!details) return 'listing';
+  if (details.sourceKind) return details.sourceKind;
+  const scheme = /^(\w+):\/\//.exec(details.scope.source)?.[1];
+  return scheme && (scheme === 's3' ? 'listing' : 'table');
+}
+
+function haveOneSource(old: Report, next: Report): boolean {
+  return old.details?.scope.source === next.details?.scope.source;
+}
+
+/**
+ * For a list of removed objects, the old report must have ended before the new one began. Otherwise an object that
+ * was written in between is in the old one only. `oldView` holds the old report's rows.
+ */
+export async function checkOrder(
+  workspace: Workspace,
+  oldView: string,
+  old: Report,
+  next: Report,
+): Promise<void> {
+  if (old.url === next.url) return;
+  const ahead = [old, next].find(isDatedAhead);
+  if (ahead) throw refusal(`may be out of order: ${ahead.url} is dated in the future`);
+
+  const [readUntil, readFrom] = [old.details?.readUntil, next.details?.readFrom];
+  if (!(readUntil && readFrom) && areInTurn(old, next)) return;
+  const ended = readUntil ? Date.parse(readUntil) : await estimateEnd(workspace, oldView, old);
+  // Another server's report may be of a standby that was behind.
+  const asOf = haveOneSource(old, next) ? undefined : next.details?.asOf;
+  const began = Math.min(
+    next.time.getTime() - (readFrom ? 0 : ROUGH_TIME_MS),
+    asOf ? Date.parse(asOf) : Infinity,
+  );
+  if (ended <= began) return;
+  throw refusal(
+    readUntil && readFrom
+      ? `are out of order: the old was read until ${readUntil}, and the new from ${new Date(began).toISOString()}`
+      : `may be out of order: the old is of ${old.time.toISOString()}, the new is of ${next.time.toISOString()}, ` +
+          'and they do not both record exactly when they were read',
+  );
+}
+
+/** A configuration has one job at a time, so the minutes that its manifests name are in the true order. */
+function areInTurn(old: Report, next: Report): boolean {
+  const dataFolder = ({ manifest: { destinationBucket, files } }: Report): string | undefined =>
+    files[0] && `${destinationBucket}/${dirname(files[0].key)}`;
+  if (!dataFolder(old) || dataFolder(old) !== dataFolder(next) || !haveOneSource(old, next)) return false;
+  return Number(old.manifest.creationTimestamp) < Number(next.manifest.creationTimestamp);
+}
+
+/** A long job gives itself away by the objects that were written while it ran. */
+async function estimateEnd(workspace: Workspace, view: string, report: Report): Promise<number> {
+  const sql = `SELECT epoch_ms(max(last_modified_date)) AS time FROM ${view}`;
+  const [newest] = hasColumn(report, 'last_modified_date')
+    ? await select<{ time: number | null }>(workspace, 'Finding the newest object', sql)
+    : [];
+  return Math.max(report.time.getTime(), newest?.time ?? 0) + ROUGH_TIME_MS;
 }
 
 /**

@@ -1,13 +1,15 @@
-import { DamagedReportError } from './manifest.js';
+import { isCurrent } from './conditions.js';
+import { DamagedReportError } from './damage.js';
+import { requirePositiveIntegers, type WorkspaceOptions } from './options.js';
 import { type Report, requireColumns } from './report.js';
-import { isCurrent, loadReport } from './view.js';
-import { select, type WorkspaceOptions, withWorkspace } from './workspace.js';
+import { loadReport } from './view.js';
+import { select, withWorkspace } from './workspace.js';
 
 export interface DuplicatesOptions extends WorkspaceOptions {
   /** How many sets to describe. */
-  top: number;
+  top?: number;
   /** How many keys to name in each. */
-  keys: number;
+  keys?: number;
 }
 
 /** Objects with the same ETag and size. */
@@ -32,7 +34,9 @@ export interface Duplicates extends DuplicateTotals {
 }
 
 /** Looks among current objects that are not empty. */
-export function findDuplicates(report: Report, options: DuplicatesOptions): Promise<Duplicates> {
+export function findDuplicates(report: Report, options: DuplicatesOptions = {}): Promise<Duplicates> {
+  const { top = 20, keys = 10 } = options;
+  requirePositiveIntegers({ top, keys });
   requireColumns(report, ['Size', 'ETag'], 'finding duplicates');
   const candidates = `(FROM inventory WHERE ${isCurrent(report)} AND size > 0 AND e_tag <> '')`;
   return withWorkspace(options, async (workspace) => {
@@ -50,8 +54,8 @@ export function findDuplicates(report: Report, options: DuplicatesOptions): Prom
       workspace,
       'Collecting their keys',
       `SELECT e_tag AS "eTag", size, copies, wasted AS "wastedBytes",
-         min(key, ${options.keys}) AS keys, count(DISTINCT key) AS "distinctKeys"
-       FROM ${candidates} JOIN (FROM sets ORDER BY wasted DESC, e_tag, size LIMIT ${options.top}) USING (e_tag, size)
+         min(key, ${keys}) AS keys, count(DISTINCT key) AS "distinctKeys"
+       FROM ${candidates} JOIN (FROM sets ORDER BY wasted DESC, e_tag, size LIMIT ${top}) USING (e_tag, size)
        GROUP BY ALL ORDER BY wasted DESC, e_tag, size`,
     );
     const largest = sets.map(({ distinctKeys, ...set }) => {

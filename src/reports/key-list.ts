@@ -2,17 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { quotedString } from '@duckdb/node-api';
-import { PermanentError, UsageError } from '../base/errors.js';
-import type { Change } from './diff.js';
-import type { Report } from './report.js';
+import { PermanentError } from '../base/errors.js';
 import { select, type Workspace } from './workspace.js';
 
 export interface KeyListOptions {
-  changes: Change[];
-  format: 'rclone' | 'batch';
+  /** For `rclone --files-from-raw`, which is the default, or for S3 Batch Operations. */
+  format?: 'rclone' | 'batch';
   path: string;
-  /** The bucket that a Batch Operations manifest names. */
-  bucket?: string;
   /** Leave out the keys that rclone would misread, instead of refusing to write the list. */
   skipUnlistable?: boolean;
 }
@@ -30,20 +26,20 @@ export interface WrittenList {
  */
 const UNLISTABLE = String.raw`regexp_matches(key, '[\x00-\x1f\x7f\x{2400}-\x{2421}\x{201b}]|(^|/)[.\x{ff0e}]{0,2}(/|$)')`;
 
-/** Writes the chosen keys of the view `changes`, in order. The file appears whole or not at all. */
+/** Writes the column `key` of the SELECT `keys`, in order. The file appears whole or not at all. */
 export async function writeKeyList(
   workspace: Workspace,
-  old: Report,
-  next: Report,
+  keys: string,
+  bucket: string,
   options: KeyListOptions,
 ): Promise<WrittenList> {
-  const { changes, format, skipUnlistable } = options;
-  const line = format === 'rclone' ? 'key' : batchLine(options.bucket ?? bucketOf(old, next, changes));
+  const { format = 'rclone', skipUnlistable } = options;
+  const line = format === 'rclone' ? 'key' : batchLine(bucket);
   const [unlistable = { skipped: 0, example: '' }] = await select<{ skipped: number; example: string }>(
     workspace,
     'Collecting keys',
-    `CREATE TABLE listed AS SELECT key, ${format === 'rclone' ? UNLISTABLE : 'false'} AS unlistable
-       FROM changes WHERE change IN (${changes.map(quotedString).join(', ')});
+    `CREATE OR REPLACE TABLE listed AS SELECT key, ${format === 'rclone' ? UNLISTABLE : 'false'} AS unlistable
+       FROM (${keys});
      SELECT count(*) AS skipped, min(key) AS example FROM listed WHERE unlistable`,
   );
   if (unlistable.skipped > 0 && !skipUnlistable) {
@@ -72,13 +68,4 @@ export async function writeKeyList(
 
 function batchLine(bucket: string): string {
   return `${quotedString(`${encodeURIComponent(bucket)},`)} || replace(url_encode(key), '%2F', '/')`;
-}
-
-/** The bucket that holds the listed objects: the old one for those removed, and the new one for the rest. */
-function bucketOf(old: Report, next: Report, changes: Change[]): string {
-  const buckets = new Set(changes.map((change) => (change === 'removed' ? old : next).manifest.sourceBucket));
-  if (buckets.size === 1) return [...buckets].join();
-  throw new UsageError(
-    'A Batch Operations manifest names one bucket, and these keys are in two. Choose with --bucket.',
-  );
 }

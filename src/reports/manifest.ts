@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { messageOf, PermanentError } from '../base/errors.js';
+import { messageOf } from '../base/errors.js';
 import {
   CHECKSUM_FILE,
   DETAILS_FILE,
@@ -10,26 +10,10 @@ import {
 } from '../report-format/manifest.js';
 import { detailsSchema, manifestSchema } from '../report-format/schemas.js';
 import type { Storage } from '../storage/storage.js';
+import { DamagedReportError } from './damage.js';
 
 /** Room for about 300,000 data files. */
 const MAX_BYTES = 64 * 2 ** 20;
-
-export interface Damage {
-  /** The s3:// URL or the path. */
-  file: string;
-  problem: string;
-}
-
-/** A report that cannot be trusted. */
-export class DamagedReportError extends PermanentError {
-  override name = 'DamagedReportError';
-
-  constructor(readonly damage: Damage[]) {
-    const lines = damage.slice(0, 20).map(({ file, problem }) => `  ${file}: ${problem}`);
-    if (damage.length > lines.length) lines.push('  ... and more, which `stocktake report verify` lists');
-    super(['The report is damaged. Restore these files, or take a new inventory.', ...lines].join('\n'));
-  }
-}
 
 /**
  * The last part of a key in a manifest. The rest says where the report was written, which need not be where

@@ -10,17 +10,13 @@ import {
   symlinkKey,
 } from '../report-format/manifest.js';
 import type { Location, Storage } from '../storage/storage.js';
-import { type DatedFolder, isFinished, LOOKUPS_AT_ONCE, listDatedFolders } from './catalog.js';
+import { type DatedFolder, isFinished, LOOKUPS_AT_ONCE, listDatedFolders, listReports } from './catalog.js';
+import { type Damage, DamagedReportError } from './damage.js';
 import { leadsOutside } from './data-files.js';
-import {
-  type Damage,
-  DamagedReportError,
-  dataFileName,
-  readManifest,
-  readUnfinishedManifest,
-} from './manifest.js';
+import { dataFileName, readManifest, readUnfinishedManifest } from './manifest.js';
+import { requirePositiveIntegers, type Watcher } from './options.js';
 import { findConfiguration, noReportError } from './report.js';
-import type { Watcher } from './workspace.js';
+import { isDatedAhead } from './times.js';
 
 /** Tells a report that is half removed from one that is half written: neither has a checksum. */
 const PRUNING_FILE = 'stocktake.pruning';
@@ -32,7 +28,7 @@ export interface PruneOptions extends Watcher {
 
 export interface Pruned {
   dryRun: boolean;
-  /** The reports' folders, newest first. */
+  /** The reports' folders, newest first. Those dated in the future are kept besides, and come last. */
   kept: string[];
   removed: string[];
   /** The data files removed, and their size. */
@@ -55,6 +51,7 @@ interface FileEntry {
 /** Removes all but a configuration's newest reports. After a kill, running it again finishes the work. */
 export async function pruneReports(location: Location, options: PruneOptions): Promise<Pruned> {
   const { keep, dryRun = false, signal, onProgress } = options;
+  requirePositiveIntegers({ keep });
   const { storage } = await findConfiguration(location);
   const locate = ({ folder }: DatedFolder): string => storage.locate(folder.slice(0, -1));
 
@@ -63,6 +60,7 @@ export async function pruneReports(location: Location, options: PruneOptions): P
   const { removals, skipped } = await planRemovals(storage, old, await filesInUse(storage, old));
   await refuseLinks(storage, removals);
 
+  signal?.throwIfAborted();
   if (!dryRun) {
     // Old reports may share files, so all of them stop being whole before any file goes.
     for (const { folder } of removals) await withdraw(storage, folder);
@@ -85,18 +83,20 @@ export async function pruneReports(location: Location, options: PruneOptions): P
   };
 }
 
-/** A folder that a job is still writing is neither kept nor old. */
+/** A folder that a job is still writing is neither kept nor old. A report dated in the future takes no other's place. */
 async function divide(storage: Storage, keep: number): Promise<Record<'kept' | 'old', DatedFolder[]>> {
-  const stateOf = async (dated: DatedFolder) => ({
-    ...dated,
-    finished: await isFinished(storage, dated.folder),
-    marked: (await storage.size(dated.folder + PRUNING_FILE)) !== undefined,
-  });
-  const folders = await pMap(await listDatedFolders(storage), stateOf, { concurrency: LOOKUPS_AT_ONCE });
-  const finished = folders.filter((state) => state.finished);
-  if (finished.length === 0) throw noReportError(storage);
-  const halfRemoved = folders.filter((state) => state.marked && !state.finished);
-  return { kept: finished.slice(0, keep), old: [...finished.slice(keep), ...halfRemoved] };
+  const reports = await listReports(storage);
+  if (reports.length === 0) throw noReportError(storage);
+  const kept = reports.filter((report, index) => index < keep || isDatedAhead(report));
+  const ifOld = async (dated: DatedFolder): Promise<DatedFolder[]> => {
+    const report = reports.find(({ folder }) => folder === dated.folder);
+    const old = report
+      ? !kept.includes(report)
+      : (await storage.size(dated.folder + PRUNING_FILE)) !== undefined;
+    return old ? [dated] : [];
+  };
+  const old = await pMap(await listDatedFolders(storage), ifOld, { concurrency: LOOKUPS_AT_ONCE });
+  return { kept, old: old.flat() };
 }
 
 /** The files of every manifest that stays: a kept report's, a running job's, or one in a renamed folder. */

@@ -6,12 +6,16 @@ import {
   JsonDuckDBValueConverter,
 } from '@duckdb/node-api';
 import { UsageError } from '../base/errors.js';
+import type { WorkspaceOptions } from './options.js';
 import type { Report } from './report.js';
 import { loadReport } from './view.js';
-import { type WorkspaceOptions, watch, withWorkspace } from './workspace.js';
+import { watch, withWorkspace } from './workspace.js';
+
+/** A row of a result, by the names of its columns. */
+export type Row = Record<string, Json>;
 
 /** Takes a result a few thousand rows at a time. It is called at least once, so it always learns the columns. */
-export type RowSink = (columns: string[], rows: Json[][]) => Promise<void>;
+export type RowSink = (columns: string[], rows: Json[][]) => Promise<void> | void;
 
 /** Runs SQL over the view `inventory`, and streams the result of its last statement. */
 export function queryReport(
@@ -23,19 +27,30 @@ export function queryReport(
   if (!/\w/.test(sql)) throw new UsageError('The query is empty. Try "SELECT * FROM inventory LIMIT 10".');
   return withWorkspace(options, async (workspace) => {
     await loadReport(workspace, 'inventory', report);
-    await watch(workspace, 'Running the query', async () => {
-      const result = await workspace.connection.stream(sql);
-      const columns = result.deduplicatedColumnNames();
-      let empty = true;
-      for await (const rows of result.yieldConvertedRows(toJson)) {
-        options.signal?.throwIfAborted();
-        await sink(columns, rows);
-        empty = false;
-      }
+    const text = 'Running the query';
+    const result = await watch(workspace, text, () => workspace.connection.stream(sql));
+    const columns = result.deduplicatedColumnNames();
+    const batches = result.yieldConvertedRows(toJson);
+    // The sink runs outside `watch`, so that its own errors reach the caller as they are.
+    const nextBatch = async (): Promise<Json[][] | undefined> =>
+      (await watch(workspace, text, () => batches.next())).value;
+    for (let rows: Json[][] | undefined = (await nextBatch()) ?? []; rows; rows = await nextBatch()) {
       options.signal?.throwIfAborted();
-      if (empty) await sink(columns, []);
-    });
+      await sink(columns, rows);
+    }
+    options.signal?.throwIfAborted();
   });
+}
+
+/** The whole result of a query. */
+export async function queryRows(report: Report, sql: string, options?: WorkspaceOptions): Promise<Row[]> {
+  const all: Row[] = [];
+  const collect: RowSink = (columns, rows) => {
+    for (const row of rows)
+      all.push(Object.fromEntries(columns.map((name, index) => [name, row[index] ?? null])));
+  };
+  await queryReport(report, sql, collect, options);
+  return all;
 }
 
 /** Integers and decimals are numbers unless that would round them, and times are spelt as in a report. */

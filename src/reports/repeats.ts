@@ -1,6 +1,6 @@
-import type { Damage } from './manifest.js';
+import { columnOrNull } from './conditions.js';
+import type { Damage } from './damage.js';
 import type { Report } from './report.js';
-import { columnOrNull } from './view.js';
 import { select, type Workspace } from './workspace.js';
 
 interface Repeats {

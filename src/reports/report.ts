@@ -1,5 +1,7 @@
 import { basename, dirname } from 'node:path';
+import pMap from 'p-map';
 import { PermanentError } from '../base/errors.js';
+import { fromUnixTime } from '../base/timestamps.js';
 import { type FieldName, fieldsNamed } from '../report-format/fields.js';
 import {
   CHECKSUM_FILE,
@@ -9,9 +11,14 @@ import {
 } from '../report-format/manifest.js';
 import { openStorage } from '../storage/open.js';
 import type { Location, Storage, StoredFile } from '../storage/storage.js';
-import { isFinished, listDatedFolders } from './catalog.js';
+import { LOOKUPS_AT_ONCE, listNewestReports } from './catalog.js';
 import { columnsOf, type ReportColumn } from './columns.js';
-import { DamagedReportError, dataFileName, readDetails, readManifest } from './manifest.js';
+import { DamagedReportError } from './damage.js';
+import { dataFileName, readDetails, readManifest } from './manifest.js';
+import { takenAt } from './times.js';
+
+/** A folder with more folders than this in it is not searched for configurations. */
+const MOST_IDS = 100;
 
 export interface DataFile extends StoredFile {
   name: string;
@@ -25,16 +32,21 @@ export interface Report {
   storage: Storage;
   /** The s3:// URL or the path of the manifest. */
   url: string;
+  /** When the job began to read: exactly if the report records it, and otherwise as the manifest has it. */
   time: Date;
   manifest: Manifest;
   details?: ReportDetails;
   columns: ReportColumn[];
   files: DataFile[];
+  /** The folders that were not taken for the newest, because they are dated in the future. */
+  passedOver: string[];
 }
 
-/** Opens a manifest, the folder that holds one, or the newest finished report in a configuration's folder. */
-export async function openReport(location: Location): Promise<Report> {
-  const { storage, folder = await newestFolder(storage) } = await findConfiguration(location);
+/** Opens a manifest, the folder that holds one, or the newest finished report of a configuration. */
+export async function openReport(location: Location, signal?: AbortSignal): Promise<Report> {
+  signal?.throwIfAborted();
+  const { storage, folder, passedOver } = await findReport(location);
+  signal?.throwIfAborted();
   const manifest = await readManifest(storage, folder);
   const url = storage.locate(folder + MANIFEST_FILE);
   const names = manifest.files.map(({ key }) => dataFileName(key));
@@ -42,12 +54,14 @@ export async function openReport(location: Location): Promise<Report> {
     throw new DamagedReportError([{ file: url, problem: 'lists a data file twice' }]);
   }
   const dataFolder = await findDataFolder(storage, folder, names[0]);
+  const details = await readDetails(storage, folder);
   return {
     storage,
     url,
-    time: new Date(Number(manifest.creationTimestamp)),
+    time: takenAt(new Date(fromUnixTime(Number(manifest.creationTimestamp))), details),
     manifest,
-    details: await readDetails(storage, folder),
+    details,
+    passedOver,
     columns: columnsOf(manifest),
     files: manifest.files.map(({ key, size, MD5checksum }) => {
       const name = dataFileName(key);
@@ -73,7 +87,8 @@ export async function findConfiguration(location: Location): Promise<{ storage: 
 export function noReportError(storage: Storage): PermanentError {
   return new PermanentError(
     `There is no finished report in ${storage.locate('')}. Give a ${MANIFEST_FILE}, or a configuration's ` +
-      'folder: DESTINATION/BUCKET/ID, such as inventory/photos/default.',
+      'folder: DESTINATION/BUCKET/ID, such as inventory/photos/default. To make a report of a bucket, run ' +
+      `"stocktake inventory run --source ${/^s3:\/\/[^/]+/.exec(storage.bucketUrl) ?? 's3://BUCKET'}".`,
   );
 }
 
@@ -91,11 +106,35 @@ export function requireColumns(report: Report, fields: FieldName[], purpose: str
   );
 }
 
-async function newestFolder(storage: Storage): Promise<string> {
-  for (const { folder } of await listDatedFolders(storage)) {
-    if (await isFinished(storage, folder)) return folder;
-  }
-  throw noReportError(storage);
+async function findReport(
+  location: Location,
+): Promise<{ storage: Storage; folder: string; passedOver: string[] }> {
+  const { storage, folder } = await findConfiguration(location);
+  if (folder !== undefined) return { storage, folder, passedOver: [] };
+  const [newest, ...ahead] = await listNewestReports(storage);
+  if (!newest) return findReport({ ...location, url: await onlyConfiguration(storage) });
+  return {
+    storage,
+    folder: newest.folder,
+    passedOver: ahead.map(({ folder }) => storage.locate(folder.slice(0, -1))),
+  };
+}
+
+/** In a bucket's folder, the folder of its one configuration. */
+async function onlyConfiguration(storage: Storage): Promise<string> {
+  const names = await storage.listFolders('');
+  // Asking for Hive's links is quick even if this is no folder of reports, but holds millions of objects.
+  const ifConfiguration = async (name: string): Promise<string[]> =>
+    (await storage.list(`${name}/hive/dt=`)).length > 0 ? [storage.locate(name)] : [];
+  const found = await pMap(names.length > MOST_IDS ? [] : names, ifConfiguration, {
+    concurrency: LOOKUPS_AT_ONCE,
+  });
+  const [only, ...others] = found.flat();
+  if (!only) throw noReportError(storage);
+  if (others.length === 0) return only;
+  throw new PermanentError(
+    `There are reports of several configurations. Give one of these:\n  ${found.flat().join('\n  ')}`,
+  );
 }
 
 /** Someone who downloads a single report may put its data files with the manifest. */

@@ -1,7 +1,9 @@
 import { quotedString } from '@duckdb/node-api';
+import { columnOrNull } from './conditions.js';
+import { requirePositiveIntegers, type WorkspaceOptions } from './options.js';
 import { hasColumn, type Report } from './report.js';
-import { columnOrNull, loadReport } from './view.js';
-import { select, type Workspace, type WorkspaceOptions, withWorkspace } from './workspace.js';
+import { loadReport } from './view.js';
+import { select, type Workspace, withWorkspace } from './workspace.js';
 
 export interface SummaryOptions extends WorkspaceOptions {
   /** Count only keys that begin with this. */
@@ -62,26 +64,28 @@ const SIZES: Bands = [
 ];
 
 export function summarize(report: Report, options: SummaryOptions = {}): Promise<Summary> {
+  const { prefix = '', depth = 1, top = 20 } = options;
+  requirePositiveIntegers({ depth, top });
   return withWorkspace(options, async (workspace) => {
     await loadReport(workspace, 'inventory', report);
-    await countCells(workspace, report, options);
+    await countCombinations(workspace, report, prefix, depth);
 
     const sums = `coalesce(sum(objects), 0) AS objects, ${hasColumn(report, 'size') ? 'coalesce(sum(bytes), 0)' : 'NULL'} AS bytes`;
     const addUp = <Row>(sql: string): Promise<Row[]> => select<Row>(workspace, 'Adding up', sql);
     const totals = async (condition = 'true'): Promise<Totals> =>
-      (await addUp<Totals>(`SELECT ${sums} FROM cells WHERE ${condition}`))[0] as Totals;
+      (await addUp<Totals>(`SELECT ${sums} FROM combinations WHERE ${condition}`))[0] as Totals;
     const largest = (column: string, condition = 'true', limit = 1000): Promise<Group[]> =>
-      addUp(`SELECT ${column} AS name, ${sums} FROM cells WHERE ${condition}
+      addUp(`SELECT ${column} AS name, ${sums} FROM combinations WHERE ${condition}
              GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 1 LIMIT ${limit}`);
     const banded = async (column: string, bands: Bands): Promise<Group[]> => {
       const names = `[${bands.map(([, name]) => quotedString(name)).join(', ')}]`;
       return addUp(
-        `SELECT ${names}[${column}] AS name, ${sums} FROM cells GROUP BY ${column} ORDER BY ${column}`,
+        `SELECT ${names}[${column}] AS name, ${sums} FROM combinations GROUP BY ${column} ORDER BY ${column}`,
       );
     };
 
     const hasClasses = hasColumn(report, 'storage_class');
-    const byPrefix = await largest('prefix', 'true', options.top ?? 20);
+    const byPrefix = await largest('prefix', 'true', top);
     const all = await totals();
     return {
       manifest: report.url,
@@ -106,15 +110,19 @@ export function summarize(report: Report, options: SummaryOptions = {}): Promise
 }
 
 /** The one pass over the report: a row for each combination, from which every breakdown is added up. */
-async function countCells(workspace: Workspace, report: Report, options: SummaryOptions): Promise<void> {
-  const { prefix = '', depth = 1 } = options;
+async function countCombinations(
+  workspace: Workspace,
+  report: Report,
+  prefix: string,
+  depth: number,
+): Promise<void> {
   const column = (name: string): string => columnOrNull(report, name);
   const takenAgo = (ms: number): string =>
     `'${new Date(report.time.getTime() - ms).toISOString()}'::TIMESTAMPTZ`;
   await select(
     workspace,
     'Reading the report',
-    `CREATE TABLE cells AS
+    `CREATE TABLE combinations AS
      SELECT ${prefixOfKey(prefix, depth)} AS prefix,
        ${column('storage_class')}::VARCHAR AS storage_class,
        ${bandNumber(column('last_modified_date'), AGES, (limit) => `> ${takenAgo(limit)}`)} AS age_band,
@@ -130,7 +138,9 @@ async function countCells(workspace: Workspace, report: Report, options: Summary
 /** The key up to the `depth`th slash after `prefix`, or up to its last if it has fewer. */
 function prefixOfKey(prefix: string, depth: number): string {
   if (prefix === '' && depth === 1) return "left(key, instr(key, '/'))";
-  return `regexp_extract(key, '^' || regexp_escape(${quotedString(prefix)}) || '(?:[^/]*/){0,${depth}}')`;
+  // Someone who types acme wants to see inside acme/.
+  const slash = prefix === '' || prefix.endsWith('/') ? '' : '/?';
+  return `regexp_extract(key, '^' || regexp_escape(${quotedString(prefix)}) || '${slash}(?:[^/]*/){0,${depth}}')`;
 }
 
 function bandNumber(value: string, bands: Bands, within: (limit: number) => string): string {

@@ -1,11 +1,15 @@
+import { UsageError } from '../base/errors.js';
 import type { Location } from '../storage/storage.js';
-import { type Damage, DamagedReportError } from './manifest.js';
+import { type Damage, DamagedReportError } from './damage.js';
+import type { WorkspaceOptions } from './options.js';
 import { findRepeats } from './repeats.js';
 import { openReport, type Report } from './report.js';
+import { isDatedAhead } from './times.js';
 import { loadReport } from './view.js';
-import { select, type Workspace, type WorkspaceOptions, withWorkspace } from './workspace.js';
+import { select, type Workspace, withWorkspace } from './workspace.js';
 
 export interface VerifyOptions extends WorkspaceOptions {
+  /** Also fail a report whose job began longer ago than this. */
   maxAgeMs?: number;
 }
 
@@ -20,29 +24,47 @@ export interface Verdict {
 }
 
 export async function verifyReport(location: Location, options: VerifyOptions = {}): Promise<Verdict> {
-  const problems: Damage[] = [];
-  let report: Report | undefined;
+  try {
+    return await verifyOpenReport(await openReport(location, options.signal), options);
+  } catch (error) {
+    return { ok: false, problems: damageIn(error) };
+  }
+}
+
+export async function verifyOpenReport(report: Report, options: VerifyOptions = {}): Promise<Verdict> {
+  const problems = checkAge(report, options.maxAgeMs);
   let objects: number | undefined;
   try {
-    const opened = await openReport(location);
-    report = opened;
-    if (Date.now() - opened.time.getTime() > (options.maxAgeMs ?? Infinity)) {
-      problems.push({ file: opened.url, problem: `stale: it was taken at ${opened.time.toISOString()}` });
-    }
     await withWorkspace(options, async (workspace) => {
-      await loadReport(workspace, 'inventory', opened);
+      await loadReport(workspace, 'inventory', report, true);
       objects = await countRows(workspace);
       problems.push(
-        ...compareWithDetails(opened, objects),
-        ...(await findRepeats(workspace, 'inventory', opened)),
+        ...compareWithDetails(report, objects),
+        ...(await findRepeats(workspace, 'inventory', report)),
       );
     });
   } catch (error) {
-    if (!(error instanceof DamagedReportError)) throw error;
-    problems.push(...error.damage);
+    problems.push(...damageIn(error));
   }
-  const ok = problems.length === 0;
-  return { ok, manifest: report?.url, time: report?.time, files: report?.files.length, objects, problems };
+  const { url: manifest, time, files } = report;
+  return { ok: problems.length === 0, manifest, time, files: files.length, objects, problems };
+}
+
+function damageIn(error: unknown): Damage[] {
+  if (error instanceof DamagedReportError) return error.damage;
+  throw error;
+}
+
+function checkAge(report: Report, maxAgeMs: number | undefined): Damage[] {
+  if (maxAgeMs === undefined) return [];
+  if (!(maxAgeMs >= 0))
+    throw new UsageError(`The option maxAgeMs must be a number of milliseconds, not ${maxAgeMs}.`);
+  const { url: file, time } = report;
+  if (isDatedAhead(report))
+    return [{ file, problem: `of unknown age: it is dated in the future, ${time.toISOString()}` }];
+  return Date.now() - time.getTime() > maxAgeMs
+    ? [{ file, problem: `stale: it was taken at ${time.toISOString()}` }]
+    : [];
 }
 
 /** Reads every value on the way, so that one which does not parse is found now and not by a later query. */

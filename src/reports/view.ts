@@ -2,9 +2,9 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quotedIdentifier, quotedString } from '@duckdb/node-api';
 import type { FieldType } from '../report-format/fields.js';
-import { isParquet, type ReportColumn } from './columns.js';
+import { formatOf, type ReportColumn } from './columns.js';
 import { gatherDataFiles } from './data-files.js';
-import { hasColumn, type Report } from './report.js';
+import type { Report } from './report.js';
 import { select, type Workspace } from './workspace.js';
 
 const SQL_TYPES: Record<FieldType, string> = {
@@ -13,6 +13,8 @@ const SQL_TYPES: Record<FieldType, string> = {
   int64: 'BIGINT',
   timestamp: 'TIMESTAMPTZ',
 };
+
+const ALIBABA_TIME = '%Y-%m-%dT%H-%M-%SZ';
 
 /** A row without a key has the empty one, as it does in Parquet. */
 const PLAIN_KEY = "coalesce(key, '')";
@@ -25,10 +27,15 @@ const DECODED_KEY = `CASE WHEN contains(key, '%') OR contains(key, '+')
  * Checks a report's files and makes a view of its rows, with the same names, types and plain keys whoever
  * wrote it. A second view, NAME_by_file, adds the column `data_file`.
  */
-export async function loadReport(workspace: Workspace, name: string, report: Report): Promise<void> {
+export async function loadReport(
+  workspace: Workspace,
+  name: string,
+  report: Report,
+  thorough = false,
+): Promise<void> {
   const directory = join(workspace.directory, name);
   await mkdir(directory);
-  await gatherDataFiles(report, directory, workspace);
+  await gatherDataFiles(report, directory, workspace, thorough);
   const paths = report.files.map((file) => {
     const path = join(directory, file.name);
     workspace.origins.set(path, report.storage.locate(file.key));
@@ -42,17 +49,6 @@ export async function loadReport(workspace: Workspace, name: string, report: Rep
   );
 }
 
-/** The condition for the objects that a plain listing would show. */
-export function isCurrent(report: Report): string {
-  const latest = hasColumn(report, 'is_latest') ? 'is_latest IS NOT FALSE' : 'true';
-  return hasColumn(report, 'is_delete_marker') ? `${latest} AND is_delete_marker IS NOT TRUE` : latest;
-}
-
-/** A column's name, or a null if the report lacks it. */
-export function columnOrNull(report: Report, column: string): string {
-  return hasColumn(report, column) ? column : 'NULL';
-}
-
 function selectRows({ manifest, columns }: Report, paths: string[]): string {
   const selection = (value: (column: ReportColumn) => string): string =>
     columns
@@ -61,15 +57,26 @@ function selectRows({ manifest, columns }: Report, paths: string[]): string {
   if (paths.length === 0) return `SELECT ${selection(() => 'NULL')}, '' AS data_file WHERE false`;
 
   const files = `[${paths.map(quotedString).join(', ')}], filename = 'data_file', hive_partitioning = false`;
-  if (isParquet(manifest)) {
+  if (formatOf(manifest).reader === 'read_parquet') {
     const values = selection(({ spelling }) => quotedIdentifier(spelling));
     return `SELECT ${values}, data_file FROM read_parquet(${files})`;
   }
 
   // AWS's form is gzipped and has encoded keys. Yandex's is plain in both ways.
   const key = paths.every((path) => path.endsWith('.gz')) ? DECODED_KEY : PLAIN_KEY;
-  const values = selection(({ column }) => (column === 'key' ? key : quotedIdentifier(column)));
-  const types = columns.map(({ column, type }) => `${quotedString(column)}: '${SQL_TYPES[type]}'`);
+  const values = selection((column) => (column.column === 'key' ? key : parsed(column)));
+  const types = columns.map(({ column }) => `${quotedString(column)}: 'VARCHAR'`);
   return `SELECT ${values}, data_file FROM read_csv(${files}, columns = {${types.join(', ')}},
     auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')`;
+}
+
+/** A CSV field as a value of its type. If DuckDB converted it while reading, its errors would name another column. */
+function parsed({ column, spelling, type }: ReportColumn): string {
+  const text = quotedIdentifier(column);
+  if (type === 'string') return text;
+  const attempts = [`TRY_CAST(${text} AS ${SQL_TYPES[type]})`];
+  if (type === 'timestamp') attempts.push(`try_strptime(${text}, '${ALIBABA_TIME}')::TIMESTAMPTZ`);
+  const complaint = quotedString(`: the column ${spelling} has a value that is not a valid ${type}: `);
+  return `coalesce(${attempts.join(', ')},
+    CASE WHEN ${text} IS NOT NULL THEN error(data_file || ${complaint} || left(${text}, 100)) END)`;
 }

@@ -2,25 +2,14 @@ import { availableParallelism, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance, type JS, JSDuckDBValueConverter } from '@duckdb/node-api';
 import { messageOf, PermanentError } from '../base/errors.js';
-import { DamagedReportError } from './manifest.js';
+import { DamagedReportError } from './damage.js';
+import { requirePositiveIntegers, type Watcher, type WorkspaceOptions } from './options.js';
 import { withScratchDirectory } from './scratch.js';
 
 const MAX_DEFAULT_MEMORY = 2 * 2 ** 30;
 /** With less than this for each thread, DuckDB runs out of memory before it can spill. */
 const MEMORY_A_THREAD = 256 * 2 ** 20;
 const POLL_MS = 100;
-
-export interface Watcher {
-  signal?: AbortSignal;
-  onProgress?(text: string, fraction?: number): void;
-}
-
-export interface WorkspaceOptions extends Watcher {
-  /** Past this many bytes of memory, DuckDB spills to disk. */
-  memory?: number;
-  /** Where downloads and spilled data go. */
-  tempDir?: string;
-}
 
 /** An empty DuckDB database and a scratch directory. */
 export interface Workspace extends Watcher {
@@ -36,6 +25,8 @@ export function withWorkspace<T>(
   work: (workspace: Workspace) => Promise<T>,
 ): Promise<T> {
   const { signal, onProgress, tempDir = tmpdir(), memory = defaultMemory() } = options;
+  requirePositiveIntegers({ memory });
+  signal?.throwIfAborted();
   return withScratchDirectory(tempDir, async (directory) => {
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
@@ -52,6 +43,9 @@ export function withWorkspace<T>(
         "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false",
       );
       return await work({ connection, directory, origins: new Map(), signal, onProgress });
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw error;
     } finally {
       connection?.closeSync();
       instance.closeSync();
@@ -100,8 +94,10 @@ function translate({ origins }: Workspace, message: string): PermanentError {
   const [path, file] = [...origins].find(([path]) => message.includes(path)) ?? [];
   if (!path || !file) return new PermanentError(message.replace('Failed to extract statements: ', ''));
   // DuckDB goes on to quote the data, and to suggest options that are not the user's to set.
-  const reason = /^(Error when converting|Expected Number of Columns).*/m.exec(message)?.[0] ?? '';
-  const problem = `cannot be read: ${firstLine.replaceAll(path, file)} ${reason}`.trim();
+  const reason =
+    /^(Maximum line size|Expected Number of Columns|Value with unterminated).*/m.exec(message)?.[0] ?? '';
+  const problem =
+    `cannot be read: ${firstLine.replace(`Invalid Input Error: ${path}: `, '').replaceAll(path, file)} ${reason}`.trim();
   return new DamagedReportError([{ file, problem }]);
 }
 

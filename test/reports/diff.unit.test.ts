@@ -2,8 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { type DiffOptions, diffReports } from '../../src/reports/diff.js';
-import type { KeyListOptions } from '../../src/reports/key-list.js';
+import { type DiffOptions, diffReports, type ListOptions } from '../../src/reports/diff.js';
 import { openReport } from '../../src/reports/report.js';
 import { REPORT_SHAPES, type ReportOptions, type ReportRow, writeReport } from '../support/foreign-report.js';
 import { tempDir } from '../support/index.js';
@@ -11,14 +10,15 @@ import { tempDir } from '../support/index.js';
 type Side = [rows: ReportRow[], options?: ReportOptions];
 
 async function diff(old: Side, next: Side, options?: DiffOptions) {
-  const open = ([rows, options]: Side) => openReport({ url: writeReport([rows], options).dir });
-  return diffReports(await open(old), await open(next), options);
+  const open = ([rows, options]: Side, time: string) =>
+    openReport({ url: writeReport([rows], { time, ...options }).dir });
+  return diffReports(await open(old, '2026-03-01T01:00Z'), await open(next, '2026-03-02T01:00Z'), options);
 }
 
 const named = (...keys: string[]) => keys.map((key) => ({ key }));
 const many = (prefix: string, count: number) =>
   Array.from({ length: count }, (_, n) => ({ key: `${prefix}${n}` }));
-const listOf = (options: Partial<KeyListOptions> = {}): KeyListOptions => ({
+const listOf = (options: Partial<ListOptions> = {}): ListOptions => ({
   changes: ['removed'],
   format: 'rclone',
   path: join(tempDir(), 'list'),
@@ -43,7 +43,9 @@ test('any two reports differ as their objects do, whoever wrote them', async () 
     const added = Object.keys(next).filter((key) => !old[key]);
     const removed = Object.keys(old).filter((key) => !next[key]);
     const changed = Object.keys(old).filter(
-      (key) => next[key] && JSON.stringify(old[key]) !== JSON.stringify(next[key]),
+      (key) =>
+        next[key] &&
+        (old[key].size !== next[key].size || ['xy', 'yx'].includes(`${old[key].eTag}${next[key].eTag}`)),
     );
     expect(found).toMatchObject({ added: added.length, removed: removed.length, changed: changed.length });
     const lines = readFileSync(list.path, 'utf8').split('\n').slice(0, -1);
@@ -75,6 +77,111 @@ test('only current objects are compared, and a new time alone is no change', asy
     compare: ['LastModifiedDate'],
   });
   expect(byTime.examples.changed).toEqual(['touched']);
+});
+
+test('ETags that are missing, or of uploads in parts, show no change', async () => {
+  const pairs = {
+    differs: ['a', 'b'],
+    spelling: ['AB', 'ab'],
+    parts: ['a-2', 'b-3'],
+    oneInParts: ['a', 'b-12'],
+    sameParts: ['a-2', 'a-2'],
+    lacking: [null, 'b'],
+  };
+  const side = (index: number) => [
+    ...Object.entries(pairs).map(([key, eTags]) => ({ key, eTag: eTags[index] })),
+    { key: 'grown', eTag: `${index}-2`, size: index },
+  ];
+  expect(await diff([side(0)], [side(1)])).toMatchObject({
+    unchanged: 5,
+    incomparable: 3,
+    examples: { changed: ['differs', 'grown'] },
+  });
+});
+
+describe("a table's report against a bucket's", () => {
+  const from = (source: string, sourceKind?: string): ReportOptions => ({
+    details: { sourceKind, scope: { source, bucket: 'photos', prefix: '', versions: 'current' } },
+  });
+  const [rows, uploading] = [named('a', 'b'), named('a', 'b', 'uploading')];
+
+  test.each([
+    ['both say which they are', from('db', 'table'), from('store', 'listing')],
+    ["the bucket's is AWS's", from('db', 'table'), {}],
+    ['only their URLs tell', from('postgres://db/app'), from('s3:// at AWS')],
+    ['they have only names', from('db'), from('store')],
+  ])('gives counts but no list if %s', async (_name, table, bucket) => {
+    const list = listOf({ changes: ['added'] });
+    await expect(diff([rows, table], [uploading, bucket], { list })).rejects.toThrow('stocktake reconcile');
+    expect((await diff([rows, table], [uploading, bucket])).added).toBe(1);
+    expect((await diff([rows, table], [uploading, bucket], { list, force: true })).list?.keys).toBe(1);
+  });
+
+  test("compares no row's time with an object's, though two buckets' times count", async () => {
+    const fileSchema =
+      'message m { required binary key; optional int64 size; optional int64 last_modified_date; }';
+    const noETags: ReportOptions = {
+      shape: 'parquet',
+      edit: (manifest) => Object.assign(manifest, { fileSchema }),
+    };
+    const later: Side = [[{ key: 'a', time: '2026-01-01T00:00:01Z' }]];
+    expect(await diff([named('a'), { ...noETags, ...from('db', 'table') }], later)).toMatchObject({
+      compared: ['Size'],
+      changed: 0,
+    });
+    expect(await diff([named('a'), { ...noETags, ...from('s3', 'listing') }], later)).toMatchObject({
+      changed: 1,
+    });
+  });
+});
+
+describe('a list of removed objects', () => {
+  const at = (time: string) => `2026-03-01T${time}Z`;
+  const exact = (folder: string, from: string, until: string): ReportOptions => ({
+    time: at(folder),
+    details: { readFrom: at(from), readUntil: at(until) },
+  });
+  const rough = (folder: string, bucket = 'photos'): ReportOptions => ({
+    time: at(folder),
+    bucket,
+    prefix: '',
+  });
+  const removed = (old: ReportOptions, next: ReportOptions, rows: ReportRow[] = named('a', 'b')) =>
+    diff([rows, old], [named('a'), next], { list: listOf() });
+
+  test.each([
+    ['seconds apart', exact('01:00', '01:00:01', '01:00:05'), exact('01:00', '01:00:06', '01:00:09')],
+    [
+      'the first in a later folder',
+      exact('01:02', '01:00:01', '01:00:05'),
+      exact('01:00', '01:00:06', '01:00:09'),
+    ],
+    ['of one configuration, with rough times', rough('01:00'), rough('01:01')],
+    ['of one configuration, with one rough time', rough('01:01'), exact('01:02', '01:00:30', '01:00:40')],
+    ['hours apart, with rough times', rough('01:00', 'backup'), rough('04:00')],
+  ])('needs the right order of reports %s', async (_name, first, second) => {
+    expect((await removed(first, second)).list?.keys).toBe(1);
+    await expect(removed(second, first)).rejects.toThrow('out of order');
+  });
+
+  test.each([
+    ['overlap', exact('01:00', '01:00:00', '03:00:00'), exact('02:00', '02:00:00', '02:01:00')],
+    ['have rough times that are close', rough('01:00', 'backup'), rough('01:02')],
+    [
+      'have a rough time that may have been pushed on',
+      exact('01:00', '01:00:30', '01:00:40'),
+      rough('01:01', 'backup'),
+    ],
+    ['include one dated in the future', rough('01:00'), { time: '2999-01-01T00:00Z', prefix: '' }],
+  ])('is refused in both orders if the reports %s', async (_name, first, second) => {
+    await expect(removed(first, second)).rejects.toThrow('out of order');
+    await expect(removed(second, first)).rejects.toThrow('out of order');
+  });
+
+  test("is refused if the old report's rows show that its job ran on", async () => {
+    const rows = [{ key: 'a' }, { key: 'live', time: at('05:00') }];
+    await expect(removed(rough('01:00', 'backup'), rough('04:00'), rows)).rejects.toThrow('out of order');
+  });
 });
 
 describe('reports that do not belong together', () => {
@@ -110,7 +217,7 @@ describe('reports that do not belong together', () => {
   });
 
   test('an object written after the new report was taken is not listed as removed', async () => {
-    const later: Side = [[...bucket, ...named('logs/just-written')], { time: '2026-03-02T01:00Z' }];
+    const later: Side = [[...bucket, ...named('logs/just-written')], { time: '2026-03-03T01:00Z' }];
     await expect(diff(later, [bucket], { list: listOf() })).rejects.toThrow('out of order');
     expect((await diff(later, [bucket], { list: listOf({ changes: ['added'] }) })).removed).toBe(1);
     expect((await diff(later, [bucket], { list: listOf(), force: true })).list?.keys).toBe(1);

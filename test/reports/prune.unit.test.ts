@@ -86,6 +86,26 @@ test('stopped after any step, it leaves only whole reports, and a second run fin
   }
 });
 
+test("a report dated in the future takes no real one's place", async () => {
+  const dir = tempDir();
+  const [old, newest] = [writeDay(dir, 1), writeDay(dir, 2)];
+  const ahead = writeDay(dir, 3, {
+    time: `${new Date(Date.now() + 3 * 86_400_000).toISOString().slice(0, 16)}Z`,
+  });
+  expect(await pruneReports({ url: dir }, { keep: 1 })).toMatchObject({
+    kept: [newest.folder, ahead.folder],
+    removed: [old.folder],
+  });
+});
+
+test('a report whose folder was pushed on goes by its exact time, with its own Hive link', async () => {
+  const dir = tempDir();
+  const pushed = writeDay(dir, 3, { details: { readFrom: '2026-03-01T01:00:10Z' } });
+  writeDay(dir, 2);
+  expect((await pruneReports({ url: dir }, { keep: 1 })).removed).toEqual([pushed.folder]);
+  expect(readdirSync(join(dir, 'hive'))).toEqual(['dt=2026-03-02-01-00']);
+});
+
 test('a full store can be pruned', async () => {
   const dir = tempDir();
   const [old] = [writeDay(dir, 1), writeDay(dir, 2)];

@@ -43,11 +43,11 @@ async function query(url: string, sql: string) {
 }
 
 /** A report of one file with just this text. */
-function reportOf(fileSchema: string, text: Buffer | string) {
-  const bytes = gzipSync(text);
+function reportOf(fileSchema: string, text: Buffer | string, members = {}) {
+  const bytes = gzipSync(text, { level: 1 });
   const report = writeReport([[]], {
     edit(manifest) {
-      manifest.fileSchema = fileSchema;
+      Object.assign(manifest, { fileSchema, ...members });
       Object.assign(manifest.files[0], { size: bytes.length, MD5checksum: md5(bytes) });
     },
   });
@@ -89,10 +89,23 @@ test('rows that AWS delivered are read', async ({ skip }) => {
   ).toEqual([[4, 1549852, 1]]);
 });
 
-test('a column that we do not know is kept as text', async () => {
-  const { dir } = reportOf('Bucket, Key, LifecycleExpirationDate, Size', '"b","k","2030-01-01","7"\n');
-  expect(await query(dir, 'SELECT lifecycle_expiration_date, size FROM inventory')).toEqual([
-    ['2030-01-01', 7],
+test("AWS's newer columns have their types, and one that we do not know is kept as text", async () => {
+  const { dir } = reportOf(
+    'Bucket, Key, LifecycleExpirationDate, IntelligentTieringReferenceDate, ObjectLockEventHoldStatus, ObjectLockEventHoldDuration, NextYears',
+    '"b","k","2030-01-01T00:00:00.000Z","","ON","30","07"\n',
+  );
+  const columns =
+    'year(lifecycle_expiration_date), intelligent_tiering_reference_date, object_lock_event_hold_status, object_lock_event_hold_duration, next_years';
+  expect(await query(dir, `SELECT ${columns} FROM inventory`)).toEqual([[2030, null, 'ON', '30', '07']]);
+});
+
+test("Alibaba's times are read", async () => {
+  const { dir } = reportOf('Bucket, Key, LastModifiedDate', '"b","k","2023-05-06T07-08-09Z"\n', {
+    creationTimestamp: '1683417600',
+  });
+  expect((await openReport({ url: dir })).time).toEqual(new Date('2023-05-07T00:00Z'));
+  expect(await query(dir, 'SELECT last_modified_date FROM inventory')).toEqual([
+    ['2023-05-06T07:08:09.000Z'],
   ]);
 });
 
@@ -111,6 +124,40 @@ describe('finding a report', () => {
       { time: new Date('2026-03-02T01:00Z'), details: undefined },
       { time: new Date('2026-03-01T01:00Z'), details: { objects: 1 } },
     ]);
+  });
+
+  test('a report dated in the future is not the newest, and has no age', async () => {
+    const { dir } = writeReport([[{ key: 'real' }]]);
+    const ahead = writeReport([[{ key: 'ahead' }]], { dir, time: '2999-01-01T00:00Z' });
+    expect(await query(dir, 'SELECT key FROM inventory')).toEqual([['real']]);
+    expect((await openReport({ url: dir })).passedOver).toEqual([ahead.folder]);
+    expect((await verifyReport({ url: ahead.folder }, { maxAgeMs: 1e9 })).problems[0].problem).toContain(
+      'future',
+    );
+  });
+
+  test('its time is when its job began, wherever its folder was pushed', async () => {
+    const readFrom = new Date(Date.now() - 7_200_000);
+    const { dir } = writeReport([[{ key: 'older' }]]);
+    writeReport([[]], {
+      dir,
+      time: `${new Date(Date.now() + 7_200_000).toISOString().slice(0, 16)}Z`,
+      details: { readFrom },
+    });
+    expect(await verifyReport({ url: dir }, { maxAgeMs: 3_600_000 })).toMatchObject({
+      time: readFrom,
+      problems: [{ problem: expect.stringContaining('stale') }],
+    });
+  });
+
+  test("a bucket's folder stands for its only configuration", async () => {
+    const url = tempDir();
+    await expect(openReport({ url })).rejects.toThrow('stocktake inventory run');
+    const { manifest } = writeReport([[]], { dir: join(url, 'daily') });
+    mkdirSync(join(url, 'notes'));
+    expect((await openReport({ url })).url).toBe(manifest);
+    writeReport([[]], { dir: join(url, 'weekly') });
+    await expect(openReport({ url })).rejects.toThrow(`${url}/daily\n  ${url}/weekly`);
   });
 
   test('it can be moved anywhere, or downloaded into one folder', async () => {
@@ -172,6 +219,28 @@ describe('damage', () => {
         { file: paths[0], problem: expect.stringContaining('cannot be read') },
       ]);
     }
+  });
+
+  test('a bad value is blamed on its own column', async () => {
+    const { dir } = reportOf(
+      'Bucket, Key, Size, LastModifiedDate, IsMultipartUploaded',
+      '"b","k","7x","yesterday","maybe"\n',
+    );
+    for (const [column, blamed] of [
+      ['size', /Size .*7x/],
+      ['last_modified_date', /LastModifiedDate .*yesterday/],
+      ['is_multipart_uploaded', /IsMultipartUploaded .*maybe/],
+    ]) {
+      await expect(query(dir, `SELECT ${column} FROM inventory`)).rejects.toThrow(blamed);
+    }
+  });
+
+  test('a last line too long for DuckDB to notice is not passed over', async () => {
+    const { dir, paths } = reportOf('Bucket, Key', `"b","k"\n${'x'.repeat(40e6)}\n`);
+    expect((await verifyReport({ url: dir })).problems).toEqual([
+      { file: paths[0], problem: expect.stringContaining('a line of more than') },
+    ]);
+    await expect(query(dir, 'SELECT count(*) FROM inventory')).rejects.toThrow(paths[0]);
   });
 
   test('fewer rows than the job wrote are noticed', async () => {

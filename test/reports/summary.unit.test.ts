@@ -52,6 +52,7 @@ test('a summary can look deeper, or inside a prefix', async () => {
     (await summarize(report, options)).byPrefix.map(({ name }) => name);
   expect(await names({ depth: 2 })).toEqual(['logs/2025/', 'logs/2026/', 'é (1)/c/', '', 'logs/']);
   expect(await names({ prefix: 'é (1)/' })).toEqual(['é (1)/c/']);
+  expect(await names({ prefix: 'logs' })).toEqual(['logs/2025/', 'logs/2026/', 'logs/']);
   expect(await summarize(report, { prefix: 'nothing' })).toMatchObject({
     objects: 0,
     bytes: 0,

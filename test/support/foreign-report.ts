@@ -27,6 +27,8 @@ export interface ReportOptions {
   versions?: boolean;
   /** Adds our own details file, with this prefix. */
   prefix?: string;
+  /** Further members of that file. */
+  details?: object;
   /** Changes the manifest before its checksum is taken. */
   edit?(manifest: Record<string, unknown> & { files: { key: string }[] }): void;
 }
@@ -130,13 +132,19 @@ export function writeReport(files: ReportRow[][], options: ReportOptions = {}) {
   writeFileSync(join(folder, 'manifest.json'), JSON.stringify(manifest));
   writeFileSync(join(folder, 'manifest.checksum'), `${md5(JSON.stringify(manifest))}\n`);
   writeFileSync(join(hive, 'symlink.txt'), manifest.files.map(({ key }) => `s3://reports/${key}`).join('\n'));
-  if (options.prefix !== undefined) {
-    const scope = { source: 'store', bucket, prefix: options.prefix, versions: versions ? 'all' : 'current' };
+  if (options.prefix !== undefined || options.details) {
+    const scope = {
+      source: 'store',
+      bucket,
+      prefix: options.prefix ?? '',
+      versions: versions ? 'all' : 'current',
+    };
     const details = {
       version: 1,
       scope,
       objects: files.flat().length,
       rows: files.map((rows) => rows.length),
+      ...options.details,
     };
     writeFileSync(join(folder, 'stocktake.json'), JSON.stringify(details));
   }

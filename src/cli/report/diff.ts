@@ -1,17 +1,23 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../../base/errors.js';
+import type { Change, Diff, ListOptions } from '../../client/reports.js';
 import { type FieldName, parseFieldName } from '../../report-format/fields.js';
-import type { Change, Diff } from '../../reports/diff.js';
-import type { KeyListOptions } from '../../reports/key-list.js';
 import { choice, examples } from '../common/options.js';
 import { counted, formatCount, printable, printJson, printTable } from '../common/terminal.js';
-import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
-import { watched } from './watched.js';
+import {
+  addReadingOptions,
+  formatBytes,
+  MANIFEST_HELP,
+  open,
+  type ReadingFlags,
+  watched,
+} from './reading.js';
 
 const CHANGES: Change[] = ['added', 'removed', 'changed'];
 
-interface Flags extends ReadingFlags, Pick<KeyListOptions, 'format' | 'bucket' | 'skipUnlistable'> {
+interface Flags extends ReadingFlags, Pick<ListOptions, 'format' | 'bucket' | 'skipUnlistable'> {
   compare?: FieldName[];
+  exitCode?: boolean;
   force?: boolean;
   list?: Change[];
   output?: string;
@@ -40,9 +46,10 @@ export function define(command: Command): void {
       'the bucket to name in a Batch Operations manifest (default: where the objects are)',
     )
     .option('--skip-unlistable', 'leave out keys that rclone would misread, instead of writing no list')
+    .option('--exit-code', 'exit with 1 if anything was added, removed or changed')
     .option(
       '--force',
-      'compare reports that cover different prefixes, share almost no keys or are out of order',
+      'compare reports that cover different prefixes, share almost no keys, are out of order, or are of a table and a bucket',
     );
   addReadingOptions(command)
     .addHelpText(
@@ -54,17 +61,14 @@ export function define(command: Command): void {
     )
     .action(async (oldTarget: string, newTarget: string, flags: Flags) => {
       const list = listOptions(flags);
-      const [{ diffReports }, old, next] = await Promise.all([
-        import('../../reports/diff.js'),
-        open(oldTarget, flags),
-        open(newTarget, flags),
-      ]);
-      const diff = await watched((watcher) => diffReports(old, next, { ...flags, ...watcher, list }));
+      const [old, next] = await Promise.all([open(oldTarget, flags), open(newTarget, flags)]);
+      const diff = await watched((watcher) => old.diff(next, { ...flags, ...watcher, list }));
+      if (flags.exitCode && CHANGES.some((change) => diff[change] > 0)) process.exitCode = 1;
       (flags.json ? printJson : print)(diff);
     });
 }
 
-function listOptions({ list, output, format, bucket, skipUnlistable }: Flags): KeyListOptions | undefined {
+function listOptions({ list, output, format, bucket, skipUnlistable }: Flags): ListOptions | undefined {
   if (list && output) return { changes: list, path: output, format, bucket, skipUnlistable };
   if (!list && !output && format === 'rclone' && !bucket && !skipUnlistable) return undefined;
   throw new UsageError(
@@ -84,6 +88,11 @@ function print(diff: Diff): void {
       ['unchanged', diff.unchanged],
     ],
   );
+  if (diff.incomparable > 0) {
+    console.log(
+      `\nETags could not be compared for ${formatCount(diff.incomparable)} of the unchanged: one is missing, or of an upload in parts.`,
+    );
+  }
   for (const change of CHANGES.filter((change) => diff[change] > 0)) {
     const keys = diff.examples[change].map(printable);
     if (diff[change] > keys.length)

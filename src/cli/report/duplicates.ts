@@ -2,8 +2,14 @@ import type { Command } from 'commander';
 import type { Duplicates } from '../../reports/duplicates.js';
 import { examples, positiveInteger, upTo } from '../common/options.js';
 import { counted, formatCount, printable, printJson } from '../common/terminal.js';
-import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
-import { watched } from './watched.js';
+import {
+  addReadingOptions,
+  formatBytes,
+  MANIFEST_HELP,
+  open,
+  type ReadingFlags,
+  watched,
+} from './reading.js';
 
 export function define(command: Command): void {
   command
@@ -14,11 +20,8 @@ export function define(command: Command): void {
   addReadingOptions(command)
     .addHelpText('after', examples('stocktake report duplicates inventory/photos/default --top 5'))
     .action(async (target: string, flags: ReadingFlags & { top: number; keys: number }) => {
-      const [{ findDuplicates }, report] = await Promise.all([
-        import('../../reports/duplicates.js'),
-        open(target, flags),
-      ]);
-      const duplicates = await watched((watcher) => findDuplicates(report, { ...flags, ...watcher }));
+      const report = await open(target, flags);
+      const duplicates = await watched((watcher) => report.duplicates({ ...flags, ...watcher }));
       (flags.json ? printJson : print)(duplicates);
     });
 }

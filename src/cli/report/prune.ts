@@ -1,12 +1,9 @@
 import type { Command } from 'commander';
-import type { Pruned } from '../../reports/prune.js';
-import { parseLocation } from '../../storage/location.js';
-import type { S3Options } from '../../storage/s3-options.js';
+import { type Pruned, type PruneOptions, pruneReports, type S3Options } from '../../client/reports.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
 import { addS3Options } from '../common/s3-options.js';
 import { counted, formatCount, printable, printJson } from '../common/terminal.js';
-import { formatBytes } from './reading.js';
-import { watched } from './watched.js';
+import { formatBytes, watched } from './reading.js';
 
 export function define(command: Command): void {
   addS3Options(command)
@@ -16,12 +13,10 @@ export function define(command: Command): void {
     .option('--dry-run', 'say what would be removed, and remove nothing')
     .addOption(jsonOption())
     .addHelpText('after', examples('stocktake report prune s3://reports/photos/daily --keep 30 --dry-run'))
-    .action(async (target: string, flags: S3Options & { keep: number; dryRun?: boolean; json?: boolean }) => {
-      const { pruneReports } = await import('../../reports/prune.js');
-      const location = parseLocation(target, flags);
-      const pruned = await watched((watcher) => pruneReports(location, { ...flags, ...watcher }));
-      (flags.json ? printJson : print)(pruned);
+    .action(async (target: string, flags: S3Options & PruneOptions & { json?: boolean }) => {
+      const pruned = await watched((watcher) => pruneReports(target, { ...flags, ...watcher }));
       if (pruned.skipped.length > 0) process.exitCode = 1;
+      (flags.json ? printJson : print)(pruned);
     });
 }
 

@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import type { RowSink } from '../../reports/query.js';
+import type { RowSink } from '../../client/reports.js';
 import { examples } from '../common/options.js';
 import { printable, printTable } from '../common/terminal.js';
-import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
-import { watched } from './watched.js';
+import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags, watched } from './reading.js';
 
 interface Printer {
   add: RowSink;
@@ -31,10 +30,7 @@ export function define(command: Command): void {
       ),
     )
     .action(async (target: string, sql: string, flags: ReadingFlags) => {
-      const [{ queryReport }, report] = await Promise.all([
-        import('../../reports/query.js'),
-        open(target, flags),
-      ]);
+      const report = await open(target, flags);
       const printer = flags.json ? jsonPrinter() : tablePrinter();
       await watched((watcher, endProgress) => {
         const sink: RowSink = async (columns, rows) => {
@@ -43,7 +39,7 @@ export function define(command: Command): void {
           if (process.stdout.writableNeedDrain)
             await once(process.stdout, 'drain', { signal: watcher.signal });
         };
-        return queryReport(report, sql, sink, { ...flags, ...watcher });
+        return report.queryInBatches(sql, sink, { ...flags, ...watcher });
       });
       printer.finish();
     });

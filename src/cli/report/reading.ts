@@ -1,13 +1,20 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import prettyBytes from 'pretty-bytes';
-import type { Report } from '../../reports/report.js';
-import { parseLocation } from '../../storage/location.js';
+import { PermanentError } from '../../base/errors.js';
+import { openReport, type ReportReader } from '../../client/reports.js';
+import type { Watcher } from '../../reports/options.js';
 import type { S3Options } from '../../storage/s3-options.js';
+import { interruptSignal } from '../common/interrupt.js';
 import { jsonOption } from '../common/options.js';
+import type { Progress } from '../common/progress.js';
 import { addS3Options } from '../common/s3-options.js';
+import { printError } from '../common/terminal.js';
 
 export const MANIFEST_HELP =
   "a manifest.json, or a configuration's folder for its newest report; s3:// or a path";
+
+/** Quick commands finish without showing any progress. */
+const QUIET_MS = 500;
 
 export interface ReadingFlags extends S3Options {
   json?: boolean;
@@ -27,8 +34,36 @@ export function addReadingOptions(command: Command): Command {
     .addOption(jsonOption());
 }
 
-export async function open(target: string, s3: S3Options): Promise<Report> {
-  return (await import('../../reports/report.js')).openReport(parseLocation(target, s3));
+export async function open(target: string, flags: ReadingFlags): Promise<ReportReader> {
+  const report = await openReport(target, flags);
+  for (const folder of report.passedOver) printError(`Passed over ${folder}, which is dated in the future.`);
+  return report;
+}
+
+/** Runs `work` with a progress line, which it may end early to print, and stops it on Ctrl-C. */
+export async function watched<T>(
+  work: (watcher: Watcher, endProgress: () => void) => Promise<T>,
+): Promise<T> {
+  const { startProgress } = await import('../common/progress.js');
+  const signal = interruptSignal();
+  let showFrom = Date.now() + QUIET_MS;
+  let progress: Progress | undefined;
+  const onProgress = (text: string, fraction?: number): void => {
+    if (Date.now() < showFrom) return;
+    progress ??= startProgress(text);
+    progress.update(text, fraction);
+  };
+  const endProgress = (): void => {
+    showFrom = Infinity;
+    progress?.stop();
+  };
+  try {
+    return await work({ signal, onProgress }, endProgress);
+  } catch (error) {
+    throw signal.aborted ? new PermanentError('Interrupted.') : error;
+  } finally {
+    endProgress();
+  }
 }
 
 export function formatBytes(bytes: number | null): string {

@@ -2,8 +2,14 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { Group, Summary, Totals } from '../../reports/summary.js';
 import { examples, positiveInteger, upTo } from '../common/options.js';
 import { counted, printable, printJson, printTable } from '../common/terminal.js';
-import { addReadingOptions, formatBytes, MANIFEST_HELP, open, type ReadingFlags } from './reading.js';
-import { watched } from './watched.js';
+import {
+  addReadingOptions,
+  formatBytes,
+  MANIFEST_HELP,
+  open,
+  type ReadingFlags,
+  watched,
+} from './reading.js';
 
 interface Flags extends ReadingFlags {
   prefix?: string;
@@ -32,11 +38,8 @@ export function define(command: Command): void {
       ),
     )
     .action(async (target: string, flags: Flags) => {
-      const [{ summarize }, report] = await Promise.all([
-        import('../../reports/summary.js'),
-        open(target, flags),
-      ]);
-      const summary = await watched((watcher) => summarize(report, { ...flags, ...watcher }));
+      const report = await open(target, flags);
+      const summary = await watched((watcher) => report.summarize({ ...flags, ...watcher }));
       const oldBytes = summary.versions?.old.bytes ?? undefined;
       const cost = oldBytes && (oldBytes / 2 ** 30) * flags.price;
       if (flags.json) return printJson({ ...summary, oldVersionsMonthlyCost: cost });

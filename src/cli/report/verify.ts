@@ -1,11 +1,9 @@
 import type { Command } from 'commander';
 import { parseDuration } from '../../base/times.js';
-import type { Verdict } from '../../reports/verify.js';
-import { parseLocation } from '../../storage/location.js';
+import { type Verdict, verifyReport } from '../../client/reports.js';
 import { examples } from '../common/options.js';
 import { counted, printable, printJson } from '../common/terminal.js';
-import { addReadingOptions, MANIFEST_HELP, type ReadingFlags } from './reading.js';
-import { watched } from './watched.js';
+import { addReadingOptions, MANIFEST_HELP, type ReadingFlags, watched } from './reading.js';
 
 export function define(command: Command): void {
   command
@@ -19,13 +17,11 @@ export function define(command: Command): void {
   addReadingOptions(command)
     .addHelpText('after', examples('stocktake report verify s3://reports/photos/daily --max-age 26h'))
     .action(async (target: string, flags: ReadingFlags & { maxAge?: number }) => {
-      const { verifyReport } = await import('../../reports/verify.js');
-      const location = parseLocation(target, flags);
       const verdict = await watched((watcher) =>
-        verifyReport(location, { ...flags, ...watcher, maxAgeMs: flags.maxAge }),
+        verifyReport(target, { ...flags, ...watcher, maxAgeMs: flags.maxAge }),
       );
-      (flags.json ? printJson : print)(verdict);
       if (!verdict.ok) process.exitCode = 1;
+      (flags.json ? printJson : print)(verdict);
     });
 }
 

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { type ListedReport, listDatedFolders, listReports } from '../../reports/catalog.js';
+import { describeReport, type ListedReport, listReports } from '../../reports/catalog.js';
 import { openReport, type Report } from '../../reports/report.js';
 import type { Summary } from '../../reports/summary.js';
 import { openStorage } from '../../storage/open.js';
@@ -10,7 +10,7 @@ import type { Location } from '../../storage/storage.js';
 import { HttpError } from '../http/http-error.js';
 
 export interface ReportCache {
-  /** The finished reports in a configuration's folder, newest first. */
+  /** The finished reports in a configuration's folder, newest first, and those dated in the future last. */
   list(folder: Location): Promise<ListedReport[]>;
   /** Of the newest. Undefined if it takes a while: the reading goes on, and a later call finds the result. */
   summarize(folder: Location, prefix: string): Promise<Summary | undefined>;
@@ -24,19 +24,18 @@ const PATIENCE_MS = 10_000;
 const PREFIXES = 12;
 
 export function createReportCache(): ReportCache {
-  const lists = new LRUCache<string, ListedReport[]>({ max: 200 });
+  const described = new LRUCache<string, ListedReport>({ max: 20_000 });
   const summaries = new LRUCache<string, Promise<Summary>>({ max: 1000 });
   const inTurn = pLimit(1);
   const closing = new AbortController();
 
   async function list(folder: Location): Promise<ListedReport[]> {
-    const storage = await openStorage(folder);
-    const dated = (await listDatedFolders(storage)).map((entry) => entry.folder);
-    const key = `${folder.url}\0${dated}`;
-    const reports = lists.get(key) ?? (await listReports(storage));
-    // Unless the newest is still being written.
-    if (reports[0]?.folder === dated[0]) lists.set(key, reports);
-    return reports;
+    return listReports(await openStorage(folder), async (storage, dated) => {
+      const key = storage.locate(dated.folder);
+      const report = described.get(key) ?? (await describeReport(storage, dated));
+      if (report) described.set(key, report);
+      return report;
+    });
   }
 
   function startSummary(report: Report, prefix: string, key: string): Promise<Summary> {

@@ -1,0 +1,105 @@
+// What the `report` commands do. Each part is loaded when it is first used, since DuckDB is slow to load.
+
+import { UsageError } from '../base/errors.js';
+import type { Diff, DiffOptions } from '../reports/diff.js';
+import type { Duplicates, DuplicatesOptions } from '../reports/duplicates.js';
+import type { WorkspaceOptions } from '../reports/options.js';
+import type { Pruned, PruneOptions } from '../reports/prune.js';
+import type { Row, RowSink } from '../reports/query.js';
+import type { Report } from '../reports/report.js';
+import type { Summary, SummaryOptions } from '../reports/summary.js';
+import type { Verdict, VerifyOptions } from '../reports/verify.js';
+import { parseLocation } from '../storage/location.js';
+import type { S3Options } from '../storage/s3-options.js';
+
+export { type Damage, DamagedReportError } from '../reports/damage.js';
+export type { Change, ListOptions } from '../reports/diff.js';
+export type {
+  Diff,
+  DiffOptions,
+  Duplicates,
+  DuplicatesOptions,
+  Pruned,
+  PruneOptions,
+  Row,
+  RowSink,
+  S3Options,
+  Summary,
+  SummaryOptions,
+  Verdict,
+  VerifyOptions,
+};
+
+export type OpenReportOptions = S3Options & WorkspaceOptions;
+
+/**
+ * A finished report. It holds nothing open: each call checks the data files, works in a temporary directory of its
+ * own, and removes that before it returns. A call's options are laid over those given to `openReport`.
+ */
+export interface ReportReader {
+  /** The s3:// URL or the path of the manifest. */
+  readonly manifest: string;
+  readonly bucket: string;
+  /** When the job began to read. */
+  readonly time: Date;
+  /** The columns of the table `inventory`. */
+  readonly columns: string[];
+  /** The folders of reports that were not taken for the newest, because they are dated in the future. */
+  readonly passedOver: string[];
+  verify(options?: VerifyOptions): Promise<Verdict>;
+  summarize(options?: SummaryOptions): Promise<Summary>;
+  duplicates(options?: DuplicatesOptions): Promise<Duplicates>;
+  /** What differs between this report and a newer one. */
+  diff(newer: ReportReader, options?: DiffOptions): Promise<Diff>;
+  /** Runs SQL over the table `inventory`. */
+  query<Result = Row>(sql: string, options?: WorkspaceOptions): Promise<Result[]>;
+  /** The same for a result of any size. It waits for `sink` to finish with each batch of rows. */
+  queryInBatches(sql: string, sink: RowSink, options?: WorkspaceOptions): Promise<void>;
+}
+
+const opened = new WeakMap<ReportReader, Report>();
+
+/** Opens a manifest, a report's folder, or the newest finished report in a configuration's folder. */
+export async function openReport(target: string, defaults: OpenReportOptions = {}): Promise<ReportReader> {
+  const location = parseLocation(target, defaults);
+  const report = await (await import('../reports/report.js')).openReport(location, defaults.signal);
+  const reader: ReportReader = {
+    manifest: report.url,
+    bucket: report.manifest.sourceBucket,
+    time: report.time,
+    columns: report.columns.map(({ column }) => column),
+    passedOver: report.passedOver,
+    verify: async (options) =>
+      (await import('../reports/verify.js')).verifyOpenReport(report, { ...defaults, ...options }),
+    summarize: async (options) =>
+      (await import('../reports/summary.js')).summarize(report, { ...defaults, ...options }),
+    duplicates: async (options) =>
+      (await import('../reports/duplicates.js')).findDuplicates(report, { ...defaults, ...options }),
+    async diff(newer, options) {
+      const next = opened.get(newer);
+      if (!next) throw new UsageError('diff() takes another report that openReport() returned.');
+      return (await import('../reports/diff.js')).diffReports(report, next, { ...defaults, ...options });
+    },
+    query: async <Result>(sql: string, options?: WorkspaceOptions) =>
+      (await import('../reports/query.js')).queryRows(report, sql, { ...defaults, ...options }) as Promise<
+        Result[]
+      >,
+    queryInBatches: async (sql, sink, options) =>
+      (await import('../reports/query.js')).queryReport(report, sql, sink, { ...defaults, ...options }),
+  };
+  opened.set(reader, report);
+  return reader;
+}
+
+/** Opens and verifies a report. A damaged manifest, which `openReport` rejects, is one more problem in the verdict. */
+export async function verifyReport(
+  target: string,
+  options: S3Options & VerifyOptions = {},
+): Promise<Verdict> {
+  return (await import('../reports/verify.js')).verifyReport(parseLocation(target, options), options);
+}
+
+/** Removes all but the newest reports in a configuration's folder. */
+export async function pruneReports(target: string, options: S3Options & PruneOptions): Promise<Pruned> {
+  return (await import('../reports/prune.js')).pruneReports(parseLocation(target, options), options);
+}
