@@ -5,6 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { inventoryActivities } from '../src/activities/inventory.js';
+import { collectGarbageLessOften } from '../src/base/heap.js';
 import { createLogger } from '../src/base/log.js';
 import { formatCount } from '../src/cli/common/terminal.js';
 import { buildJob, jobId } from '../src/inventory/job/build.js';
@@ -52,6 +53,7 @@ export async function run(bench: Bench): Promise<void> {
   const queues = { steps: QUEUE, copy: QUEUE, transfer: QUEUE };
   const input = { job, queues, heartbeatSeconds: 120, waitSeconds: 60, deadlineHours: 1 };
   const options = { ...jobStartOptions({ ...input, listing: 'searchable' }), workflowId: jobId(job) };
+  collectGarbageLessOften();
   const { seconds, value: result } = await runWorkers(
     temporal,
     [{ taskQueue: QUEUE, workflows: true, activities }],

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { SEARCH_ATTRIBUTES } from '../base/search-attributes.js';
 import { ensureProgram } from './install.js';
 import { choosePort, LOOPBACK } from './ports.js';
 import { type Service, startProcess } from './process.js';
@@ -19,18 +20,21 @@ export interface LocalTemporal extends Service {
   address: string;
 }
 
-/** Keyword search attributes of the default namespace. */
-export const SEARCH_ATTRIBUTES = ['StocktakeBucket', 'StocktakeState'];
+/** A server killed while it creates its tables leaves a database that it can never open again. */
+const COMPLETE_MARKER = 'database/complete';
+
+/** Whether a server has run in `dir`, and so may have left workflows there. */
+export function hasTemporalDatabase(dir: string): boolean {
+  return existsSync(join(dir, COMPLETE_MARKER));
+}
 
 export async function startTemporal(options: TemporalOptions): Promise<LocalTemporal> {
   const program = await ensureProgram(PROGRAMS.temporal);
   const port = await choosePort('Temporal', options.port);
   const ui = options.uiPort ? `--ui-port=${await choosePort("Temporal's UI", options.uiPort)}` : '--headless';
 
-  // A server killed while it creates its tables leaves a database that it can never open again.
   const database = resolve(options.dir, 'database');
-  const marker = join(database, 'complete');
-  if (!existsSync(marker)) await rm(database, { recursive: true, force: true });
+  if (!hasTemporalDatabase(options.dir)) await rm(database, { recursive: true, force: true });
   await mkdir(database, { recursive: true, mode: 0o700 });
 
   const settings = {
@@ -65,6 +69,6 @@ export async function startTemporal(options: TemporalOptions): Promise<LocalTemp
     // The port opens earlier, but this line comes once the search attributes are registered.
     isReady: (output) => /Server: +\S+:\d+/.test(output),
   });
-  await writeFile(marker, '');
+  await writeFile(join(options.dir, COMPLETE_MARKER), '');
   return { ...server, port, address: `${LOOPBACK}:${port}` };
 }

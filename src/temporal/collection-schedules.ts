@@ -1,30 +1,21 @@
-import {
-  type Client,
-  ScheduleAlreadyRunning,
-  type ScheduleOptions,
-  ScheduleOverlapPolicy,
-} from '@temporalio/client';
+import { type Client, type ScheduleOptions, ScheduleOverlapPolicy } from '@temporalio/client';
 import { RING_POSITIONS, timetableOf } from '../counters/slices.js';
 import { COUNTERS_QUEUE, collectionScheduleId } from '../workflows/counters-protocol.js';
+import { putSchedule } from './schedules.js';
 
 /** Creates or updates the schedule of each ring position. Any number of workers may do so at once. */
 export async function ensureCollectionSchedules(client: Client, sliceSeconds: number): Promise<void> {
-  const ensure = async (position: number): Promise<void> => {
-    const options = scheduleOf(position, sliceSeconds);
-    try {
-      await client.schedule.create(options);
-    } catch (error) {
-      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
-      await client.schedule.getHandle(options.scheduleId).update(({ state }) => ({ ...options, state }));
-    }
-  };
-  await Promise.all(Array.from({ length: RING_POSITIONS }, (_, position) => ensure(position)));
+  await Promise.all(
+    Array.from({ length: RING_POSITIONS }, (_, position) =>
+      putSchedule(client, scheduleOf(position, sliceSeconds)),
+    ),
+  );
 }
 
-function scheduleOf(position: number, sliceSeconds: number): Omit<ScheduleOptions, 'state'> {
+function scheduleOf(position: number, sliceSeconds: number): ScheduleOptions {
   const lap = RING_POSITIONS * sliceSeconds;
   const offset = (position * sliceSeconds + timetableOf(sliceSeconds).collect) % lap;
-  // A lap later the slice has expired, and intake commits it. So a long outage leaves no pile of runs.
+  // A lap later the slice has expired, and intake commits it. So a long outage leaves no backlog of runs.
   const useful = `${lap + 10}s` as const;
   return {
     scheduleId: collectionScheduleId(position),

@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
-  ScheduleAlreadyRunning,
   type ScheduleDescription,
   type ScheduleHandle,
   ScheduleNotFoundError,
@@ -26,6 +25,7 @@ import {
 } from '../workflows/inventory/protocol.js';
 import type { ConfigurationStatus } from './job-types.js';
 import { lastRunOf } from './jobs.js';
+import { putSchedule } from './schedules.js';
 
 const ID_PREFIX = 'configuration';
 const CRON_OF = { Daily: '0 0 * * *', Weekly: '0 0 * * SUN' };
@@ -51,10 +51,7 @@ export async function putConfiguration(client: Client, bucket: string, json: unk
     );
   }
   try {
-    await client.schedule.create(options).catch(async (error) => {
-      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
-      await client.schedule.getHandle(options.scheduleId).update(() => ({ state: {}, ...options }));
-    });
+    await putSchedule(client, options);
   } catch (error) {
     if (!(error instanceof TypeError && configuration.Schedule.Cron)) throw error;
     throw new InvalidConfigurationError(`Schedule.Cron: ${error.message}. Write it like "30 2 * * *".`);

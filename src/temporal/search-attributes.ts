@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { messageOf } from '../base/errors.js';
 import type { Logger } from '../base/log.js';
-import { BUCKET_ATTRIBUTE, STATE_ATTRIBUTE } from '../workflows/inventory/protocol.js';
+import { BUCKET_ATTRIBUTE, STATE_ATTRIBUTE } from '../base/search-attributes.js';
 
 const INDEXED_VALUE_TYPE_KEYWORD = 2;
 

@@ -1,6 +1,13 @@
 import { fileURLToPath } from 'node:url';
-import { setFlagsFromString } from 'node:v8';
-import { DefaultLogger, NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
+import {
+  DefaultLogger,
+  IllegalStateError,
+  NativeConnection,
+  Runtime,
+  type RuntimeOptions,
+  Worker,
+  type WorkerOptions,
+} from '@temporalio/worker';
 import { messageOf } from '../base/errors.js';
 import type { Logger } from '../base/log.js';
 import type { TemporalConfig } from '../temporal/config.js';
@@ -18,10 +25,12 @@ export interface QueueWorker extends Omit<WorkerOptions, 'connection' | 'namespa
 /**
  * Sends the SDK's logs to ours, and leaves signals to the caller. From here until the last connection closes,
  * the runtime keeps the process alive, so nothing that can fail may come between this and connecting.
+ *
+ * A process has one runtime. If another run or the host program has installed it, that one serves as it is.
  */
 function installRuntime(log: Logger): void {
   const levels = { TRACE: 'trace', DEBUG: 'debug', INFO: 'info', WARN: 'warn', ERROR: 'error' } as const;
-  Runtime.install({
+  const options: RuntimeOptions = {
     logger: new DefaultLogger('INFO', ({ level, message, meta }) => {
       const { taskToken: _, ...details } = meta ?? {};
       if (details.error) details.error = messageOf(details.error);
@@ -29,7 +38,12 @@ function installRuntime(log: Logger): void {
     }),
     telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
     shutdownSignals: [],
-  });
+  };
+  try {
+    Runtime.install(options);
+  } catch (error) {
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
 }
 
 /** Runs a process's workers until `until` settles, then drains them and gives its outcome. */
@@ -39,9 +53,6 @@ export async function runWorkers<T>(
   log: Logger,
   until: () => Promise<T>,
 ): Promise<T> {
-  // V8 counts buffers against the heap's allowance. Ours is small and the buffers pass by the gigabyte, so it
-  // would collect the whole heap several times a second: a fifth of a job's time. This is its own highest setting.
-  setFlagsFromString('--heap-growing-percent=300');
   installRuntime(log);
   const connection = await NativeConnection.connect(temporal.connectionOptions);
   const running = new Map<Worker, Promise<void>>();

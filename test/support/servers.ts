@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { AwsClient } from 'aws4fetch';
 import { inject } from 'vitest';
+import { SEARCH_ATTRIBUTES } from '../../src/base/search-attributes.js';
 import { ensureDatabase } from '../../src/local/postgres.js';
-import { SEARCH_ATTRIBUTES } from '../../src/local/temporal.js';
 import { eventually } from './eventually.js';
 
 const KEYWORD = 2;

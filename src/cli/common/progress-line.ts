@@ -10,7 +10,7 @@ type Status = Pick<
 export function showStatus(progress: Progress, bucket: string, status: Status): void {
   const { objects, estimatedObjects } = status;
   const fraction = estimatedObjects ? Math.min(0.99, objects / estimatedObjects) : undefined;
-  progress.update(`${bucket}: ${describe(status)}`, fraction);
+  progress.update(`${bucket}: ${describe(status)}`, status.state === 'Done' ? 1 : fraction);
 }
 
 function describe({ state, paused, objects, waitingFor, retries: [retry] }: Status): string {

@@ -4,7 +4,7 @@ import { define as defineRun } from './run.js';
 import { define as defineSchedule } from './schedule/index.js';
 
 export function define(command: Command): void {
-  command.addHelpText('after', examples('stocktake inventory run --source s3://photos'));
+  command.addHelpText('after', examples('stocktake inventory run s3://photos'));
   defineRun(command.command('run'));
   defineSchedule(command.command('schedule'));
 }

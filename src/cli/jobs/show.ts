@@ -40,6 +40,7 @@ async function printDetails(job: JobDetails): Promise<void> {
     ['Started', formatTime(job.startedAt)],
     ['Ended', formatTime(job.endedAt)],
     ['Manifest', job.manifest],
+    ['Warning', job.warning],
     ['Error', job.error],
   ];
   for (const [label, value] of lines) if (value) console.log(label.padEnd(13) + printable(value));

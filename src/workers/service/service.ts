@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { UsageError } from '../../base/errors.js';
+import { collectGarbageLessOften } from '../../base/heap.js';
 import type { Logger } from '../../base/log.js';
 import type { Settings } from '../../settings/settings.js';
 import type { TemporalConfig } from '../../temporal/config.js';
@@ -62,6 +63,7 @@ export async function runService(service: Service): Promise<void> {
       queues.push(...counters.queues.map((queue) => tuned('counters', queue)));
     }
 
+    collectGarbageLessOften();
     await runWorkers(temporal, queues, log, async () => {
       await inventory?.confirmStaging();
       ready = true;

@@ -5,10 +5,10 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Client } from '@temporalio/client';
 import { PermanentError } from '../../base/errors.js';
-import { type Settings, stagingLocation } from '../../settings/settings.js';
-import { openStorage } from '../../storage/open.js';
+import type { Settings } from '../../settings/settings.js';
 import type { Storage } from '../../storage/storage.js';
 import { INVENTORY_ROLES, POLLER_SECONDS, pollersOf } from '../../temporal/pollers.js';
+import { openStaging } from '../data-directory.js';
 
 export const MARKS_FOLDER = 'marks';
 const IDENTITY = /^(.*) staging:([\w-]+)$/;
@@ -23,7 +23,7 @@ export interface SharedStaging {
 export async function joinStaging(client: Client, settings: Settings): Promise<SharedStaging> {
   const { namespace } = client.options;
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace });
-  const staging = await openStorage(stagingLocation(settings, `stocktake-workers-${namespaceInfo?.id}`));
+  const staging = await openStaging(settings, `stocktake-workers-${namespaceInfo?.id}`);
   const mark = (await listMarks(staging))[0] ?? randomUUID();
   await staging.put(`${MARKS_FOLDER}/${mark}`, Buffer.alloc(0));
   return { staging, identity: `${process.pid}@${hostname()} staging:${mark}` };

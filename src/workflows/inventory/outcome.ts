@@ -1,8 +1,18 @@
-import { ApplicationFailure, log, proxyLocalActivities } from '@temporalio/workflow';
+// How a run ends: what it clears up, whom it tells, and in which words.
+import {
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  log,
+  proxyLocalActivities,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { OutcomeActivities } from '../../activities/inventory.js';
+import type { JobResult } from '../../inventory/job/job.js';
 import type { JobSummary } from '../../inventory/job/summary.js';
-import type { InventoryInput } from './protocol.js';
-import { inventorySteps } from './steps.js';
+import { jobActivities } from './activities.js';
+import type { Context } from './context.js';
+import { type InventoryInput, type JobProgress, summarizeJob } from './protocol.js';
 
 // Few attempts, because a database that is down should not hold up the job. The workers' sweep records
 // whatever is missed here.
@@ -12,14 +22,52 @@ const { recordUsage } = proxyLocalActivities<OutcomeActivities>({
   retry: { maximumAttempts: 2 },
 });
 
+export async function endAsDone(context: Context, result: JobResult): Promise<JobResult> {
+  await end(context, { state: 'Done', result });
+  return result;
+}
+
+/** Gives the failure for the workflow to throw. */
+export async function endAsCancelled(context: Context): Promise<Error> {
+  await end(context, { state: 'Cancelled' });
+  return new CancelledFailure('The job was cancelled.');
+}
+
+/** Gives the failure for the workflow to throw. */
+export async function endAsFailed(
+  context: Context,
+  state: 'Failed' | 'FailedOnQuota',
+  error: Error,
+): Promise<Error> {
+  const failure = inPlainWords(error);
+  await end(context, { state, error: failure.message });
+  return failure;
+}
+
+/** If clearing up fails, the outcome stands, and the next run or the workers' sweep clears up. */
+function end(context: Context, outcome: Pick<JobProgress, 'state' | 'result' | 'error'>): Promise<void> {
+  const { input, name, progress, published, activities, update } = context;
+  return CancellationScope.nonCancellable(async () => {
+    update({ ...outcome, endedAt: Date.now(), waitingFor: undefined });
+    await Promise.allSettled([
+      activities.clearRun(name, published),
+      reportOutcome(input, summarizeJob(workflowInfo().workflowId, input.job, progress)),
+    ]);
+  });
+}
+
 /** Makes an ended job known. Whatever fails here, the job's outcome stands. */
 export async function reportOutcome(input: InventoryInput, summary: JobSummary): Promise<void> {
   const failed = summary.state !== 'Done' && summary.state !== 'Cancelled';
   log[failed ? 'error' : 'info'](`The job ended as ${summary.state}.`, { ...summary });
   await Promise.allSettled([
     input.recordsUsage && recordUsage(summary),
-    input.callsWebhook && failed && inventorySteps(input)('steps', 'Call the webhook').callWebhook(summary),
+    input.callsWebhook && failed && jobActivities(input).callWebhook(summary),
   ]);
+}
+
+export function isOverQuota(error: Error): boolean {
+  return inPlainWords(error).type === 'QuotaError';
 }
 
 /** A failure that the Temporal UI shows as its message alone. */

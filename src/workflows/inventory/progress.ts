@@ -7,15 +7,14 @@ import {
   upsertMemo,
   upsertSearchAttributes,
 } from '@temporalio/workflow';
+import { BUCKET_ATTRIBUTE, STATE_ATTRIBUTE } from '../../base/search-attributes.js';
 import {
-  BUCKET_ATTRIBUTE,
   codeSpan,
   type InventoryInput,
   type JobProgress,
   PAUSE_SIGNAL,
   PROGRESS_QUERY,
   RESUME_SIGNAL,
-  STATE_ATTRIBUTE,
   THROTTLE_SIGNAL,
 } from './protocol.js';
 

@@ -10,8 +10,6 @@ export const PAUSE_SIGNAL = 'pause';
 export const RESUME_SIGNAL = 'resume';
 /** Takes rows a second, or null for no limit. */
 export const THROTTLE_SIGNAL = 'throttle';
-export const BUCKET_ATTRIBUTE = 'StocktakeBucket';
-export const STATE_ATTRIBUTE = 'StocktakeState';
 
 /** The task queue of each inventory role. The short steps run beside the workflows, never behind a copy. */
 export const ROLE_QUEUES = {
@@ -19,6 +17,9 @@ export const ROLE_QUEUES = {
   copy: 'stocktake-copy',
   transfer: 'stocktake-transfer',
 } as const;
+
+/** How the task queue of a worker inside a command begins. */
+export const ONE_SHOT_QUEUE_PREFIX = 'stocktake-run-';
 
 export type InventoryRole = keyof typeof ROLE_QUEUES;
 
@@ -81,6 +82,11 @@ export interface JobMemo {
   progress?: JobProgress;
 }
 
+/** The last part of a job's id, which names its folder in staging. */
+export function jobKeyOf(job: string): string {
+  return job.slice(job.lastIndexOf('/') + 1);
+}
+
 export function newProgress({ rowsPerSecond }: Job, startedAt: number): JobProgress {
   const counts = { objects: 0, groups: 0, files: 0, estimatedObjects: 0 };
   return { state: 'Plan', paused: false, rowsPerSecond, startedAt, ...counts };
@@ -102,6 +108,7 @@ export function summarizeJob(workflowId: string, job: Job, progress: JobProgress
     objectBytes: result?.objectBytes,
     reportBytes: result?.reportBytes,
     manifest: result?.manifest,
+    warning: result?.warning,
     error,
     startedAt: new Date(startedAt).toISOString(),
     endedAt: endedAt ? new Date(endedAt).toISOString() : undefined,

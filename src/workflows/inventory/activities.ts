@@ -1,0 +1,47 @@
+import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
+import type { InventoryActivities, OutcomeActivities } from '../../activities/inventory.js';
+import type { InventoryInput } from './protocol.js';
+
+const LONGEST_RETRY_SECONDS = 10;
+/** Temporal hands out tasks of priority 1 first, and 3 is its default. */
+const URGENT_PRIORITY = 2;
+
+type Activities = InventoryActivities & OutcomeActivities;
+
+/** A job's activities, each on its task queue and under its label in the Temporal UI. */
+export interface JobActivities extends Omit<Activities, 'copyGroup' | 'transferGroups' | 'recordUsage'> {
+  /** These run many times, so each call has its own label. Urgent ones go ahead of others that wait for a worker. */
+  copyGroup(label: string, urgent: boolean): Activities['copyGroup'];
+  transferGroups(label: string, urgent: boolean): Activities['transferGroups'];
+}
+
+export function jobActivities({ queues, heartbeatSeconds, waitSeconds }: InventoryInput): JobActivities {
+  const on = (taskQueue: string, summary: string, urgent = false): Activities =>
+    proxyActivities<Activities>({
+      taskQueue,
+      summary,
+      priority: urgent ? { priorityKey: URGENT_PRIORITY } : undefined,
+      // Activities bound their own work; the heartbeat is what finds a dead worker.
+      startToCloseTimeout: '25 hours',
+      heartbeatTimeout: heartbeatSeconds * 1000,
+      // Clearing up must not begin while a file may still be on its way.
+      cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+      // Attempts are counted, not time, so that the hours between a kill and a resume cost nothing.
+      retry: {
+        initialInterval: 500,
+        maximumInterval: LONGEST_RETRY_SECONDS * 1000,
+        maximumAttempts: 4 + Math.ceil(waitSeconds / LONGEST_RETRY_SECONDS),
+      },
+    });
+
+  return {
+    planJob: on(queues.steps, 'Check and plan the job').planJob,
+    planRound: on(queues.steps, 'Plan what is left').planRound,
+    copyGroup: (label, urgent) => on(queues.copy, label, urgent).copyGroup,
+    transferGroups: (label, urgent) => on(queues.transfer, label, urgent).transferGroups,
+    writeManifest: on(queues.steps, 'Write the manifest').writeManifest,
+    publishReport: on(queues.steps, 'Write the checksum').publishReport,
+    clearRun: on(queues.steps, 'Clear up').clearRun,
+    callWebhook: on(queues.steps, 'Call the webhook').callWebhook,
+  };
+}
