@@ -7,7 +7,7 @@ const FAULTS = ['test/chaos/chaos.test.ts', 'test/counters/faults.test.ts'];
 const UNIT = 'test/**/*.unit.test.ts';
 const PACKAGE = 'test/package.test.ts';
 /** Begun late, these would run on alone at the end. */
-const SLOWEST = /\/(resume|incremental|moving-chunks|dev)\.test\.ts$/;
+const SLOWEST = /\/(long-job|resume|incremental|moving-chunks|dev)\.test\.ts$/;
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {

@@ -43,7 +43,8 @@ export async function checkReports(world: World, jobs: Jobs, store: Truth) {
   for (const { destination, source, bucket, id } of jobs.configurations) {
     const base = `${bucket}/${id}/`;
     const keys = (await filesUnder(destination.url)).filter((key) => key.startsWith(base));
-    const strays = new Set(keys);
+    // The empty file by which a killed attempt held its folder stays until the next whole report.
+    const strays = new Set(keys.filter((key) => !key.startsWith(`${base}data/writing_`)));
     for (const checksum of keys.filter((key) => CHECKSUM.test(key))) {
       const folder = dirname(checksum);
       const place = `${destination.url}/${folder}/manifest.json`;
