@@ -16,12 +16,16 @@ export class QuotaError extends PermanentError {
   override name = 'QuotaError';
 }
 
-/** An error's message, fit to show or to store: passwords in URLs, and headers that gRPC quotes, are masked. */
+/** An error's message, fit to show or to store. */
 export function messageOf(error: unknown): string {
   // Node reports a failed connection to a host with several addresses without a message of its own.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
-  const message = error instanceof Error ? error.message : String(error);
-  return message
+  return withoutSecrets(error instanceof Error ? error.message : String(error));
+}
+
+/** Masks passwords in URLs, and headers that gRPC quotes. */
+export function withoutSecrets(text: string): string {
+  return text
     .replace(/(:\/\/[^\s:/]*:)\S*@/g, '$1***@')
     .replace(/(password=)[^\s&]+/gi, '$1***')
     .replace(/(Metadata string value ").*"/s, '$1***"');

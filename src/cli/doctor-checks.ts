@@ -11,8 +11,8 @@ import { loadSettings, type Settings, stagingLocation } from '../settings/settin
 import { openStorage } from '../storage/open.js';
 import { loadTemporalConfig } from '../temporal/config.js';
 import { connectTemporal } from '../temporal/connect.js';
+import { chooseBuckets } from '../workers/one-shot/inventory-jobs.js';
 import type { DoctorFlags } from './doctor.js';
-import { chooseBuckets } from './inventory/run-buckets.js';
 
 export interface Finding {
   name: string;

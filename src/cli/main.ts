@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import envPaths from 'env-paths';
 import { messageOf, UsageError } from '../base/errors.js';
 import { COMMANDS, STANDALONE_COMMANDS } from './commands.js';
+import { OutputClosedError, outliveClosedOutput } from './common/output.js';
 import { printError } from './common/terminal.js';
 
 // From Node.js 22 on, this saves compiling the libraries at every start.
@@ -13,6 +14,10 @@ enableCompileCache?.(`${envPaths('stocktake', { suffix: '' }).cache}/compiled`);
 const { version, description } = module.createRequire(import.meta.url)('../../package.json');
 const program = new Command('stocktake').description(description).version(version).exitOverride();
 program.enablePositionalOptions();
+// The value of a mistyped option may be a secret of any shape.
+program.configureOutput({
+  outputError: (text) => printError(text.trimEnd().replace(/(unknown option '(?:--[\w-]*|-\w)).*'/s, "$1'")),
+});
 program.hook('preAction', async () => {
   if (!STANDALONE_COMMANDS.includes(program.args[0] ?? ''))
     await (await import('./dev-defaults.js')).applyDevDefaults();
@@ -20,8 +25,7 @@ program.hook('preAction', async () => {
 
 // The AWS SDK would warn on every run under Node.js 20; package.json holds it to releases that support it.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-// A reader such as `head` may stop early.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+outliveClosedOutput();
 
 try {
   for (const [name, summary, load] of COMMANDS) {
@@ -31,8 +35,8 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : 2;
-  } else {
+    if (error.exitCode !== 0) process.exitCode = 2;
+  } else if (!(error instanceof OutputClosedError)) {
     printError(`error: ${messageOf(error)}`);
     process.exitCode = error instanceof UsageError ? 2 : 1;
   }

@@ -12,8 +12,9 @@ import {
   triggerConfiguration,
 } from '../temporal/configurations.js';
 import { connectTemporal } from '../temporal/connect.js';
-import { cancelJob, listJobs, pauseJob, resumeJob, showJob, throttleJob } from '../temporal/jobs.js';
+import { listJobs, showJob } from '../temporal/jobs.js';
 import { missingRoles } from '../temporal/pollers.js';
+import { cancelJob, pauseJob, resumeJob, throttleJob } from '../temporal/steering.js';
 import type { Inventory } from './inventory-types.js';
 
 /** Connects on first use. Usage needs only the reporting database, and all the rest only Temporal. */
@@ -33,7 +34,11 @@ export function openInventory(
       pause: async (job) => pauseJob(await client(), job),
       resume: async (job) => resumeJob(await client(), job),
       throttle: async (job, rowsPerSecond) => throttleJob(await client(), job, rowsPerSecond),
-      cancel: async (job) => cancelJob(await client(), job),
+      async cancel(job) {
+        const { stoppedOn } = await cancelJob(await client(), job);
+        if (stoppedOn)
+          await (await import('../workers/one-shot/clear-stopped.js')).clearStoppedJob(job, stoppedOn);
+      },
       usage: (query) => readUsage(databaseUrl, query),
     },
     configurations: {

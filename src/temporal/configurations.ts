@@ -17,9 +17,11 @@ import {
   MOST_CONFIGURATIONS,
   parseConfiguration,
 } from '../inventory/job/configuration.js';
+import type { JobSummary } from '../inventory/job/summary.js';
 import {
   describeJob,
   ROLE_QUEUES,
+  refusedJobId,
   SCHEDULED_WORKFLOW,
   type ScheduledInput,
 } from '../workflows/inventory/protocol.js';
@@ -74,8 +76,16 @@ export async function getConfiguration(
     configuration: { ...configuration, IsEnabled: !paused },
     job,
     nextRunAt: paused ? undefined : description.info.nextActionTimes[0]?.toISOString(),
-    lastRun: await lastRunOf(client, job),
+    lastRun: await lastAttemptOf(client, job),
   };
+}
+
+/** The job's last run, unless that was made by hand and the schedule has since been refused because of it. */
+async function lastAttemptOf(client: Client, job: string): Promise<JobSummary | undefined> {
+  const last = await lastRunOf(client, job);
+  if (!last || last.scheduled) return last;
+  const refused = await lastRunOf(client, refusedJobId(job));
+  return refused && refused.startedAt > last.startedAt ? refused : last;
 }
 
 /** In order of bucket and id, those of one bucket or of all. One request gives a thousand. */

@@ -11,6 +11,11 @@ import { loadTemporalConfig, type TemporalConfig } from './config.js';
 
 type Interceptor = NonNullable<ConnectionOptions['interceptors']>[number];
 
+interface Listener {
+  onReceiveMessage(message: null): void;
+  onReceiveStatus(status: object): void;
+}
+
 const GRPC_CANCELLED = 1;
 const GRPC_NOT_FOUND = 5;
 const GRPC_PERMISSION_DENIED = 7;
@@ -21,10 +26,12 @@ const failIfClosed: Interceptor = (options, nextCall) => {
     return nextCall(options) as ReturnType<Interceptor>;
   } catch (error) {
     const ignore = (): void => {};
-    const start = (metadata: unknown, listener: { onReceiveStatus(status: object): void }): void => {
-      setImmediate(() =>
-        listener.onReceiveStatus({ code: GRPC_CANCELLED, details: messageOf(error), metadata }),
-      );
+    const start = (metadata: unknown, listener: Listener): void => {
+      setImmediate(() => {
+        // As gRPC does for a call with no answer. The SDK's retry interceptor depends on it.
+        listener.onReceiveMessage(null);
+        listener.onReceiveStatus({ code: GRPC_CANCELLED, details: messageOf(error), metadata });
+      });
     };
     const unused = ['sendMessage', 'sendMessageWithContext', 'startRead', 'halfClose', 'cancelWithStatus'];
     return {

@@ -6,7 +6,7 @@ export interface JobsQuery {
   bucket?: string;
   /** The configuration id. */
   id?: string;
-  state?: JobState | 'Running' | 'Paused';
+  state?: JobState | 'Running' | 'Paused' | 'Stopped';
   endedSince?: Date;
   /** By default, 100. */
   limit?: number;

@@ -2,7 +2,6 @@ import {
   type Client,
   type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
-  type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { PermanentError, UsageError } from '../base/errors.js';
@@ -12,21 +11,19 @@ import {
   type JobMemo,
   type JobProgress,
   newProgress,
-  PAUSE_SIGNAL,
+  ONE_SHOT_QUEUE_PREFIX,
   PROGRESS_QUERY,
-  RESUME_SIGNAL,
   summarizeJob,
-  THROTTLE_SIGNAL,
 } from '../workflows/inventory/protocol.js';
 import { withWorkInFlight } from './job-status.js';
 import type { JobDetails, JobsQuery } from './job-types.js';
 
-/** How long `showJob` waits for a worker before it settles for what Temporal knows. */
+/** How long to wait for a job's worker before settling for what Temporal knows. */
 const QUERY_WAIT_MS = 4000;
 /** An activity that no worker has taken for this long is worth a mention. */
 const QUEUED_SECONDS = 5;
 
-const STATE_FILTERS = ['Running', 'Paused', ...RUNNING_STATES, ...ENDED_STATES] as const;
+const STATE_FILTERS = ['Running', 'Paused', 'Stopped', ...RUNNING_STATES, ...ENDED_STATES] as const;
 const CLOSED_AS: Record<string, JobState> = {
   COMPLETED: 'Done',
   CANCELLED: 'Cancelled',
@@ -37,7 +34,7 @@ type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
 
 export class NoSuchJobError extends PermanentError {}
 
-/** The runs that Temporal still remembers: running ones first, then the latest. It asks no worker. */
+/** The runs that Temporal still remembers: running ones first, then the latest. It needs no worker. */
 export async function listJobs(client: Client, query: JobsQuery = {}): Promise<JobSummary[]> {
   const { bucket, id, endedSince, limit = 100 } = query;
   const state = query.state && parseState(query.state);
@@ -49,7 +46,7 @@ export async function listJobs(client: Client, query: JobsQuery = {}): Promise<J
     // A SQL visibility store gives running workflows a close time in the far future.
     endedSince && `ExecutionStatus != "Running" AND CloseTime >= "${endedSince.toISOString()}"`,
   ];
-  const jobs: JobSummary[] = [];
+  const listed: Promise<JobSummary>[] = [];
   const pageSize = Math.min(1000, Math.max(100, limit));
   for await (const info of client.workflow.list({
     query: conditions.filter(Boolean).join(' AND '),
@@ -57,10 +54,15 @@ export async function listJobs(client: Client, query: JobsQuery = {}): Promise<J
   })) {
     const job = isJob(info) && summaryOf(info);
     if (!job || (bucket ?? job.bucket) !== job.bucket || (id ?? job.id) !== job.id) continue;
-    const matches = state === 'Paused' ? job.paused : [undefined, 'Running', job.state].includes(state);
-    if (matches && jobs.push(job) >= limit) break;
+    const matches =
+      state === 'Paused' ? job.paused : [undefined, 'Running', 'Stopped', job.state].includes(state);
+    if (!matches || (state === 'Stopped' && !runsInCommand(info))) continue;
+    if (
+      listed.push(isStopped(client, info).then((stopped) => (stopped ? { ...job, stopped } : job))) >= limit
+    )
+      break;
   }
-  return jobs;
+  return (await Promise.all(listed)).filter(({ stopped }) => stopped || state !== 'Stopped');
 }
 
 /** A job's latest run, if Temporal still remembers it. It asks no worker. */
@@ -74,16 +76,15 @@ export async function lastRunOf(client: Client, job: string): Promise<JobSummary
 
 /** A job's latest run, with its pace and its retries if it is running. */
 export async function showJob(client: Client, job: string): Promise<JobDetails> {
-  const handle = client.workflow.getHandle(job);
   let description = await describeRun(client, job);
   let answer: JobProgress | undefined;
   if (description.status.name === 'RUNNING') {
-    answer = await client
-      .withDeadline(Date.now() + QUERY_WAIT_MS, () => handle.query<JobProgress>(PROGRESS_QUERY))
-      .catch(() => undefined);
+    answer = await askProgress(client, job);
     description = await describeRun(client, job);
   }
   const running = description.status.name === 'RUNNING';
+  const stopped = !answer && runsInCommand(description);
+  const absent = stopped ? 'the same "inventory run" to resume it' : 'a worker with the workflow role';
   const status = withWorkInFlight((running && answer) || progressOf(description), description);
   const { objects, estimatedObjects, paceFrom, waitingFor, retries } = status;
   const seconds = paceFrom && answer && status.state === 'Copy' ? (Date.now() - paceFrom.time) / 1000 : 0;
@@ -92,49 +93,32 @@ export async function showJob(client: Client, job: string): Promise<JobDetails> 
     ...summarizeJob(job, memoOf(description).job, status),
     run: description.runId,
     running,
+    stopped: stopped || undefined,
     estimatedObjects: running && estimatedObjects > 0 ? Math.max(objects, estimatedObjects) : undefined,
     objectsPerSecond: rate && Math.round(rate),
     secondsLeft:
       rate && estimatedObjects > objects ? Math.ceil((estimatedObjects - objects) / rate) : undefined,
     rowsPerSecond: status.rowsPerSecond,
-    waitingFor:
-      running && !answer ? 'a worker with the workflow role' : (waitingFor ?? waitingForWorker(description)),
+    waitingFor: running && !answer ? absent : (waitingFor ?? waitingForWorker(description)),
     retries,
   };
 }
 
-/** Its readers stop within seconds. Groups that were being read are read again after `resumeJob`. */
-export function pauseJob(client: Client, job: string): Promise<void> {
-  return steer(client, job, (handle) => handle.signal(PAUSE_SIGNAL));
+/** Whether the job's only worker was inside a command that has since been stopped or killed. */
+export async function isStopped(client: Client, info: Execution): Promise<boolean> {
+  return runsInCommand(info) && !(await askProgress(client, info.workflowId));
 }
 
-export function resumeJob(client: Client, job: string): Promise<void> {
-  return steer(client, job, (handle) => handle.signal(RESUME_SIGNAL));
+function runsInCommand({ closeTime, taskQueue }: Execution): boolean {
+  return !closeTime && taskQueue.startsWith(ONE_SHOT_QUEUE_PREFIX);
 }
 
-/** Sets the limit of the run in progress. `null` lifts it. */
-export async function throttleJob(client: Client, job: string, rowsPerSecond: number | null): Promise<void> {
-  if (rowsPerSecond !== null && !(Number.isSafeInteger(rowsPerSecond) && rowsPerSecond > 0))
-    throw new UsageError('A limit is a whole number of rows a second above 0, or null for none.');
-  return steer(client, job, (handle) => handle.signal(THROTTLE_SIGNAL, rowsPerSecond));
+function askProgress(client: Client, job: string): Promise<JobProgress | undefined> {
+  const query = (): Promise<JobProgress> => client.workflow.getHandle(job).query(PROGRESS_QUERY);
+  return client.withDeadline(Date.now() + QUERY_WAIT_MS, query).catch(() => undefined);
 }
 
-/** The job removes what it delivered, unless its report is already whole. */
-export function cancelJob(client: Client, job: string): Promise<void> {
-  return steer(client, job, (handle) => handle.cancel());
-}
-
-async function steer(
-  client: Client,
-  job: string,
-  send: (handle: WorkflowHandle) => Promise<unknown>,
-): Promise<void> {
-  const { state, endedAt } = summaryOf(await describeRun(client, job));
-  if (endedAt) throw new PermanentError(`Job ${job} is not running. It ended as ${state} at ${endedAt}.`);
-  await send(client.workflow.getHandle(job));
-}
-
-async function describeRun(client: Client, job: string): Promise<WorkflowExecutionDescription> {
+export async function describeRun(client: Client, job: string): Promise<WorkflowExecutionDescription> {
   try {
     const description = await client.workflow.getHandle(job).describe();
     if (isJob(description)) return description;
@@ -167,7 +151,7 @@ function memoOf({ memo }: Execution): JobMemo {
   return memo as unknown as JobMemo;
 }
 
-function summaryOf(info: Execution): JobSummary {
+export function summaryOf(info: Execution): JobSummary {
   return { ...summarizeJob(info.workflowId, memoOf(info).job, progressOf(info)), run: info.runId };
 }
 

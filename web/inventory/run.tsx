@@ -11,8 +11,8 @@ const TONES: Partial<Record<Job['state'], string>> = {
   Terminated: '',
 };
 
-export function State({ job: { state, paused } }: { job: Job }) {
-  if (paused) return <span class="badge warn">Paused</span>;
+export function State({ job: { state, paused, stopped } }: { job: Job }) {
+  if (stopped || paused) return <span class="badge warn">{stopped ? 'Stopped' : 'Paused'}</span>;
   return (
     <span class={`badge ${TONES[state] ?? 'busy'}`}>{state === 'FailedOnQuota' ? 'Over quota' : state}</span>
   );

@@ -1,3 +1,5 @@
+import { withoutSecrets } from '../../base/errors.js';
+
 /** Spells out control characters, so that users' text cannot steer the terminal. */
 export function printable(text: string): string {
   return text.replace(
@@ -28,8 +30,23 @@ export function printJson(value: unknown): void {
   console.log(printableLines(JSON.stringify(value, null, 2)));
 }
 
+/** Prints an error or a notice. Those quote arguments, so the secrets in any argument are masked. */
 export function printError(text: string): void {
-  console.error(printableLines(text));
+  const masked = process.argv
+    .flatMap(secretsIn)
+    .reduce((rest, [secret, mask]) => rest.replaceAll(secret, () => mask), text);
+  console.error(printableLines(withoutSecrets(masked)));
+}
+
+/** Unlike a message, an argument shows where a password ends, even if it has spaces or its URL is mistyped. */
+function secretsIn(argument: string): [secret: string, mask: string][] {
+  const password = /:(?!\/\/).+@/s.exec(argument);
+  const parameter = /((?:password|secret|token)\w{0,20} ?= ?).+/is.exec(argument);
+  const found: [string | undefined, string][] = [
+    [password?.[0], ':***@'],
+    [parameter?.[0], `${parameter?.[1]}***`],
+  ];
+  return found.flatMap(([secret, mask]) => (secret ? [[secret, mask]] : []));
 }
 
 export type Cell = string | number | bigint | null | undefined;

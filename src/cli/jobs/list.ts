@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { shownState } from '../../inventory/job/summary.js';
 import type { JobsQuery } from '../../temporal/job-types.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
 import { formatCount, formatTime, printJson, printTable } from '../common/terminal.js';
@@ -22,15 +23,17 @@ async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<
   else {
     printTable(
       ['job', 'state', 'objects', 'started', 'ended'],
-      jobs.map(({ job, state, paused, objects, startedAt, endedAt }) => [
-        job,
-        paused ? 'Paused' : state,
-        objects,
-        formatTime(startedAt),
-        formatTime(endedAt),
+      jobs.map((run) => [
+        run.job,
+        shownState(run),
+        run.objects,
+        formatTime(run.startedAt),
+        formatTime(run.endedAt),
       ]),
     );
   }
+  if (jobs.some(({ stopped }) => stopped))
+    console.error('A Stopped job goes on when its "inventory run" is run again. "jobs cancel" ends it.');
   if (jobs.length === query.limit)
     console.error(`These are the first ${formatCount(jobs.length)}. There may be more: raise --limit.`);
 }

@@ -23,7 +23,7 @@ async function printDetails(job: JobDetails): Promise<void> {
   const estimate = estimatedObjects ? ` of about ${formatCount(estimatedObjects)}` : '';
   const lines: [label: string, value: string | 0 | undefined][] = [
     ['Job', job.job],
-    ['State', job.paused ? `${job.state}, paused` : job.state],
+    ['State', [job.state, job.paused && 'paused', job.stopped && 'stopped'].filter(Boolean).join(', ')],
     ['Destination', job.destination],
     ['Objects', formatCount(job.objects) + estimate],
     ['Rate', objectsPerSecond && `${formatCount(objectsPerSecond)} objects a second`],

@@ -19,6 +19,8 @@ export interface JobSummary {
   scheduled: boolean;
   state: JobState;
   paused: boolean;
+  /** Set if its `inventory run` was stopped before the job ended. Only the same command resumes it. */
+  stopped?: boolean;
   /** In the report, or else read so far. */
   objects: number;
   files: number;
@@ -34,6 +36,15 @@ export interface JobSummary {
   endedAt?: string;
 }
 
+/** A run's state as lists give it, in one word. */
+export function shownState({
+  state,
+  paused,
+  stopped,
+}: Pick<JobSummary, 'state' | 'paused' | 'stopped'>): JobState | 'Paused' | 'Stopped' {
+  return stopped ? 'Stopped' : paused ? 'Paused' : state;
+}
+
 export interface UsageQuery {
   bucket?: string;
   owner?: string;
@@ -45,7 +56,8 @@ export interface UsageQuery {
 }
 
 /** What the reporting database keeps of a run that has ended. */
-export interface UsageRecord extends Omit<JobSummary, 'run' | 'state' | 'paused' | 'warning' | 'endedAt'> {
+export interface UsageRecord
+  extends Omit<JobSummary, 'run' | 'state' | 'paused' | 'stopped' | 'warning' | 'endedAt'> {
   outcome: JobState;
   endedAt: string;
 }

@@ -1,6 +1,6 @@
 import { parseTime } from '../../base/times.js';
 import { type Pool, transact } from '../../database/pool.js';
-import type { JobSummary, UsageQuery, UsageRecord } from '../job/summary.js';
+import type { JobState, JobSummary, UsageQuery, UsageRecord } from '../job/summary.js';
 
 /** A run is known by its job and its start, so recording it again changes nothing. */
 export async function recordUsage(pool: Pool, runs: JobSummary[]): Promise<void> {
@@ -41,12 +41,14 @@ export async function queryUsage(pool: Pool, query: UsageQuery = {}): Promise<Us
   return JSON.parse(JSON.stringify(rows, (_, value) => value ?? undefined));
 }
 
-/** When each configuration last made a report. One made by hand under its id says nothing of its health. */
-export async function lastSuccesses(pool: Pool): Promise<{ bucket: string; id: string; endedAt: Date }[]> {
+/** When each configuration last had each outcome, oldest first. A run by hand says nothing of its health. */
+export async function lastOutcomes(
+  pool: Pool,
+): Promise<{ bucket: string; id: string; state: JobState; endedAt: Date }[]> {
   const { rows } = await transact(pool, 'read', (transaction) =>
     transaction.query(
-      `SELECT bucket, configuration_id AS id, max(ended_at) AS "endedAt"
-       FROM jobs WHERE scheduled AND outcome = 'Done' GROUP BY 1, 2`,
+      `SELECT bucket, configuration_id AS id, outcome AS state, max(ended_at) AS "endedAt"
+       FROM jobs WHERE scheduled GROUP BY 1, 2, 3 ORDER BY 4`,
     ),
   );
   return rows;

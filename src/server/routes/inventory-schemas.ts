@@ -11,6 +11,7 @@ export const job = z.object({
   destination: z.string(),
   state: z.enum([...RUNNING_STATES, ...ENDED_STATES]),
   paused: z.boolean(),
+  stopped: z.boolean().optional().describe('Its `inventory run` was stopped before the job ended.'),
   objects: z.number().describe('In the report, or else read so far.'),
   files: z.number(),
   objectBytes: z.number().optional(),

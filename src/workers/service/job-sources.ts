@@ -3,28 +3,32 @@ import { PermanentError } from '../../base/errors.js';
 import { type Configuration, jobOf } from '../../inventory/job/configuration.js';
 import type { Job } from '../../inventory/job/job.js';
 import type { Source } from '../../inventory/job/source.js';
-import { chooseSource } from '../../inventory/sources/choose.js';
+import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.js';
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
-import type { Settings } from '../../settings/settings.js';
+import { loadSettings, type Settings } from '../../settings/settings.js';
 
 export interface JobSources {
   jobFor(bucket: string, configuration: Configuration): Promise<Job>;
   sourceOf(job: Job): Promise<Source>;
 }
 
-/** Fails at once if the default source is malformed. */
-export async function jobSources(settings: Settings): Promise<JobSources> {
-  const fallback = settings.source ? await chooseSource({}, settings) : undefined;
+/**
+ * Fails at once if the default source is malformed. A source that `atStart` lacks is sought in the settings as they
+ * are now. One that is known never changes, so that no job reads half of one database and half of another.
+ */
+export async function jobSources(
+  atStart: Settings,
+  reload: () => Settings = loadSettings,
+): Promise<JobSources> {
+  if (atStart.source) await chooseSource({}, atStart);
+  const chosenByName = new Map<string, ChosenSource>();
   const opened = new Map<string, Source>();
 
-  async function choose(name: string): ReturnType<typeof chooseSource> {
-    if (fallback && (name === '' || name === fallback.name)) return fallback;
-    if (/^[\w.-]+$/.test(name)) return chooseSource({ source: name }, settings);
-    throw new PermanentError(
-      name
-        ? `This worker's STOCKTAKE_SOURCE is not ${name}. Give every worker the same settings.`
-        : 'The configuration names no source, and the workers have no STOCKTAKE_SOURCE. Set one of the two.',
-    );
+  async function choose(name: string): Promise<ChosenSource> {
+    const chosen =
+      chosenByName.get(name) ?? (await chooseNamed(name, atStart).catch(() => chooseNamed(name, reload())));
+    chosenByName.set(name, chosen);
+    return chosen;
   }
 
   return {
@@ -54,9 +58,21 @@ export async function jobSources(settings: Settings): Promise<JobSources> {
           `The source holds only keys under "${chosen.prefix}". Begin the filter with that.`,
         );
       }
-      const source = opened.get(name) ?? (await openSource(chosen.settings));
-      opened.set(name, source);
+      const source = opened.get(chosen.name) ?? (await openSource(chosen.settings));
+      opened.set(chosen.name, source);
       return source;
     },
   };
+}
+
+/** `name` is a name in stocktake.yaml, the default source's own name, or empty for the default source. */
+async function chooseNamed(name: string, settings: Settings): Promise<ChosenSource> {
+  if (/^[\w.-]+$/.test(name)) return chooseSource({ source: name }, settings);
+  const fallback = settings.source ? await chooseSource({}, settings) : undefined;
+  if (fallback && (name === '' || name === fallback.name)) return fallback;
+  throw new PermanentError(
+    name
+      ? `This worker's STOCKTAKE_SOURCE is not ${name}. Give every worker the same settings.`
+      : 'The configuration names no source, and the workers have no STOCKTAKE_SOURCE. Set one of the two.',
+  );
 }

@@ -1,17 +1,17 @@
 import type { Client } from '@temporalio/client';
 import { Gauge, Registry } from 'prom-client';
-import { RUNNING_STATES } from '../../inventory/job/summary.js';
-import { lastSuccesses } from '../../inventory/outcomes/usage.js';
+import { RUNNING_STATES, shownState } from '../../inventory/job/summary.js';
+import { lastOutcomes } from '../../inventory/outcomes/usage.js';
 import { listConfigurationNames } from '../../temporal/configurations.js';
 import { listJobs } from '../../temporal/jobs.js';
 import type { Outcomes } from '../outcomes.js';
 
 /** Read afresh from Temporal and the reporting database, so every worker gives the same, also after a restart. */
 export async function inventoryMetrics(client: Client, outcomes: Outcomes): Promise<Registry> {
-  const [configurations, running, successes] = await Promise.all([
+  const [configurations, running, { successes, failures }] = await Promise.all([
     listConfigurationNames(client),
     listJobs(client, { state: 'Running', limit: Infinity }),
-    successTimes(client, outcomes),
+    lastEnds(client, outcomes),
   ]);
   const registry = new Registry();
   const gauge = (name: string, help: string, labelNames: string[]): Gauge =>
@@ -24,28 +24,42 @@ export async function inventoryMetrics(client: Client, outcomes: Outcomes): Prom
     'When the configuration last made a report, or 0 if it has made none.',
     byConfiguration,
   );
+  const lastFailure = gauge(
+    'configuration_last_failure_timestamp_seconds',
+    'When a run of the configuration last failed or was terminated, or 0 if none has.',
+    byConfiguration,
+  );
   for (const { bucket, id, enabled: isEnabled } of configurations) {
     enabled.set({ bucket, id }, Number(isEnabled));
     lastSuccess.set({ bucket, id }, (successes.get(`${bucket}/${id}`) ?? 0) / 1000);
+    lastFailure.set({ bucket, id }, (failures.get(`${bucket}/${id}`) ?? 0) / 1000);
   }
 
   const jobs = gauge('jobs_running', 'Jobs that have not ended, by state.', ['state']);
   const objects = gauge('job_objects', 'Objects that a running job has read.', byConfiguration);
-  for (const state of [...RUNNING_STATES, 'Paused']) jobs.set({ state }, 0);
+  for (const state of [...RUNNING_STATES, 'Paused', 'Stopped']) jobs.set({ state }, 0);
   for (const job of running.filter(({ endedAt }) => !endedAt)) {
-    jobs.inc({ state: job.paused ? 'Paused' : job.state });
+    jobs.inc({ state: shownState(job) });
     objects.set({ bucket: job.bucket, id: job.id }, job.objects);
   }
   return registry;
 }
 
 /** Epoch milliseconds by `bucket/id`. Without a reporting database, only as far back as Temporal remembers. */
-async function successTimes(client: Client, outcomes: Outcomes): Promise<Map<string, number>> {
+async function lastEnds(
+  client: Client,
+  outcomes: Outcomes,
+): Promise<Record<'successes' | 'failures', Map<string, number>>> {
   const pool = await outcomes.database();
   const runs = pool
-    ? await lastSuccesses(pool)
-    : (await listJobs(client, { state: 'Done', limit: Infinity }))
+    ? await lastOutcomes(pool)
+    : (await listJobs(client, { endedSince: new Date(0), limit: Infinity }))
         .filter(({ scheduled }) => scheduled)
         .reverse();
-  return new Map(runs.map(({ bucket, id, endedAt = 0 }) => [`${bucket}/${id}`, new Date(endedAt).getTime()]));
+  const ends = { successes: new Map<string, number>(), failures: new Map<string, number>() };
+  for (const { bucket, id, state, endedAt = 0 } of runs) {
+    if (state !== 'Cancelled')
+      ends[state === 'Done' ? 'successes' : 'failures'].set(`${bucket}/${id}`, new Date(endedAt).getTime());
+  }
+  return ends;
 }

@@ -13,6 +13,7 @@ const MOST_FRUITLESS_CUTS = 4;
 
 export function planBucket(context: Context, reason: 'unread' | 'disordered' = 'unread'): Promise<Plan> {
   const { input, name, progress, update, activities } = context;
+  if (input.refusal) throw plainFailure(input.refusal);
   update({ state: 'Plan', objects: 0, groups: 0, files: 0, paceFrom: undefined });
   const job = { ...input.job, rowsPerSecond: progress.rowsPerSecond };
   return activities.planJob({ ...name, job, startedAt: input.scheduledAt ?? progress.startedAt, reason });

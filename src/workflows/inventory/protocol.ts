@@ -51,6 +51,8 @@ export interface InventoryInput {
   /** Whether its worker has a reporting database, and a webhook. */
   recordsUsage?: boolean;
   callsWebhook?: boolean;
+  /** Makes the run fail at once with these words. See `refusedJobId`. */
+  refusal?: string;
 }
 
 export interface JobProgress {
@@ -85,6 +87,14 @@ export interface JobMemo {
 /** The last part of a job's id, which names its folder in staging. */
 export function jobKeyOf(job: string): string {
   return job.slice(job.lastIndexOf('/') + 1);
+}
+
+/**
+ * A schedule cannot start its job while an `inventory run` has the job's id. It then starts a run under this id,
+ * which fails at once, and so is listed, recorded and reported like any other failure.
+ */
+export function refusedJobId(job: string): string {
+  return `${job}-refused`;
 }
 
 export function newProgress({ rowsPerSecond }: Job, startedAt: number): JobProgress {

@@ -3,6 +3,7 @@ import {
   ChildWorkflowFailure,
   executeChild,
   isCancellation,
+  patched,
   proxyLocalActivities,
   TerminatedFailure,
   workflowInfo,
@@ -11,8 +12,10 @@ import type { JobResult } from '../../inventory/job/job.js';
 import { inventory } from './inventory.js';
 import { inPlainWords, plainFailure, reportOutcome } from './outcome.js';
 import {
+  type InventoryInput,
   jobStartOptions,
   newProgress,
+  refusedJobId,
   type ScheduleActivities,
   type ScheduledInput,
   summarizeJob,
@@ -34,21 +37,19 @@ export async function scheduledInventory(scheduled: ScheduledInput): Promise<Job
   const { workflowId, input } = await prepareJob(scheduled);
   const startedAt = Date.now();
   try {
-    return await executeChild(inventory, {
-      ...jobStartOptions({ ...input, scheduledAt: reportTime() }),
-      workflowId,
-      parentClosePolicy: 'REQUEST_CANCEL',
-    });
+    return await runJob(workflowId, input);
   } catch (error) {
-    if (isCancellation(error)) throw error;
+    const taken = error instanceof WorkflowExecutionAlreadyStartedError;
     const terminated = error instanceof ChildWorkflowFailure && error.cause instanceof TerminatedFailure;
-    if (!terminated && !(error instanceof WorkflowExecutionAlreadyStartedError))
-      throw inPlainWords(error as Error);
+    if (!taken && !terminated) return rethrowPlainly(error as Error);
 
-    // In these two cases the job cannot speak for itself.
-    const message = terminated
-      ? 'The job was terminated.'
-      : `Job ${workflowId} was started in another way and has not ended. Let it finish, or terminate it.`;
+    const message = taken
+      ? `Job ${workflowId} was started in another way and has not ended. Let it finish, or cancel it.`
+      : 'The job was terminated.';
+    if (taken && patched('refused-run'))
+      return runJob(refusedJobId(workflowId), { ...input, refusal: message }).catch(rethrowPlainly);
+
+    // A terminated job cannot report its own outcome.
     const summary = summarizeJob(workflowId, input.job, {
       ...newProgress(input.job, startedAt),
       scheduled: true,
@@ -59,6 +60,18 @@ export async function scheduledInventory(scheduled: ScheduledInput): Promise<Job
     await reportOutcome({ ...input, recordsUsage: false }, summary);
     throw plainFailure(message);
   }
+}
+
+function runJob(workflowId: string, input: InventoryInput): Promise<JobResult> {
+  return executeChild(inventory, {
+    ...jobStartOptions({ ...input, scheduledAt: reportTime() }),
+    workflowId,
+    parentClosePolicy: 'REQUEST_CANCEL',
+  });
+}
+
+function rethrowPlainly(error: Error): never {
+  throw isCancellation(error) ? error : inPlainWords(error);
 }
 
 /** The scheduled start. A run that an outage held back reads today's objects, so it takes the present hour. */

@@ -1,1 +1,0 @@
-export { chooseBuckets } from '../../workers/one-shot/inventory-jobs.js';
