@@ -13,6 +13,8 @@ export interface BucketFacts {
   positions?: Record<string, string>;
   /** Set if a standby was the only server given: the report lacks what was written after this time. */
   asOf?: string;
+  /** How the source compared keys when the job began. Key ranges that were read in different orders would overlap. */
+  keyOrder?: string;
 }
 
 /** What one activity reads: regions that one server is believed to hold. It is stored in staging as JSON. */

@@ -1,74 +1,100 @@
+import { Readable } from 'node:stream';
 import type pg from 'pg';
-import { to as copyTo } from 'pg-copy-streams';
-import { int32At } from '../../rows/rows.js';
+import { PermanentError } from '../../../base/errors.js';
+import type { Field } from '../../../report-format/fields.js';
+import type { Region } from '../../job/regions.js';
+import type { ReadRequest } from '../../job/source.js';
+import { repeatFinder } from '../../rows/repeats.js';
+import type { ObjectQuery } from './objects.js';
 
 const COPY_HEADER_BYTES = 19;
-/** A protocol message begins with its type and its 32-bit length, which counts itself but not the type. */
-const MESSAGE_HEADER_BYTES = 5;
-const COPY_BEGINS = 0x48;
-const COPY_DATA = 0x64;
+const COPY_TRAILER_BYTES = 2;
+const BATCH_BYTES = 64 * 1024;
 
-/** Streams the rows of a SELECT in the format of rows.ts. */
-export async function copyRows(
+/**
+ * Writes the rows of a SELECT, and returns whether each was another object. It is enough to ask that of each group,
+ * since equal keys lie in the same key range and chunk.
+ */
+export async function copyUnique(
   client: pg.Client,
   select: string,
-  write: (bytes: Buffer) => Promise<void>,
-): Promise<void> {
-  const stream = copyTo(`COPY (${select}) TO STDOUT (FORMAT binary)`);
-  // Were the library to drop this private method, nothing would call ours, and we would only be slower.
-  const internals = stream as unknown as { _parse(chunk: Buffer): boolean };
-  const [parse, join] = [internals._parse, messageJoiner()];
-  internals._parse = (chunk) => parse.call(stream, join(chunk));
-  // The stream may report a lost connection after we have stopped listening.
-  client.query(stream).on('error', () => {});
-
-  let header = COPY_HEADER_BYTES;
-  for await (const bytes of stream as AsyncIterable<Buffer>) {
-    await write(bytes.subarray(header));
-    header = Math.max(0, header - bytes.length);
+  { fields, write }: ReadRequest,
+): Promise<boolean> {
+  const repeats = repeatFinder(identityOf(fields).length);
+  try {
+    for await (const rows of copyRows(client, select)) {
+      await repeats.add(rows);
+      await write(rows);
+    }
+    return !(await repeats.suspectsRepeat());
+  } finally {
+    await repeats.close();
   }
 }
 
+/** Has the database name an object that the region holds twice. */
+export async function repeatError(
+  client: pg.Client,
+  query: ObjectQuery,
+  region: Region,
+  fields: Field[],
+): Promise<Error> {
+  const [key, version = 'NULL'] = identityOf(fields).map((field) => query.values([field]));
+  const { rows } = await client.query<{ key: string; version: string; count: string }>(`
+    SELECT left(key, 1024) AS key, version, count(*) FROM (
+      SELECT ${key} COLLATE "C" AS key, coalesce(${version}, '') COLLATE "C" AS version ${query.from(region)}
+    ) AS objects GROUP BY objects.key, version HAVING count(*) > 1 LIMIT 1`);
+  const [row] = rows;
+  if (!row)
+    return new Error('The source seemed to give an object twice, but did not when it was asked again.');
+  const object = `${JSON.stringify(row.key)}${row.version && ` with the version ${JSON.stringify(row.version)}`}`;
+  return new PermanentError(
+    `The source gives the key ${object} ${row.count} times, and a report lists each object once. ` +
+      "Remove the extra rows, or choose one in the source's SELECT with DISTINCT ON.",
+  );
+}
+
+/** The fields that say which object a row is. They come first in it. */
+function identityOf(fields: Field[]): Field[] {
+  return fields.filter(({ name }) => name === 'Key' || name === 'VersionId');
+}
+
 /**
- * PostgreSQL sends a message for each row, and pg-copy-streams makes several objects of each: about 3% of a
- * job's time. This joins the data messages in each chunk from the socket into one, in place. From the first
- * other message on, it changes nothing.
+ * Streams a SELECT as batches of whole rows, in the format of rows.ts. A caller that stops early must close the
+ * connection.
  */
-export function messageJoiner(): (chunk: Buffer) => Buffer {
-  let cutHeader: Buffer | undefined;
-  /** How much of a message that began in an earlier chunk is still to come. */
-  let owed = 0;
+function copyRows(client: pg.Client, select: string): AsyncIterable<Buffer> {
+  const socket = client.connection.stream;
+  const batches = new Readable({ objectMode: true, highWaterMark: 2, read: () => socket.resume() });
+  let batch = Buffer.alloc(0);
+  let used = 0;
+  let begun = false;
 
-  return (next) => {
-    const chunk = cutHeader ? Buffer.concat([cutHeader, next]) : next;
-    cutHeader = undefined;
-    let from = owed;
-    /** Where the joined message begins, and how far what follows it has moved up. */
-    let joined = -1;
-    let shift = 0;
-    while (from + MESSAGE_HEADER_BYTES <= chunk.length) {
-      const type = chunk[from];
-      const end = from + 1 + int32At(chunk, from + 1);
-      if (type === COPY_DATA) {
-        if (joined < 0) joined = from;
-        else {
-          shift += MESSAGE_HEADER_BYTES;
-          chunk.copyWithin(from + MESSAGE_HEADER_BYTES - shift, from + MESSAGE_HEADER_BYTES, end);
-        }
-      } else if (type !== COPY_BEGINS) break;
-      from = end;
-    }
-    if (joined >= 0) chunk.writeInt32BE(from - shift - joined - 1, joined + 1);
+  function flush(): void {
+    if (used > 0 && !batches.push(batch.subarray(0, used))) socket.pause();
+    used = 0;
+  }
 
-    if (from >= chunk.length) {
-      owed = from - chunk.length;
-      return chunk.subarray(0, chunk.length - shift);
-    }
-    if (from + MESSAGE_HEADER_BYTES > chunk.length) {
-      [cutHeader, owed] = [chunk.subarray(from), 0];
-      return chunk.subarray(0, from - shift);
-    }
-    owed = Infinity;
-    return chunk.copyWithin(from - shift, from).subarray(0, chunk.length - shift);
-  };
+  // pg hands the server's messages to a query of our own making. PostgreSQL sends one message for each row.
+  client.query({
+    submit: (connection: pg.Connection) => connection.query(`COPY (${select}) TO STDOUT (FORMAT binary)`),
+    handleCopyData({ chunk }: { chunk: Buffer }) {
+      const row = begun ? chunk : chunk.subarray(COPY_HEADER_BYTES);
+      begun = true;
+      if (row.length === COPY_TRAILER_BYTES) return;
+      if (used + row.length > batch.length) {
+        flush();
+        batch = Buffer.allocUnsafe(Math.max(BATCH_BYTES, row.length));
+      }
+      batch.set(row, used);
+      used += row.length;
+    },
+    handleCommandComplete: flush,
+    handleReadyForQuery() {
+      batches.push(null);
+      socket.resume();
+    },
+    handleError: (error: Error) => batches.destroy(error),
+  });
+  return batches;
 }

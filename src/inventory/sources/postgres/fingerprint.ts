@@ -1,4 +1,4 @@
-import type pg from 'pg';
+import pg from 'pg';
 import type { Field, FieldType } from '../../../report-format/fields.js';
 import { mergeRanges, type Region } from '../../job/regions.js';
 import type { CellChoice, CellPart } from '../../job/source.js';
@@ -31,7 +31,7 @@ export async function selectChanged(
 ): Promise<string | undefined> {
   // Only the boundaries within the region need be searched for each row.
   const cellOfKey = async (key: string): Promise<number> => {
-    const text = `SELECT width_bucket((${query.keyArray([key])})[1], ${query.keyArray(boundaries)}) AS cell`;
+    const text = `SELECT count(*)::int AS cell FROM unnest(${query.keyArray(boundaries)}) AS key WHERE key <= ${pg.escapeLiteral(key)}`;
     return (await client.query(text)).rows[0].cell;
   };
   const { from, to } = region.keys;

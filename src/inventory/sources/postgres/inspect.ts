@@ -4,6 +4,7 @@ import { fieldsNamed } from '../../../report-format/fields.js';
 import type { Job } from '../../job/job.js';
 import { type BucketFacts, ShardsDownError } from '../../job/source.js';
 import { heldRanges, readChunkMap } from './chunks.js';
+import { findKeyOrder } from './key-order.js';
 import { subquery } from './layouts.js';
 import { objectQuery } from './objects.js';
 import { type Placement, type Shard, shardOf } from './placement.js';
@@ -48,6 +49,7 @@ export async function inspectBucket(placement: Placement, job: Job): Promise<Buc
   });
   return {
     fields: answers[0]?.fields ?? [],
+    keyOrder: answers[0]?.keyOrder,
     owner: placement.bucket.owner,
     readersPerShard: placement.readersPerShard,
     positions: Object.fromEntries(positions),
@@ -60,12 +62,13 @@ function inspectShard(
   placement: Placement,
   shard: Shard,
   job: Job,
-): Promise<Pick<BucketFacts, 'fields' | 'asOf'>> {
+): Promise<Pick<BucketFacts, 'fields' | 'keyOrder' | 'asOf'>> {
   return inSnapshot(shard.reader, async (client) => {
     const query = await objectQuery(client, placement, job);
     const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
     await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
     await heldRanges(client, placement, [[0, 1]]);
+    const keyOrder = (await findKeyOrder(client, query)).name;
 
     const bucket = query.fields.get('Bucket');
     if (bucket && !placement.layout.buckets) {
@@ -80,6 +83,6 @@ function inspectShard(
       SELECT coalesce(pg_last_xact_replay_timestamp(), (pg_control_checkpoint()).checkpoint_time) AS time
       WHERE pg_is_in_recovery()`);
     const asOf = shard.reader === shard.primary ? rows[0]?.time.toISOString() : undefined;
-    return { fields: fields.slice(1).map(({ name }) => name), asOf };
+    return { fields: fields.slice(1).map(({ name }) => name), keyOrder, asOf };
   });
 }

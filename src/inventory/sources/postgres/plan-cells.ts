@@ -1,8 +1,9 @@
 import type { Job } from '../../job/job.js';
-import { HASH_SPACE, keyRegion, type Region } from '../../job/regions.js';
+import { HASH_SPACE, keyRegion, type Region, WHOLE_BUCKET } from '../../job/regions.js';
 import type { EarlierCells } from '../../job/source.js';
 import { estimateRows, parallelPieces, rowsPerGroup } from './group-size.js';
 import { askShards } from './inspect.js';
+import { ascend, findKeyOrder } from './key-order.js';
 import { objectQuery } from './objects.js';
 import { type Placement, type Shard, shardOf } from './placement.js';
 import { findBoundaries } from './plan-keys.js';
@@ -18,6 +19,9 @@ export async function cutIntoCells(
   job: Job,
   earlier?: EarlierCells,
 ): Promise<{ boundaries: string[]; regions: Region[] }> {
+  // A chunk may move while it is read, and between shards that order keys differently, no key range stays the same.
+  if (placement.shards.size > 1 && (await keyOrders(placement, job)).size > 1)
+    return { boundaries: [], regions: [WHOLE_BUCKET] };
   const estimates = await askShards([...placement.shards.values()], (shard) =>
     estimateRows(placement, shard, job),
   );
@@ -31,8 +35,9 @@ export async function cutIntoCells(
     parallelPieces(placement, job, rows),
   );
   const cellRows = Math.max(LEAST_CELL_ROWS, rows / groupCount / CELLS_PER_GROUP);
+  // The key's type or collation may have changed since the earlier boundaries were chosen.
   const cells =
-    earlier && (await isSorted(placement, shard, job, earlier.boundaries))
+    earlier && (await ascendOn(placement, shard, job, earlier.boundaries))
       ? earlier
       : { boundaries: [], rows: [rows] };
 
@@ -70,13 +75,19 @@ export async function cutIntoCells(
   return { boundaries, regions };
 }
 
-/** The key's collation may have changed since the boundaries were chosen. */
-function isSorted(placement: Placement, shard: Shard, job: Job, boundaries: string[]): Promise<boolean> {
-  return inSnapshot(shard.reader, async (client) => {
-    const keys = (await objectQuery(client, placement, job)).keyArray(boundaries);
-    const { rowCount } = await client.query(`
-      SELECT FROM (SELECT key, lag(key) OVER (ORDER BY n) AS before FROM unnest(${keys}) WITH ORDINALITY AS b (key, n)) AS pairs
-      WHERE before >= key`);
-    return rowCount === 0;
-  });
+/** The names of the orders in which the shards compare keys. */
+async function keyOrders(placement: Placement, job: Job): Promise<Set<string>> {
+  const names = await askShards([...placement.shards.values()], ({ reader }) =>
+    inSnapshot(
+      reader,
+      async (client) => (await findKeyOrder(client, await objectQuery(client, placement, job))).name,
+    ),
+  );
+  return new Set(names.values());
+}
+
+function ascendOn(placement: Placement, { reader }: Shard, job: Job, boundaries: string[]): Promise<boolean> {
+  return inSnapshot(reader, async (client) =>
+    ascend(client, await objectQuery(client, placement, job), boundaries),
+  );
 }

@@ -1,13 +1,14 @@
 // Finds keys that cut a range into even pieces. They come from the database, in its own order, and decide only
-// how even the pieces are: any boundaries give an exact report.
+// how even the pieces are: any that ascend give an exact report.
 import pg from 'pg';
 import type { Job } from '../../job/job.js';
 import { keyRegion, type Region } from '../../job/regions.js';
 import type { Group, Remainder } from '../../job/source.js';
 import { estimateRows, OVERRUN_PIECES, parallelPieces, rowsPerGroup } from './group-size.js';
+import { ascend, findKeyOrder } from './key-order.js';
 import { explain, inKeys, type ObjectQuery, objectQuery } from './objects.js';
 import { type Placement, type Shard, shardOf } from './placement.js';
-import { inSnapshot } from './transaction.js';
+import { inSnapshot, tryQuery } from './transaction.js';
 
 /** Sampling takes whole pages, so a fair sample needs many more rows than there are boundaries. */
 const SAMPLE_ROWS = { least: 12_000, forEachPiece: 300 };
@@ -83,18 +84,19 @@ async function sampleKeys(
     return `SELECT ${Output?.[0]} FROM ONLY ${schema}.${name} ${alias} TABLESAMPLE SYSTEM (${share * 100}) REPEATABLE (0) WHERE ${Filter ?? true}`;
   });
   const fractions = Array.from({ length: pieces - 1 }, (_, index) => (index + 1) / pieces);
-  try {
-    // The first branch has no rows, and lends the sample the key's own collation.
-    const result = await client.query<{ keys: string[] | null }>(`
-      SELECT (percentile_disc('{${fractions}}'::float8[]) WITHIN GROUP (ORDER BY key))::text[] AS keys
-      FROM (SELECT ${query.key} AS key ${query.from()} AND false UNION ALL ${samples.join(' UNION ALL ')}) AS sample
-      WHERE ${inKeys('key', region.keys)}`);
-    return [...new Set(result.rows[0]?.keys ?? [])].filter((key) => key !== region.keys.from);
-  } catch (error) {
-    // Through a view, we may have no privilege on the table itself.
-    if (error instanceof pg.DatabaseError) return [];
-    throw error;
-  }
+  const order = await findKeyOrder(client, query);
+  // Through a view, we may have no privilege on the table itself. The first branch lends the sample the key's type.
+  const result = await tryQuery<{ keys: string[] | null }>(
+    client,
+    `
+    SELECT (percentile_disc('{${fractions}}'::float8[]) WITHIN GROUP (ORDER BY key USING <))::text[] AS keys
+    FROM (
+      SELECT ${order.collate('key')} AS key
+      FROM (SELECT ${query.key} AS key ${query.from()} AND false UNION ALL ${samples.join(' UNION ALL ')}) AS raw
+    ) AS sample WHERE ${inKeys('key', region.keys)}`,
+  );
+  const keys = [...new Set(result?.[0]?.keys ?? [])].filter((key) => key !== region.keys.from);
+  return (await ascend(client, query, [region.keys.from, ...keys, region.keys.to])) ? keys : [];
 }
 
 /** Boundaries found by stepping along the key's index, each step in a transaction of its own. */
@@ -108,10 +110,11 @@ async function walkKeys(placement: Placement, shard: Shard, job: Job, cut: Cut):
       shard.reader,
       async (client) => {
         const query = await objectQuery(client, placement, job);
+        const order = await findKeyOrder(client, query);
         const after = last === null ? 'IS NOT NULL' : `> ${pg.escapeLiteral(last)}`;
         return client.query<{ boundary: string }>(`
           SELECT ${query.key}::text AS boundary ${query.from(region)} AND ${query.key} ${after}
-          ORDER BY ${query.key} OFFSET ${step} LIMIT 1`);
+          ORDER BY ${order.collate(query.key)} USING < OFFSET ${step} LIMIT 1`);
       },
       { seconds: placement.transactionSeconds },
     );

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { messageOf, PermanentError } from '../../../base/errors.js';
-import { partitionRanges, type Region, WHOLE_BUCKET } from '../../job/regions.js';
+import { type KeyRange, partitionRanges, type Region, WHOLE_BUCKET } from '../../job/regions.js';
 import type { ReadRequest, ReadResult } from '../../job/source.js';
 import { heldRanges, simplestHashes } from './chunks.js';
-import { copyRows } from './copy-out.js';
+import { copyUnique, repeatError } from './copy-out.js';
 import { selectChanged } from './fingerprint.js';
-import { objectQuery } from './objects.js';
+import { ascend, findKeyOrder } from './key-order.js';
+import { type ObjectQuery, objectQuery } from './objects.js';
 import { type Placement, shardOf } from './placement.js';
 import { takeReaderSlot } from './reader-slot.js';
 import { checkCaughtUp } from './replica.js';
@@ -39,13 +40,17 @@ export async function readGroup(placement: Placement, request: ReadRequest): Pro
     try {
       const result = await inSnapshot(
         shard.reader,
-        async (client) => {
+        async (client, confirm) => {
           if (!(await takeReaderSlot(client, placement.readersPerShard, slotDeadline))) return undefined;
-          return readHeld(client, placement, request, () => {
+          return readHeld(client, placement, request, confirm, () => {
             copyBegan = performance.now();
           });
         },
-        { seconds: placement.transactionSeconds, signal: AbortSignal.any([signal, late.signal]) },
+        {
+          seconds: placement.transactionSeconds,
+          signal: AbortSignal.any([signal, late.signal]),
+          statements: `${placement.layout.objects} ${placement.layout.shardChunks}`,
+        },
       );
       if (result) return result;
     } catch (error) {
@@ -67,11 +72,15 @@ async function readHeld(
   client: pg.Client,
   placement: Placement,
   request: ReadRequest,
+  confirm: () => Promise<void>,
   onCopy: () => void,
 ): Promise<ReadResult> {
   // Every plan for PostgreSQL gives a group one region.
   const [{ keys, hashes }] = request.group.regions as [Region];
   const query = await objectQuery(client, placement, request.job);
+  if (!(await isInOrder(client, query, keys, request))) {
+    return { covered: [], remainder: { regions: [WHOLE_BUCKET], reason: 'disordered' } };
+  }
   const { inside, outside } = partitionRanges(hashes, await heldRanges(client, placement, hashes));
   const remainder = {
     regions: outside.length > 0 ? [{ keys, hashes: outside }] : [],
@@ -81,6 +90,7 @@ async function readHeld(
 
   const region = { keys, hashes: await simplestHashes(client, query, inside, request.group.rows) };
   const values = query.values(request.fields);
+  await confirm();
   onCopy();
   if (keys.from === null && keys.to !== null) {
     // A null key is in no key range, so the first range looks for one. Selecting it raises the error.
@@ -90,8 +100,11 @@ async function readHeld(
   const select = request.cells
     ? await selectChanged(client, query, region, request.fields, request.cells)
     : `SELECT ${values}${throttleColumn(request.rowsPerSecond)} ${query.from(region)}`;
-  if (select) await copyRows(client, select, request.write);
-  await refuseRewrite(client);
+  if (select && !(await copyUnique(client, select, request))) {
+    // The repeat may come of maintenance, and not of the SELECT.
+    await confirm();
+    throw await repeatError(client, query, region, request.fields);
+  }
   return { covered: [{ keys, hashes: inside }], remainder };
 }
 
@@ -106,15 +119,15 @@ function throttleColumn(rowsPerSecond = Infinity): string {
     : '';
 }
 
-/**
- * A table that was rewritten, truncated or replaced after our snapshot began reads as empty, with no error.
- * Then the catalog in our snapshot disagrees with the tables that we have locked.
- */
-async function refuseRewrite(client: pg.Client): Promise<void> {
-  const { rows } = await client.query(`
-    SELECT relation::regclass::text AS name FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
-    WHERE pid = pg_backend_pid() AND locktype = 'relation' AND (
-      c.oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(c.oid))
-      OR quote_ident(relname) <> (pg_identify_object('pg_class'::regclass, c.oid, 0)).name)`);
-  if (rows[0]) throw new Error(`${rows[0].name} was rewritten while it was being read`);
+/** Whether keys compare as they did when the job began, and the group's boundaries ascend in that order. */
+async function isInOrder(
+  client: pg.Client,
+  query: ObjectQuery,
+  { from, to }: KeyRange,
+  { facts, cells }: ReadRequest,
+): Promise<boolean> {
+  const boundaries = cells?.boundaries ?? [];
+  if (from === null && to === null && boundaries.length === 0) return true;
+  if (facts.keyOrder && facts.keyOrder !== (await findKeyOrder(client, query)).name) return false;
+  return (await ascend(client, query, [from, to])) && ascend(client, query, boundaries);
 }

@@ -1,11 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { buildJob, jobId } from '../../../../src/inventory/job/build.js';
+import { jobId } from '../../../../src/inventory/job/build.js';
 import { STRATEGIES } from '../../../../src/inventory/job/job.js';
-import { WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
-import { postgresSource } from '../../../../src/inventory/sources/postgres/index.js';
-import { fieldsNamed } from '../../../../src/report-format/fields.js';
 import { watchTemporal } from '../../../support/history.js';
 import { createNamespace, eventually, tempDir } from '../../../support/index.js';
 import { startMover } from '../../../support/mover.js';
@@ -52,41 +49,25 @@ test.concurrent.each(STRATEGIES)(
 );
 
 test.concurrent.each([
-  ['rewritten', 'ALTER TABLE s3db.objects ALTER size TYPE bigint USING size + 0'],
-  ['replaced', 'ALTER TABLE s3db.objects RENAME TO old; CREATE TABLE s3db.objects AS TABLE s3db.old'],
-  [
-    'swapped',
-    'INSERT INTO s3db.spare TABLE s3db.objects; ALTER TABLE s3db.objects RENAME TO old; ALTER TABLE s3db.spare RENAME TO objects',
-  ],
-])('a table that is %s just after the snapshot is not taken for empty', async (_, change) => {
+  ['s3db.objects', (store) => store.shardUrls[0]],
+  ['s3db.chunks', (store) => store.shardUrls[0]],
+  ['s3meta.chunks', (store) => store.url],
+  ['s3meta.shards', (store) => store.url],
+])('%s is not taken for empty when it is refilled just after the snapshot', async (table, databaseOf) => {
   const store = await createShardedStore(1);
   await addFilledBucket(store, 'media', 100, 1);
-  await sql(store.shardUrls[0], 'CREATE TABLE s3db.spare (LIKE s3db.objects)');
-  let bytes = 0;
-  const read = () =>
-    postgresSource({ url: store.url }).read({
-      job: buildJob({ source: 'store', bucket: 'media', destination: { url: '/' } }),
-      group: { shard: 0, regions: [WHOLE_BUCKET], rows: 0 },
-      fields: fieldsNamed(['Key']),
-      facts: { fields: [] },
-      write: async (chunk) => {
-        bytes += chunk.length;
-      },
-      signal: new AbortController().signal,
-    });
-
-  const admin = new pg.Client(store.shardUrls[0]);
+  const admin = new pg.Client(databaseOf(store));
   await admin.connect();
-  await admin.query(`BEGIN; ${change}`);
-  const refused = expect(read()).rejects.toThrow('was rewritten while it was being read');
+  await admin.query(
+    `BEGIN; CREATE TEMP TABLE kept AS TABLE ${table}; TRUNCATE ${table}; INSERT INTO ${table} TABLE kept`,
+  );
+  const reading = readSource({ url: store.url });
   const blocked =
     "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-  await eventually(async () => expect(await sql(store.shardUrls[0], blocked)).toHaveLength(1));
+  await eventually(async () => expect(await sql(databaseOf(store), blocked)).toHaveLength(1));
   await admin.query('COMMIT');
   await admin.end();
-  await refused;
-  expect((await read()).covered).toEqual([WHOLE_BUCKET]);
-  expect(bytes).toBeGreaterThan(100 * 20);
+  expect((await reading).keys).toHaveLength(100);
 });
 
 test.concurrent('one stray row is left out, from whichever gap between the chunks of a shard', async () => {

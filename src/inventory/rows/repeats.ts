@@ -1,0 +1,125 @@
+// Notices an object that comes twice in rows of any order. Asking the production database to sort or group its
+// rows would cost it far more than this costs us.
+import { randomInt } from 'node:crypto';
+import { PermanentError } from '../../base/errors.js';
+import { openScratchFile } from '../../storage/files.js';
+import { viewOf } from './rows.js';
+
+/** A CSV line may be three times as long as its row, and readers of a report take lines of up to 2 MB. */
+const MOST_ROW_BYTES = 512 * 1024;
+/** Hashes are split into parts by their first byte, so that each part can be searched alone, in the cache. */
+const PARTS = 256;
+/** A hash is two words. All parts together take 8 MB, for a million rows; the rest waits in a temporary file. */
+const PART_WORDS = 8192;
+
+export interface RepeatFinder {
+  /** Takes whole rows. Throws if one is too long for a report. */
+  add(rows: Buffer): Promise<void>;
+  /** Whether two rows had the same 63-bit hash. Almost always, they are then the same object. */
+  suspectsRepeat(): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+/** A row's first `identityColumns` say which object it is. A missing value counts as an empty one. */
+export function repeatFinder(identityColumns: number): RepeatFinder {
+  const words = new Int32Array(PARTS * PART_WORDS);
+  const used = new Int32Array(PARTS);
+  /** For each part, where in the file its earlier hashes lie. */
+  const positions = Array.from({ length: PARTS }, (): number[] => []);
+  let file: Awaited<ReturnType<typeof openScratchFile>> | undefined;
+  let fileBytes = 0;
+  // Two objects that happen to share a hash will not do so again when the group is retried.
+  const seed = randomInt(2 ** 30);
+
+  const inMemory = (part: number): Int32Array =>
+    words.subarray(part * PART_WORDS, part * PART_WORDS + (used[part] as number));
+
+  /** Hashes rows from `at` on, and stops early if that fills a part. Returns where it stopped. */
+  function hashRows(rows: Buffer, at: number): number {
+    const view = viewOf(rows);
+    while (at < rows.length) {
+      const start = at;
+      const count = view.getUint16(at);
+      let high = seed;
+      let low = 0;
+      at += 2;
+      for (let column = 0; column < count; column++) {
+        const end = at + 4 + Math.max(0, view.getInt32(at));
+        if (column < identityColumns && end > at + 4) {
+          // It begins with the value's length. The last word overlaps the one before.
+          for (; at < end; at += 4) {
+            const word = view.getInt32(Math.min(at, end - 4), true);
+            high = Math.imul(high ^ (high >>> 15) ^ word, 0x9e3779b1);
+            low = Math.imul((low ^ (low >>> 13)) + word + high, 0x85ebca6b);
+          }
+        }
+        at = end;
+      }
+      if (at - start > MOST_ROW_BYTES) throw rowTooLong(rows.subarray(start, at));
+      const part = high >>> 24;
+      const filled = used[part] as number;
+      words[part * PART_WORDS + filled] = high | 1;
+      words[part * PART_WORDS + filled + 1] = low;
+      used[part] = filled + 2;
+      if (filled + 2 === PART_WORDS) break;
+    }
+    return at;
+  }
+
+  async function add(rows: Buffer): Promise<void> {
+    for (let at = 0; at < rows.length; ) {
+      at = hashRows(rows, at);
+      const full = used.indexOf(PART_WORDS);
+      if (full < 0) continue;
+      const { buffer, byteOffset, byteLength } = inMemory(full);
+      file ??= await openScratchFile();
+      await file.writeFile(Buffer.from(buffer, byteOffset, byteLength));
+      positions[full]?.push(fileBytes);
+      fileBytes += byteLength;
+      used[full] = 0;
+    }
+  }
+
+  async function suspectsRepeat(): Promise<boolean> {
+    const stored = new Int32Array(PART_WORDS);
+    for (const [part, earlier] of positions.entries()) {
+      const latest = inMemory(part);
+      const table = new Int32Array(
+        2 ** Math.ceil(Math.log2(earlier.length * PART_WORDS + latest.length + 1) + 1),
+      );
+      if (!insertAll(table, latest)) return true;
+      for (const position of earlier) {
+        await file?.read(stored, 0, stored.byteLength, position);
+        if (!insertAll(table, stored)) return true;
+      }
+    }
+    return false;
+  }
+
+  return { add, suspectsRepeat, close: async () => file?.close() };
+}
+
+/** Puts hashes into a table whose free places are 0, which no hash begins with. False if one is there already. */
+function insertAll(table: Int32Array, hashes: Int32Array): boolean {
+  const mask = table.length - 2;
+  for (let at = 0; at < hashes.length; at += 2) {
+    const high = hashes[at] as number;
+    const low = hashes[at + 1] as number;
+    let place = (low >>> 6) & mask;
+    for (; table[place] !== 0; place = (place + 2) & mask) {
+      if (table[place] === high && table[place + 1] === low) return false;
+    }
+    table[place] = high;
+    table[place + 1] = low;
+  }
+  return true;
+}
+
+function rowTooLong(row: Buffer): PermanentError {
+  const keyBytes = row.readInt32BE(2);
+  const key = JSON.stringify(row.toString('utf8', 6, 6 + Math.min(keyBytes, 100)));
+  return new PermanentError(
+    `The row whose key ${keyBytes > 100 ? 'begins' : 'is'} ${key} has ${row.length} bytes, ${keyBytes} of them in the key. ` +
+      `A report takes up to ${MOST_ROW_BYTES} for an object. Shorten the row, or leave it out in the source's SELECT.`,
+  );
+}
