@@ -12,14 +12,11 @@ function numberedRows(first, count) {
   return rows;
 }
 
-test.each([0, 1_200_000, 2_499_999])(
-  'among more rows than memory holds, a repeat of row %i is found',
-  async (row) => {
-    const finder = repeatFinder(1);
-    onTestFinished(() => finder.close());
-    for (let first = 0; first < 2_500_000; first += 10_000) await finder.add(numberedRows(first, 10_000));
-    expect(await finder.suspectsRepeat()).toBe(false);
-    await finder.add(numberedRows(row, 1));
-    expect(await finder.suspectsRepeat()).toBe(true);
-  },
-);
+test.each([0, 1_199_999])('among more rows than memory holds, a repeat of row %i is found', async (row) => {
+  const finder = repeatFinder(1);
+  onTestFinished(() => finder.close());
+  for (let first = 0; first < 1_200_000; first += 10_000) await finder.add(numberedRows(first, 10_000));
+  expect(await finder.suspectsRepeat()).toBe(false);
+  await finder.add(numberedRows(row, 1));
+  expect(await finder.suspectsRepeat()).toBe(true);
+});

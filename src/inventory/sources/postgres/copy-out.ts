@@ -15,16 +15,12 @@ const BATCH_BYTES = 64 * 1024;
  * Writes the rows of a SELECT, and returns whether each was another object. It is enough to ask that of each group,
  * since equal keys lie in the same key range and chunk.
  */
-export async function copyUnique(
-  client: pg.Client,
-  select: string,
-  { fields, write }: ReadRequest,
-): Promise<boolean> {
-  const repeats = repeatFinder(identityOf(fields).length);
+export async function copyUnique(client: pg.Client, select: string, request: ReadRequest): Promise<boolean> {
+  const repeats = repeatFinder(identityOf(request).length);
   try {
     for await (const rows of copyRows(client, select)) {
       await repeats.add(rows);
-      await write(rows);
+      await request.write(rows);
     }
     return !(await repeats.suspectsRepeat());
   } finally {
@@ -37,9 +33,9 @@ export async function repeatError(
   client: pg.Client,
   query: ObjectQuery,
   region: Region,
-  fields: Field[],
+  request: ReadRequest,
 ): Promise<Error> {
-  const [key, version = 'NULL'] = identityOf(fields).map((field) => query.values([field]));
+  const [key, version = 'NULL'] = identityOf(request).map((field) => query.values([field]));
   const { rows } = await client.query<{ key: string; version: string; count: string }>(`
     SELECT left(key, 1024) AS key, version, count(*) FROM (
       SELECT ${key} COLLATE "C" AS key, coalesce(${version}, '') COLLATE "C" AS version ${query.from(region)}
@@ -55,8 +51,8 @@ export async function repeatError(
 }
 
 /** The fields that say which object a row is. They come first in it. */
-function identityOf(fields: Field[]): Field[] {
-  return fields.filter(({ name }) => name === 'Key' || name === 'VersionId');
+function identityOf({ fields, job }: ReadRequest): Field[] {
+  return fields.filter(({ name }) => name === 'Key' || (name === 'VersionId' && job.versions === 'all'));
 }
 
 /**

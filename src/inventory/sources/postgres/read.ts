@@ -103,7 +103,7 @@ async function readHeld(
   if (select && !(await copyUnique(client, select, request))) {
     // The repeat may come of maintenance, and not of the SELECT.
     await confirm();
-    throw await repeatError(client, query, region, request.fields);
+    throw await repeatError(client, query, region, request);
   }
   return { covered: [{ keys, hashes: inside }], remainder };
 }
