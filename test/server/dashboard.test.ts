@@ -6,7 +6,7 @@ import { openReporting } from '../../src/client/reporting.js';
 import * as schemas from '../../src/server/routes/inventory-schemas.js';
 import { putConfiguration, triggerConfiguration } from '../../src/temporal/configurations.js';
 import { connectTemporal } from '../../src/temporal/connect.js';
-import { throttleJob } from '../../src/temporal/jobs.js';
+import { throttleJob } from '../../src/temporal/steering.js';
 import { createCountersEnv, startWorker } from '../counters/support.js';
 import { launchBrowser } from '../support/browser.js';
 import { PATIENCE_MS } from '../support/eventually.js';

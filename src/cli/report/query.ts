@@ -1,7 +1,7 @@
-import { once } from 'node:events';
 import type { Command } from 'commander';
 import type { RowSink } from '../../client/reports.js';
 import { examples } from '../common/options.js';
+import { waitForReader } from '../common/output.js';
 import { printable, printTable } from '../common/terminal.js';
 import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags, watched } from './reading.js';
 
@@ -36,8 +36,7 @@ export function define(command: Command): void {
         const sink: RowSink = async (columns, rows) => {
           endProgress();
           await printer.add(columns, rows);
-          if (process.stdout.writableNeedDrain)
-            await once(process.stdout, 'drain', { signal: watcher.signal });
+          await waitForReader(watcher.signal);
         };
         return report.queryInBatches(sql, sink, { ...flags, ...watcher });
       });
