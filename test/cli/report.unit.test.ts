@@ -65,6 +65,21 @@ test('verify exits 1 for a stale or damaged report, and wrong usage exits 2', as
   }
 });
 
+test('the exit status tells of damage and differences, even if nobody reads the output', async () => {
+  const [old, next, damaged] = ['a', 'ab', 'a'].map((keys) =>
+    writeReport([[...keys].map((key) => ({ key }))]),
+  );
+  rmSync(damaged.paths[0]);
+  const unread = async (...args: string[]) => {
+    const command = report(...args);
+    command.stdout.destroy();
+    return (await command).exitCode;
+  };
+  expect(await unread('verify', damaged.dir)).toBe(1);
+  expect(await unread('diff', old.dir, next.dir, '--exit-code')).toBe(1);
+  expect(await unread('diff', old.dir, old.dir, '--exit-code')).toBe(0);
+});
+
 test('no key can steer the terminal', async () => {
   const text = '\u001b[2J\u009b\r\u0007';
   const rows = ['a', 'b', 'c'].map((name) => ({ key: `${text}/${name}`, eTag: text, storageClass: text }));
