@@ -1,7 +1,12 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { UsageError } from '../../src/base/errors.js';
-import { DamagedReportError, openReport, pruneReports, verifyReport } from '../../src/client/reports.js';
+import {
+  DamagedReportError,
+  openReport,
+  pruneReports,
+  UsageError,
+  verifyReport,
+} from '../../src/client/library.js';
 import { writeReport } from '../support/foreign-report.js';
 import { tempDir } from '../support/index.js';
 
