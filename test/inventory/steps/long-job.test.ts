@@ -9,7 +9,7 @@ import { addBucket, createShardedStore, sql } from '../../support/sharded-store.
 
 /** One group each, so the first round of 300 leaves some over. */
 const CHUNKS = 310;
-const KEYS_A_CHUNK = 6;
+const KEYS_A_CHUNK = 16;
 const KEYS = Array.from({ length: CHUNKS * KEYS_A_CHUNK }, (_, n) => hash('sha512', String(n)));
 const hashOf = (n: number) => Math.floor(((n + 0.5) / KEYS.length) * 2 ** 32);
 
@@ -28,13 +28,13 @@ test('a job of over 300 groups, killed before and after it begins a new history,
 
   const [to, dataDir] = [tempDir(), tempDir()];
   const env = { ...namespace, STOCKTAKE_DATA_DIR: dataDir, STOCKTAKE_HEARTBEAT_SECONDS: '5' };
-  // Small files make enough transfers for the first round to fill a history. Else the waiting rounds would.
+  // Each group fills a file and gets its own transfer, so the first round is sure to fill a history.
   const flags = {
     source: store.url,
     bucket: 'media',
     to,
     strategy: 'chunk',
-    concurrency: 2,
+    concurrency: 4,
     'file-size': 0.001,
   };
   const id = jobId({ bucket: 'media', id: 'default', destination: { url: to } });
