@@ -7,11 +7,11 @@ import prettyBytes from 'pretty-bytes';
 import { formatCount } from '../src/cli/common/terminal.js';
 import { type Batch, emptyCounts, encodeBodies } from '../src/counters/batch.js';
 import { commitBatches } from '../src/counters/database/commit.js';
-import { openStore } from '../src/counters/database/store.js';
+import { findRing, openCounters } from '../src/counters/database/counters.js';
 import { packParcel } from '../src/counters/parcel.js';
 import { queryCounts } from '../src/counters/query/counts.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
-import { findRing, writeToSlice } from '../src/counters/ring/ring.js';
+import { writeToSlice } from '../src/counters/ring/ring.js';
 import { sliceOf } from '../src/counters/slices.js';
 import { transact } from '../src/database/pool.js';
 import { ensureDatabase } from '../src/local/index.js';
@@ -131,21 +131,21 @@ async function queryAndCommit(
   batchesAParcel: number,
 ): Promise<Costs> {
   const memcached = process.env.STOCKTAKE_MEMCACHED;
-  const store = await openStore({ databaseUrl, memcached, sliceSeconds: SLICE_SECONDS });
-  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
+  const counters = await openCounters({ databaseUrl, memcached, sliceSeconds: SLICE_SECONDS });
+  const ring = await transact(counters.pool, 'read', (transaction) => findRing(counters, transaction));
   const parcels = [];
   for (let from = 0; from < batches.length; from += batchesAParcel)
     parcels.push(await packParcel(batches.slice(from, from + batchesAParcel)));
   await writeToSlice(ring, sliceOf(Date.now(), SLICE_SECONDS), parcels);
 
-  const total = async (): Promise<void> => checkCount((await queryCounts(store))[0]?.count, events);
+  const total = async (): Promise<void> => checkCount((await queryCounts(counters))[0]?.count, events);
   const costs = {
     'first live query': await time(total),
-    "then a page's five": await time(() => Promise.all(PAGE.map((query) => queryCounts(store, query)))),
-    commit: await time(() => commitBatches(store.pool, batches, SLICE_SECONDS)),
+    "then a page's five": await time(() => Promise.all(PAGE.map((query) => queryCounts(counters, query)))),
+    commit: await time(() => commitBatches(counters.pool, batches, SLICE_SECONDS)),
   };
   await total();
-  await store.pool.end();
+  await counters.pool.end();
   return costs;
 }
 

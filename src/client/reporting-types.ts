@@ -1,6 +1,13 @@
 import type { Name } from '../counters/event.js';
 import type { Watchlist, WatchlistChange } from '../counters/policy.js';
-import type { CountRow, CountsQuery, EventsQuery, Forgotten, WatchedEvent } from '../counters/query/types.js';
+import type {
+  Answer,
+  CountRow,
+  CountsQuery,
+  EventsQuery,
+  Forgotten,
+  WatchedEvent,
+} from '../counters/query/types.js';
 
 export interface ReportingOptions {
   /** The reporting database, for queries. By default, STOCKTAKE_DATABASE_URL. */
@@ -11,9 +18,9 @@ export interface ReportingOptions {
 
 export interface Reporting<Action extends string = string> {
   /** Totals, distinct users, top N and time series. */
-  counts(query?: CountsQuery<Action>): Promise<CountRow<Action>[]>;
+  counts(query?: CountsQuery<Action>): Promise<Answer<CountRow<Action>>>;
   /** The latest events of watched users and actions, oldest first. */
-  events(query?: EventsQuery<Action>): Promise<WatchedEvent<Action>[]>;
+  events(query?: EventsQuery<Action>): Promise<Answer<WatchedEvent<Action>>>;
   /** Removes a user from every table and query, along with what is still on its way. */
   forget(user: Name): Promise<Forgotten>;
   /** Each gives the whole list as it then stands. */

@@ -1,6 +1,7 @@
 // Loaded only when a client is first asked a question, since it brings pg and memjs with it.
+
+import { openCounters, type QueryLimits } from '../counters/database/counters.js';
 import { forgetUser } from '../counters/database/forget.js';
-import { openStore, type QueryLimits } from '../counters/database/store.js';
 import { changeWatchlist, readWatchlist } from '../counters/database/watchlist.js';
 import type { Policy } from '../counters/policy.js';
 import { queryCounts } from '../counters/query/counts.js';
@@ -16,7 +17,7 @@ export async function openReporting(
   temporal?: TemporalConfig,
   limits?: QueryLimits,
 ): Promise<Reporting & { close(): Promise<void> }> {
-  const store = { ...(await openStore(loadSettings({ databaseUrl, memcached }))), limits };
+  const counters = { ...(await openCounters(loadSettings({ databaseUrl, memcached }))), limits };
 
   async function publish(policy: Policy): Promise<void> {
     const [{ connectTemporal }, { publishPolicy }] = await Promise.all([
@@ -28,14 +29,14 @@ export async function openReporting(
   }
 
   return {
-    counts: (query) => queryCounts(store, query),
-    events: (query) => queryEvents(store, query),
-    forget: async (user) => forgetUser(store, user, publish),
+    counts: (query) => queryCounts(counters, query),
+    events: (query) => queryEvents(counters, query),
+    forget: async (user) => forgetUser(counters, user, publish),
     watchlist: {
-      add: async (change) => changeWatchlist(store, 'add', change, publish),
-      remove: async (change) => changeWatchlist(store, 'remove', change, publish),
-      list: () => transact(store.pool, 'read', readWatchlist),
+      add: async (change) => changeWatchlist(counters, 'add', change, publish),
+      remove: async (change) => changeWatchlist(counters, 'remove', change, publish),
+      list: () => transact(counters.pool, 'read', readWatchlist),
     },
-    close: () => store.pool.end(),
+    close: () => counters.pool.end(),
   };
 }

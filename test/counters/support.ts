@@ -2,8 +2,12 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { emptyCounts, encodeBodies } from '../../src/counters/batch.js';
-import { openStore } from '../../src/counters/database/store.js';
+import { findRing, openCounters } from '../../src/counters/database/counters.js';
 import { checkEvent } from '../../src/counters/event.js';
+import { packParcel } from '../../src/counters/parcel.js';
+import { writeToSlice } from '../../src/counters/ring/ring.js';
+import { sliceOf } from '../../src/counters/slices.js';
+import { transact } from '../../src/database/pool.js';
 import { startProcess } from '../../src/local/process.js';
 import { MAIN } from '../support/command.js';
 import { isolatedEnv } from '../support/environment.js';
@@ -31,7 +35,7 @@ export async function createCountersEnv() {
 /** A new reporting database with no ring, for this test only. */
 export async function createStore(finished = onTestFinished) {
   const databaseUrl = await createDatabase();
-  const store = await openStore({ databaseUrl, sliceSeconds: 600 });
+  const store = await openCounters({ databaseUrl, sliceSeconds: 600 });
   finished(() => store.pool.end());
   return { ...store, env: { STOCKTAKE_DATABASE_URL: databaseUrl } };
 }
@@ -43,6 +47,13 @@ export function batchOf(events: TestEvent[], producer: string = crypto.randomUUI
   for (const event of events) counts.events.push(checkEvent(event.user, event.action, event, Date.now()));
   const [{ body }] = encodeBodies(counts, Infinity);
   return { producer, sequence, body };
+}
+
+export async function putInRing(store, ...parcels) {
+  store.servers = [memcachedAddress()];
+  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
+  await writeToSlice(ring, sliceOf(Date.now(), 600), await Promise.all(parcels.map(packParcel)));
+  return ring;
 }
 
 export function writeTempFile(name: string, content: string | Buffer) {

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { EventsQuery } from '../../counters/query/types.js';
 import { examples, positiveInteger } from '../common/options.js';
 import { formatCount, type OutputOptions, printRecords } from '../common/terminal.js';
-import { addQueryOptions, withReporting } from './reporting.js';
+import { addQueryOptions, warnIfPartial, withReporting } from './reporting.js';
 
 const COLUMNS = ['time', 'user', 'action', 'count', 'detail'] as const;
 
@@ -15,6 +15,7 @@ export function define(command: Command): void {
 
 async function run({ json, csv, ...query }: EventsQuery & OutputOptions): Promise<void> {
   const events = await withReporting((reporting) => reporting.events(query));
+  warnIfPartial(events);
   const ifEmpty = 'No watched event matches. "stocktake counters watchlist add --user NAME" starts watching.';
   await printRecords(events, COLUMNS, { json, csv }, ifEmpty);
   if (events.length === query.limit)

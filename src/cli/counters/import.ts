@@ -23,17 +23,17 @@ export function define(command: Command): void {
 
 async function run(paths: string[], { json, ...options }: ImportOptions & { json?: boolean }): Promise<void> {
   const { importFiles } = await import('../../counters/import/import.js');
-  const { openStore } = await import('../../counters/database/store.js');
+  const { openCounters } = await import('../../counters/database/counters.js');
   const { loadSettings } = await import('../../settings/settings.js');
   const { startProgress } = await import('../common/progress.js');
 
-  const store = await openStore(loadSettings());
+  const counters = await openCounters(loadSettings());
   const progress = startProgress('Importing');
   const onProgress = (path: string, fraction: number): void =>
     progress.update(fraction < 1 ? `Reading ${path}` : 'Committing', fraction);
-  const files = await importFiles(store, paths, { ...options, onProgress }).finally(() => {
+  const files = await importFiles(counters, paths, { ...options, onProgress }).finally(() => {
     progress.stop();
-    return store.pool.end();
+    return counters.pool.end();
   });
   if (json) return printJson(files);
   printTable(

@@ -1,11 +1,19 @@
 import type { Command } from 'commander';
 import type { Reporting } from '../../client/reporting-types.js';
+import type { MaybePartial } from '../../counters/query/types.js';
 import { csvOption, jsonOption } from '../common/options.js';
 
 export async function withReporting<T>(work: (reporting: Reporting) => Promise<T>): Promise<T> {
   const { openReporting } = await import('../../client/reporting.js');
   const reporting = await openReporting();
   return work(reporting).finally(reporting.close);
+}
+
+export function warnIfPartial({ partial }: MaybePartial): void {
+  if (partial)
+    console.error(
+      'This answer is partial: memcached did not give all of the open slices, so recent counts may be missing. Check STOCKTAKE_MEMCACHED, or ask again when they are committed.',
+    );
 }
 
 /** The options that `show` and `events` share. */

@@ -9,7 +9,7 @@ import {
 } from '../../counters/query/types.js';
 import { choice, examples, positiveInteger } from '../common/options.js';
 import { type OutputOptions, printCsv, printJson, printTable } from '../common/terminal.js';
-import { addQueryOptions, withReporting } from './reporting.js';
+import { addQueryOptions, warnIfPartial, withReporting } from './reporting.js';
 
 const BAR_WIDTH = 30;
 const NAME_WIDTH = 80;
@@ -39,6 +39,7 @@ function parseGroups(text: string, earlier: Group[] = []): Group[] {
 
 async function run({ json, csv, ...query }: CountsQuery & OutputOptions): Promise<void> {
   const rows = await withReporting((reporting) => reporting.counts(query));
+  warnIfPartial(rows);
   if (json) return printJson(rows);
   const asked = [query.by, query.every && 'time'].flat();
   const keys = (['time', ...GROUPS] as const).filter(

@@ -1,6 +1,6 @@
 import { type Pool, type Transaction, transact } from '../../database/pool.js';
 import { addBatches, type Batch, emptyCounts } from '../batch.js';
-import { isForgottenSql } from './forget.js';
+import { isForgottenSql } from './forgotten.js';
 import { enterBatches, newBatches } from './ledger.js';
 import { lockCounts } from './revision.js';
 import { ADD_TO_ROLLUPS } from './rollups.js';

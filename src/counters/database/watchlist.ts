@@ -1,9 +1,8 @@
-import { UsageError } from '../../base/errors.js';
+import { messageOf, UsageError } from '../../base/errors.js';
 import { lock, type Transaction, transact } from '../../database/pool.js';
 import { type CheckedEvent, checkName } from '../event.js';
 import type { Policy, Watchlist, WatchlistChange } from '../policy.js';
-import { findRing } from '../ring/ring.js';
-import type { Store } from './store.js';
+import { type Counters, findRing } from './counters.js';
 import { fromStored, toStored } from './stored-text.js';
 
 export type PublishPolicy = (policy: Policy) => Promise<void>;
@@ -31,7 +30,7 @@ export async function loadWatchFilter(transaction: Transaction): Promise<(event:
 
 /** Changes the list and tells clients, or does neither. */
 export function changeWatchlist(
-  store: Store,
+  counters: Counters,
   verb: 'add' | 'remove',
   { users = [], actions = [] }: WatchlistChange,
   publish: PublishPolicy,
@@ -41,31 +40,62 @@ export function changeWatchlist(
     toStored(checkName(kinds[index] ?? 'user', name)),
   );
   const entries = 'SELECT DISTINCT * FROM unnest($1::text[], $2::text[])';
-  return transact(store.pool, 'write', async (transaction) => {
+  return withWatchlist(counters, publish, async (transaction, announce) => {
     const run = (sql: string): Promise<unknown> => transaction.query(sql, [kinds, names]);
-    await lock(transaction, 'watchlist');
     if (verb === 'add') {
       await run(`DELETE FROM watchlist WHERE (kind, name) IN (${entries})`);
       await run(`INSERT INTO watchlist (kind, name) ${entries}`);
     } else {
       await run(`UPDATE watchlist SET until = least(until, now()) WHERE (kind, name) IN (${entries})`);
     }
-    return publishWatchlist(store, transaction, publish);
+    return announce();
   });
 }
 
-/** The lock makes sure that the list published last is the one committed last. */
-export async function publishWatchlist(
-  store: Store,
-  transaction: Transaction,
+/**
+ * A transaction that may change the list, and then calls `announce`. Workers discard the details that nobody
+ * watches, but nothing brings back those that a client left out. So clients hear of additions before the commit and
+ * of removals after it, and whatever fails in between, they send all that the database expects.
+ */
+export async function withWatchlist<T>(
+  counters: Counters,
   publish: PublishPolicy,
-): Promise<Watchlist> {
-  await lock(transaction, 'watchlist');
-  const watchlist = await readWatchlist(transaction);
-  if (Buffer.byteLength(JSON.stringify(watchlist)) > MAX_WATCHLIST_BYTES)
-    throw new UsageError(
-      `The watchlist holds at most ${MAX_WATCHLIST_BYTES / 1024} KiB of names. Remove some.`,
-    );
-  await publish({ ...watchlist, sliceSeconds: (await findRing(store, transaction)).sliceSeconds });
-  return watchlist;
+  work: (transaction: Transaction, announce: () => Promise<Watchlist>) => Promise<T>,
+): Promise<T> {
+  let isAnnounced = false;
+  const result = await transact(counters.pool, 'write', async (transaction) => {
+    await lock(transaction, 'watchlist');
+    const before = await readWatchlist(transaction);
+    return work(transaction, async () => {
+      const after = await readWatchlist(transaction);
+      if (Buffer.byteLength(JSON.stringify(after)) > MAX_WATCHLIST_BYTES)
+        throw new UsageError(
+          `The watchlist holds at most ${MAX_WATCHLIST_BYTES / 1024} KiB of names. Remove some.`,
+        );
+      const either = (kind: keyof Watchlist): string[] => [...new Set([...after[kind], ...before[kind]])];
+      const { sliceSeconds } = await findRing(counters, transaction);
+      await publish({ users: either('users'), actions: either('actions'), sliceSeconds });
+      isAnnounced = true;
+      return after;
+    });
+  }).catch(async (error) => {
+    if (isAnnounced) await publishWatchlist(counters, publish).catch(() => {});
+    throw error;
+  });
+  if (isAnnounced)
+    await publishWatchlist(counters, publish).catch((error) => {
+      throw new Error(
+        `The change is made, but clients will hear of it only from a worker, within a minute (${messageOf(error)}).`,
+      );
+    });
+  return result;
+}
+
+/** Tells clients what the database has. The lock makes sure that the list published last is the one committed last. */
+export function publishWatchlist(counters: Counters, publish: PublishPolicy): Promise<void> {
+  return transact(counters.pool, 'write', async (transaction) => {
+    await lock(transaction, 'watchlist');
+    const { sliceSeconds } = await findRing(counters, transaction);
+    await publish({ ...(await readWatchlist(transaction)), sliceSeconds });
+  });
 }

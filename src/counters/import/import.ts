@@ -4,17 +4,17 @@ import { checkZone } from '../../base/times.js';
 import { lock, type Transaction, transact } from '../../database/pool.js';
 import { emptyCounts } from '../batch.js';
 import { commitStaged } from '../database/commit.js';
+import { type Counters, findRing } from '../database/counters.js';
+import { dropForgottenRows } from '../database/imported-rows.js';
 import { lockCounts } from '../database/revision.js';
 import { openStaging, type Stage } from '../database/staging.js';
-import type { Store } from '../database/store.js';
 import { loadWatchFilter } from '../database/watchlist.js';
 import type { CheckedEvent } from '../event.js';
-import { findRing } from '../ring/ring.js';
 import { sliceOf } from '../slices.js';
 import { type ReadOptions, readEvents } from './events.js';
 import { beginImport, endImport, recognize, unchanged } from './history.js';
 import { findLogFile, type LogFile, readBytes } from './log-file.js';
-import { dropForgottenRows, findOverlap, RowHashes } from './overlap.js';
+import { findOverlap, RowHashes } from './overlap.js';
 import { retract } from './retract.js';
 
 export interface ImportOptions extends ReadOptions {
@@ -49,18 +49,18 @@ const STAGE_AT = { tallyBytes: 16 * 1024 * 1024, events: 5000, rows: 500_000 };
 
 /** Imports all the files or none. Rows that an earlier import counted are skipped. */
 export async function importFiles(
-  store: Store,
+  counters: Counters,
   paths: string[],
   options: ImportOptions,
 ): Promise<ImportedFile[]> {
   checkZone(options.tz);
   checkEncoding(options.encoding);
   const files = await Promise.all(paths.map(findLogFile));
-  return transact(store.pool, 'write', async (transaction) => {
+  return transact(counters.pool, 'write', async (transaction) => {
     // Reading a large file takes long, and until the commit at the end it holds up only other imports.
     await transaction.query('SET LOCAL idle_in_transaction_session_timeout = 3600000');
     await lock(transaction, 'imports');
-    const { sliceSeconds } = await findRing(store, transaction);
+    const { sliceSeconds } = await findRing(counters, transaction);
     const run: Run = {
       transaction,
       options,

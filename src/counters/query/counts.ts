@@ -2,7 +2,7 @@ import { UsageError } from '../../base/errors.js';
 import { parseAge } from '../../base/times.js';
 import { timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
-import type { Store } from '../database/store.js';
+import type { Counters } from '../database/counters.js';
 import { fromStored } from '../database/stored-text.js';
 import { sliceOf } from '../slices.js';
 import { countsSql } from './counts-sql.js';
@@ -10,13 +10,13 @@ import { withSnapshot } from './live.js';
 import type { Live } from './open-slices.js';
 import { periodsOver } from './periods.js';
 import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf } from './scope.js';
-import { type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
+import { type Answer, type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
 
 const DAY_SECONDS = 86_400;
 const QUERY_CANCELED = '57014';
 
 /** Stored and live counts together. A slice belongs, whole, to the range and the period in which it starts. */
-export async function queryCounts(store: Store, query: CountsQuery = {}): Promise<CountRow[]> {
+export async function queryCounts(counters: Counters, query: CountsQuery = {}): Promise<Answer<CountRow>> {
   const scope = scopeOf(query);
   const { every, since } = query;
   const top = query.top === undefined ? undefined : checkRowLimit('top', query.top);
@@ -24,8 +24,8 @@ export async function queryCounts(store: Store, query: CountsQuery = {}): Promis
   if (!by.every((group) => GROUPS.includes(group))) throw new UsageError('"by" takes user, action or both.');
   if (every && !PERIODS.includes(every)) throw new UsageError(`"every" takes one of ${PERIODS.join(', ')}.`);
 
-  const { rows: maxRows = MAX_ROWS, seconds } = store.limits ?? {};
-  const { rows } = await withSnapshot(store, async ({ transaction, live, sliceSeconds }) => {
+  const { rows: maxRows = MAX_ROWS, seconds } = counters.limits ?? {};
+  return withSnapshot(counters, async ({ transaction, live, sliceSeconds }) => {
     // Or else "the last five minutes" would often miss the open slice.
     if (typeof since === 'string' && parseAge(since) !== undefined)
       scope.span[0] = sliceOf(scope.span[0], sliceSeconds);
@@ -35,29 +35,31 @@ export async function queryCounts(store: Store, query: CountsQuery = {}): Promis
         : every && periodsOver(await activeDays(transaction, scope, live), every, scope.zone);
     const [byUser, byAction] = [by.includes('user'), by.includes('action')];
     if (seconds) await transaction.query(`SET LOCAL statement_timeout = ${Math.ceil(seconds * 1000)}`);
-    return transaction
+    const { rows } = await transaction
       .query(countsSql({ scope, byUser, byAction, periods, top, live, maxRows }))
       .catch((error) => {
         if (!seconds || error.code !== QUERY_CANCELED) throw error;
         throw new UsageError(`The query takes more than ${seconds} seconds. Narrow the range.`);
       });
-  });
-  if (rows.length > maxRows)
-    throw new UsageError(
-      `The answer has more than ${maxRows} rows. Narrow the range, or ask for the top ones.`,
-    );
+    if (rows.length > maxRows)
+      throw new UsageError(
+        `The answer has more than ${maxRows} rows. Narrow the range, or ask for the top ones.`,
+      );
 
-  const times = new Map<number, string>();
-  for (const { time } of rows)
-    if (time !== null && !times.has(time)) times.set(time, formatTime(time, scope.zone));
-  return rows.map(({ time, user_name, action_name, count, users }) => ({
-    ...(time !== null && { time: times.get(time) }),
-    ...(user_name !== null && { user: fromStored(user_name) }),
-    ...(action_name !== null && { action: fromStored(action_name) }),
-    count: Number(count),
-    ...(!Number.isSafeInteger(Number(count)) && { exactCount: count }),
-    users,
-  }));
+    const times = new Map<number, string>();
+    for (const { time } of rows)
+      if (time !== null && !times.has(time)) times.set(time, formatTime(time, scope.zone));
+    return rows.map(
+      ({ time, user_name, action_name, count, users }): CountRow => ({
+        ...(time !== null && { time: times.get(time) }),
+        ...(user_name !== null && { user: fromStored(user_name) }),
+        ...(action_name !== null && { action: fromStored(action_name) }),
+        count: Number(count),
+        ...(!Number.isSafeInteger(Number(count)) && { exactCount: count }),
+        users,
+      }),
+    );
+  });
 }
 
 /** The parts of the scope that lie in UTC days with any counts, so that empty years cost nothing. */

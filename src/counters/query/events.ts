@@ -1,17 +1,20 @@
 import { textSql, timeSql } from '../../database/literals.js';
-import type { Store } from '../database/store.js';
+import type { Counters } from '../database/counters.js';
 import { fromStored, toStored } from '../database/stored-text.js';
 import { loadWatchFilter } from '../database/watchlist.js';
 import type { CheckedEvent } from '../event.js';
 import { withSnapshot } from './live.js';
 import { checkRowLimit, formatTime, namesSql, type Scope, scopeOf } from './scope.js';
-import type { EventsQuery, WatchedEvent } from './types.js';
+import type { Answer, EventsQuery, WatchedEvent } from './types.js';
 
 /** The latest watched events, stored or still in the ring, oldest first. */
-export async function queryEvents(store: Store, query: EventsQuery = {}): Promise<WatchedEvent[]> {
+export async function queryEvents(
+  counters: Counters,
+  query: EventsQuery = {},
+): Promise<Answer<WatchedEvent>> {
   const scope = scopeOf(query);
   const limit = checkRowLimit('limit', query.limit ?? 1000);
-  const { rows } = await withSnapshot(store, async ({ transaction, live }) => {
+  return withSnapshot(counters, async ({ transaction, live }) => {
     const isWatched = await loadWatchFilter(transaction);
     const arrived = live.events
       .filter(
@@ -28,7 +31,7 @@ export async function queryEvents(store: Store, query: EventsQuery = {}): Promis
         count,
         detail: detail && toStored(detail),
       }));
-    return transaction.query(
+    const { rows } = await transaction.query(
       `SELECT false AS live, e.id, (extract(epoch FROM time) * 1000)::bigint AS epoch_ms,
          u.name AS user_name, a.name AS action_name, count, detail
        FROM (
@@ -41,14 +44,16 @@ export async function queryEvents(store: Store, query: EventsQuery = {}): Promis
          AS arrived (id bigint, epoch_ms bigint, user_name text, action_name text, count bigint, detail text)
        ORDER BY epoch_ms DESC, live DESC, id DESC LIMIT ${limit}`,
     );
+    return rows.reverse().map(
+      ({ epoch_ms, user_name, action_name, count, detail }): WatchedEvent => ({
+        time: formatTime(Number(epoch_ms), scope.zone),
+        user: fromStored(user_name),
+        action: fromStored(action_name),
+        count: Number(count),
+        ...(detail !== null && { detail: fromStored(detail) }),
+      }),
+    );
   });
-  return rows.reverse().map(({ epoch_ms, user_name, action_name, count, detail }) => ({
-    time: formatTime(Number(epoch_ms), scope.zone),
-    user: fromStored(user_name),
-    action: fromStored(action_name),
-    count: Number(count),
-    ...(detail !== null && { detail: fromStored(detail) }),
-  }));
 }
 
 function isInScope({ time, user, action }: CheckedEvent, scope: Scope): boolean {

@@ -1,8 +1,8 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type Pool, type Transaction, transact } from '../../database/pool.js';
-import type { Store } from '../database/store.js';
-import { findRing } from '../ring/ring.js';
+import { type Counters, findRing } from '../database/counters.js';
 import { type Live, OpenSlices } from './open-slices.js';
+import { type Answer, type MaybePartial, markPartial } from './types.js';
 
 export interface Snapshot {
   transaction: Transaction;
@@ -23,13 +23,16 @@ const KEEP_MS = 120_000;
 const readers = new WeakMap<Pool, Reader>();
 
 /** Queries share what has been read of the ring. They take their snapshots in turn, so it only moves forward. */
-export async function withSnapshot<T>(store: Store, read: (snapshot: Snapshot) => Promise<T>): Promise<T> {
+export async function withSnapshot<Row extends MaybePartial>(
+  counters: Counters,
+  read: (snapshot: Snapshot) => Promise<Row[]>,
+): Promise<Answer<Row>> {
   const askedAt = performance.now();
-  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
-  const reader = readers.get(store.pool) ?? { inTurn: pLimit(1) };
-  readers.set(store.pool, reader);
-  return transact(store.pool, 'read', async (transaction) => {
-    const live = await reader.inTurn(async () => {
+  const ring = await transact(counters.pool, 'read', (transaction) => findRing(counters, transaction));
+  const reader = readers.get(counters.pool) ?? { inTurn: pLimit(1) };
+  readers.set(counters.pool, reader);
+  return transact(counters.pool, 'read', async (transaction) => {
+    const { live, isPartial } = await reader.inTurn(async () => {
       const slices = reader.slices?.isOf(ring) ? reader.slices : new OpenSlices(ring);
       // A failure may leave it half updated.
       reader.slices = undefined;
@@ -37,8 +40,9 @@ export async function withSnapshot<T>(store: Store, read: (snapshot: Snapshot) =
       reader.slices = slices;
       clearTimeout(reader.expiry);
       reader.expiry = setTimeout(() => delete reader.slices, KEEP_MS).unref();
-      return updated;
+      return { live: updated, isPartial: slices.isPartial };
     });
-    return read({ transaction, live, sliceSeconds: ring.sliceSeconds });
+    const rows = await read({ transaction, live, sliceSeconds: ring.sliceSeconds });
+    return isPartial ? markPartial(rows) : rows;
   });
 }

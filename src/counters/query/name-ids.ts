@@ -1,6 +1,6 @@
 import { textsSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
-import { forgottenUntilSql } from '../database/forget.js';
+import { forgottenUntilSql } from '../database/forgotten.js';
 import { toStored } from '../database/stored-text.js';
 
 /** The ids of the names in the ring, in one revision. Names that the database has not met get ids below zero. */

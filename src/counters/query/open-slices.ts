@@ -25,6 +25,8 @@ export class OpenSlices {
   /** By id, each with the slice in which it was found. */
   readonly #batches = new Map<string, { batch: Batch; slice: number }>();
   #counts = emptyCounts();
+  /** Whether the last scan failed to read some of the ring. */
+  isPartial = false;
   #scannedAt = -Infinity;
   #revision: string | undefined;
   #live = nothingLive();
@@ -73,7 +75,7 @@ export class OpenSlices {
       if (read.size > 0) this.#revision = undefined;
     }
     const arrived: Batch[] = [];
-    const scan = (slice: number): Promise<void> => {
+    const scan = (slice: number): Promise<boolean> => {
       const bookmark = this.#bookmarks.get(slice) ?? { read: new Set() };
       this.#bookmarks.set(slice, bookmark);
       return scanSlice(this.#ring, slice, bookmark, async (batches) => {
@@ -85,7 +87,7 @@ export class OpenSlices {
         }
       });
     };
-    await Promise.all(slices.map(scan));
+    this.isPartial = (await Promise.all(slices.map(scan))).includes(false);
     return arrived;
   }
 

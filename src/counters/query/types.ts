@@ -1,5 +1,7 @@
 import type { Name } from '../event.js';
 
+export type { Forgotten } from '../database/forgotten.js';
+
 export const GROUPS = ['user', 'action'] as const;
 export const PERIODS = ['slice', 'hour', 'day', 'week', 'month'] as const;
 
@@ -24,7 +26,20 @@ export interface CountsQuery<Action extends string = string> extends Filter<Acti
   top?: number;
 }
 
-export interface CountRow<Action extends string = string> {
+export interface MaybePartial {
+  /** Set only if memcached did not give all of the open slices, so that recent counts may be missing. */
+  partial?: true;
+}
+
+/** In a partial answer each row is marked, and so is the array, which may be empty. */
+export type Answer<Row> = Row[] & MaybePartial;
+
+export function markPartial<Row extends MaybePartial>(rows: Row[]): Answer<Row> {
+  for (const row of rows) row.partial = true;
+  return Object.defineProperty(rows, 'partial', { value: true });
+}
+
+export interface CountRow<Action extends string = string> extends MaybePartial {
   /** The start of the period, as ISO 8601 in the query's zone. */
   time?: string;
   user?: string;
@@ -41,19 +56,11 @@ export interface EventsQuery<Action extends string = string> extends Filter<Acti
   limit?: number;
 }
 
-export interface WatchedEvent<Action extends string = string> {
+export interface WatchedEvent<Action extends string = string> extends MaybePartial {
   /** ISO 8601 in the query's zone. */
   time: string;
   user: string;
   action: Action;
   count: number;
   detail?: string;
-}
-
-export interface Forgotten {
-  user: string;
-  /** The sum of the stored counts that were removed. */
-  count: number;
-  /** How many watched events were removed. */
-  events: number;
 }

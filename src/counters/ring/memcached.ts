@@ -10,7 +10,8 @@ export interface Memcached {
   remove(key: string): Promise<void>;
 }
 
-const DEADLINE_SECONDS = 3;
+/** A server has failed when it has answered no call for this long. */
+const SILENCE_SECONDS = 3;
 
 export function parseServers(list = ''): string[] {
   const servers = list.split(/[\s,]+/).filter(Boolean);
@@ -29,26 +30,33 @@ export async function withMemcached<T>(
   if (servers.length === 0) throw new Error('No memcached server is set.');
   const client = memjs.Client.create(servers.join(','), {
     retries: 1,
-    timeout: DEADLINE_SECONDS,
+    conntimeout: SILENCE_SECONDS,
+    // Its own limit runs from each request, and so cuts off a server that is working through a queue of them.
+    timeout: 86_400,
     logger: { log: () => {} },
   });
   const failures = new Map<unknown, unknown>();
+  const waiting = new Map<NodeJS.Timeout, unknown>();
 
   async function call<Result>(key: string, command: () => Promise<Result>): Promise<Result> {
     const server = client.getServer(key);
     if (failures.has(server)) throw failures.get(server);
-    let timer: NodeJS.Timeout | undefined;
+    let timer!: NodeJS.Timeout;
     // memjs never answers if the server closes the connection in mid-request.
-    const deadline = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new Error('memcached did not answer.')), DEADLINE_SECONDS * 1000);
+    const silence = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(new Error('memcached did not answer.')), SILENCE_SECONDS * 1000);
     });
+    waiting.set(timer, server);
     try {
-      return await Promise.race([command(), deadline]);
+      const result = await Promise.race([command(), silence]);
+      for (const [other, itsServer] of waiting) if (itsServer === server) other.refresh();
+      return result;
     } catch (error) {
       failures.set(server, error);
       throw error;
     } finally {
       clearTimeout(timer);
+      waiting.delete(timer);
     }
   }
 

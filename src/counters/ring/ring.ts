@@ -1,10 +1,9 @@
 // memcached cannot be scanned, so each slice has a register: a counter, and an entry for each number that it
 // gave out. A repeated write leaves a gap or a second copy, and a lost counter lets entries be overwritten.
 // None of it matters, because the ledger ignores copies and intake commits whatever the ring lost.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pMapIterable } from 'p-map';
-import type { Transaction } from '../../database/pool.js';
 import type { Batch } from '../batch.js';
-import type { Store } from '../database/store.js';
 import { type Parcel, unpackParcel } from '../parcel.js';
 import { sliceOf, timetableOf } from '../slices.js';
 import { withMemcached } from './memcached.js';
@@ -22,19 +21,10 @@ export interface Bookmark {
 }
 
 const READS_IN_FLIGHT = 16;
+/** An entry is numbered before it is written. One that is still missing after this long is taken for lost. */
+const WRITE_MS = 200;
 /** A scan hands on what it has read whenever that reaches this many characters, to bound its memory. */
 const SCAN_LENGTH = 64 * 1024 * 1024;
-
-/** The ring as the workers last set it up. */
-export async function findRing({ servers, sliceSeconds }: Store, transaction: Transaction): Promise<Ring> {
-  const { rows } = await transaction.query('SELECT id, slice_seconds FROM ring');
-  return { id: rows[0].id, servers, sliceSeconds: rows[0].slice_seconds ?? sliceSeconds };
-}
-
-export async function setUpRing(store: Store, transaction: Transaction): Promise<Ring> {
-  await transaction.query('UPDATE ring SET slice_seconds = $1', [store.sliceSeconds]);
-  return findRing(store, transaction);
-}
 
 export function writeToSlice(ring: Ring, slice: number, parcels: Parcel[]): Promise<void> {
   const register = registerOf(ring, slice);
@@ -47,31 +37,43 @@ export function writeToSlice(ring: Ring, slice: number, parcels: Parcel[]): Prom
 
 /**
  * Hands `take` the batches of a slice that are not behind the bookmark, nearly always all at once. Misses and
- * failures are passed over.
+ * failures are passed over, and the result says whether there were none.
  */
 export async function scanSlice(
   ring: Ring,
   slice: number,
   bookmark: Bookmark,
   take: (batches: Batch[]) => Promise<void>,
-): Promise<void> {
-  if (ring.servers.length === 0) return;
+): Promise<boolean> {
+  if (ring.servers.length === 0) return true;
   const register = registerOf(ring, slice);
-  await withMemcached(ring.servers, async (memcached) => {
-    const get = (key: string): Promise<Buffer | undefined> => memcached.get(key).catch(() => undefined);
+  return withMemcached(ring.servers, async (memcached) => {
+    let isWhole = true;
+    const missed = (): undefined => {
+      isWhole = false;
+    };
+    const get = (key: string): Promise<Buffer | undefined> => memcached.get(key).catch(missed);
     const entries = Number((await get(register)) ?? 0);
+    if (!isWhole) return false;
     const { read, last } = bookmark;
     // A register that was lost has started again, and its numbers are those of other parcels.
     if (last && (entries < last.entry || !(await get(`${register}:${last.entry}`))?.equals(last.parcel))) {
       read.clear();
       bookmark.last = undefined;
     }
-    const readEntry = async (entry: number): Promise<Batch[]> => {
-      const parcel = await get(`${register}:${entry}`);
-      if (!parcel) return [];
+    let writesEnded: Promise<void> | undefined;
+    const readEntry = async (entry: number): Promise<Batch[] | undefined> => {
+      const key = `${register}:${entry}`;
+      let parcel = await get(key);
+      if (!parcel) {
+        writesEnded ??= sleep(WRITE_MS);
+        parcel = await writesEnded.then(() => get(key));
+      }
+      const batches = parcel && (await unpackParcel(parcel).catch(() => undefined));
+      if (!parcel || !batches) return missed();
       read.add(entry);
       if (entry > (bookmark.last?.entry ?? 0)) bookmark.last = { entry, parcel };
-      return unpackParcel(parcel).catch(() => []);
+      return batches;
     };
     const unread = Array.from({ length: entries }, (_, index) => index + 1).filter(
       (entry) => !read.has(entry),
@@ -79,7 +81,7 @@ export async function scanSlice(
     let batches: Batch[] = [];
     let length = 0;
     for await (const entry of pMapIterable(unread, readEntry, { concurrency: READS_IN_FLIGHT })) {
-      for (const batch of entry) {
+      for (const batch of entry ?? []) {
         batches.push(batch);
         length += batch.body.length;
       }
@@ -88,6 +90,7 @@ export async function scanSlice(
       [batches, length] = [[], 0];
     }
     if (batches.length > 0) await take(batches);
+    return isWhole;
   });
 }
 

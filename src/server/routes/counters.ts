@@ -1,10 +1,16 @@
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { UsageError } from '../../base/errors.js';
 import type { Reporting } from '../../client/reporting-types.js';
 import { scopeOf } from '../../counters/query/scope.js';
-import { type CountsQuery, type Group, PERIODS, type Period } from '../../counters/query/types.js';
+import {
+  type Answer,
+  type CountsQuery,
+  type Group,
+  PERIODS,
+  type Period,
+} from '../../counters/query/types.js';
 import { countRow, refusals, watchedEvent } from './schemas.js';
 
 const MAX_ROWS = 10_000;
@@ -34,10 +40,10 @@ export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<
         response: { 200: z.array(countRow), ...refusals },
       },
     },
-    async ({ query }) => {
+    async ({ query }, reply) => {
       const wanted = { ...query, by: query.by?.split(',') as Group[] | undefined };
       checkRange(wanted);
-      return (await reporting()).counts(wanted);
+      return withPartialHeader(reply, await (await reporting()).counts(wanted));
     },
   );
 
@@ -50,8 +56,14 @@ export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<
         response: { 200: z.array(watchedEvent), ...refusals },
       },
     },
-    async ({ query }) => (await reporting()).events(query),
+    async ({ query }, reply) => withPartialHeader(reply, await (await reporting()).events(query)),
   );
+}
+
+/** An empty answer has no row to carry the mark. */
+function withPartialHeader<Row>(reply: FastifyReply, rows: Answer<Row>): Row[] {
+  if (rows.partial) reply.header('Stocktake-Partial', 'true');
+  return rows;
 }
 
 function checkRange(query: CountsQuery): void {

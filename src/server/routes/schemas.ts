@@ -48,6 +48,13 @@ export const refusals = {
   '5xx': refusal.describe('A service behind the server failed. After 503, try again.'),
 };
 
+const partial = z
+  .literal(true)
+  .optional()
+  .describe(
+    'Some open slices could not be read, so recent counts may be missing. The header `Stocktake-Partial: true` says the same.',
+  );
+
 export const countRow = z.object({
   time: time.optional().describe("The start of the period, as ISO 8601 in the query's zone."),
   user: z.string().optional(),
@@ -55,6 +62,7 @@ export const countRow = z.object({
   count: z.number(),
   exactCount: z.string().optional().describe('The digits of a count above 2^53.'),
   users: z.int().describe('The number of distinct users.'),
+  partial,
 });
 
 export const watchedEvent = z.object({
@@ -63,6 +71,7 @@ export const watchedEvent = z.object({
   action: z.string(),
   count: z.number(),
   detail: z.string().optional(),
+  partial,
 });
 
 export const serverInfo = z.object({

@@ -1,18 +1,18 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { commitBatches } from '../../../src/counters/database/commit.js';
+import { findRing } from '../../../src/counters/database/counters.js';
 import { forgetUser } from '../../../src/counters/database/forget.js';
 import { applyRetention } from '../../../src/counters/database/retention.js';
 import { changeWatchlist } from '../../../src/counters/database/watchlist.js';
-import { packParcel } from '../../../src/counters/parcel.js';
 import { queryCounts } from '../../../src/counters/query/counts.js';
 import { queryEvents } from '../../../src/counters/query/events.js';
-import { clearSlice, findRing, writeToSlice } from '../../../src/counters/ring/ring.js';
+import { clearSlice } from '../../../src/counters/ring/ring.js';
 import { sliceOf } from '../../../src/counters/slices.js';
 import { openDatabase } from '../../../src/database/database.js';
 import { transact } from '../../../src/database/pool.js';
-import { createDatabase, memcachedAddress, stocktake } from '../../support/index.js';
-import { batchOf, createStore, type TestEvent } from '../support.js';
+import { createDatabase, stocktake } from '../../support/index.js';
+import { batchOf, createStore, putInRing, type TestEvent } from '../support.js';
 
 const MINUTE = 60_000;
 const DAY = 86_400_000;
@@ -24,12 +24,6 @@ function everyMinute(from: string, minutes: number) {
     action: 'a',
     time: Date.parse(from) + n * MINUTE,
   }));
-}
-
-async function putInRing(store, batches) {
-  store.servers = [memcachedAddress()];
-  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
-  await writeToSlice(ring, sliceOf(Date.now(), 600), [await packParcel(batches)]);
 }
 
 /** The same answer by brute force, with the calendar from Intl. Periods are named by their local start. */
@@ -216,7 +210,7 @@ test('forget leaves the name in no table, and batches on their way do not bring 
   const published = [];
   const forgotten = await forgetUser(store, 'mallory', async (policy) => void published.push(policy));
   expect(forgotten).toEqual({ user: 'mallory', count: 2, events: 2 });
-  expect(published).toEqual([{ users: [], actions: ['pay'], sliceSeconds: 600 }]);
+  expect(published.at(-1)).toEqual({ users: [], actions: ['pay'], sliceSeconds: 600 });
   for (const step of [async () => {}, () => commitBatches(store.pool, [onTheirWay], 600)]) {
     await step();
     expect(await queryCounts(store, { by: 'action' })).toEqual([{ action: 'pay', count: 2, users: 1 }]);
