@@ -28,7 +28,7 @@ export function scopeOf({ user, action, since, until, tz = 'UTC' }: Filter): Sco
     if (moment === undefined) throw new UsageError(`${time} is not a time.`);
     return Math.min(Math.max(moment, 0), END_OF_TIME);
   };
-  const span: Span = [bound(since ?? 0), bound(until ?? END_OF_TIME)];
+  const span: Span = [bound(since ?? new Date(0)), bound(until ?? new Date(END_OF_TIME))];
   if (span[0] > span[1]) throw new UsageError('"since" is later than "until". Swap them.');
   return {
     user: user === undefined ? undefined : checkName('user', user),
