@@ -289,6 +289,32 @@ test('each job is recorded once, however often the sweep has seen it', async () 
   expect(logLines.filter((line) => line.includes('The sweep failed'))).toEqual([]);
 });
 
+test('a schedule that falls due during an `inventory run` of its id is a failure like any other', async () => {
+  const { job: workflowId } = await stocktake.configurations.put('small', configurationOf('taken', reports));
+  // A stand-in for the run by hand: a job of that id which no worker takes.
+  const job = buildJob({
+    source: 'test',
+    bucket: 'small',
+    id: 'taken',
+    destination: { url: `s3://${reports}` },
+  });
+  const byHand = await client.workflow.start('inventory', { workflowId, taskQueue: 'none', memo: { job } });
+  await client.schedule.getHandle('configuration/small/taken').trigger();
+
+  const failure = { id: 'taken', scheduled: true, error: expect.stringContaining('has not ended') };
+  await eventually(async () => {
+    expect(await stocktake.jobs.list({ id: 'taken', state: 'Failed' })).toMatchObject([failure]);
+    expect((await stocktake.jobs.usage()).filter(({ id }) => id === 'taken')).toMatchObject([failure]);
+    expect(webhook.calls.filter(({ id }) => id === 'taken')).toMatchObject([failure]);
+  });
+  const { lastRun } = await stocktake.configurations.get('small', 'taken');
+  expect(lastRun).toMatchObject({ ...failure, state: 'Failed' });
+  expect(await (await fetch(`http://127.0.0.1:${settings.workerPort}/metrics`)).text()).toContain(
+    `stocktake_configuration_last_failure_timestamp_seconds{bucket="small",id="taken"} ${Date.parse(lastRun.endedAt) / 1000}`,
+  );
+  await byHand.terminate();
+});
+
 test('no history, schedule, log line or usage record holds a secret', async () => {
   const kept = await allThatTemporalKeeps(client);
   const log = logLines.join('');
