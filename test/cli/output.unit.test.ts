@@ -27,10 +27,7 @@ test.runIf(existsSync('/dev/full'))('a command whose output is lost to a full di
 });
 
 test.concurrent.each([
-  [
-    ['inventory', 'run', '--sorce=postgres://u:hunter2@host'],
-    "unknown option '--sorce'\n(Did you mean --source?)",
-  ],
+  [['inventory', 'run', '--sorce=postgres://u:hunter2@host'], "unknown option '--sorce'"],
   [['serve', '--token=hunter2'], "unknown option '--token'"],
   [['worker', '-phunter2'], "unknown option '-p'"],
   [['postgres://u:hunter2@host'], "unknown command 'postgres://u:***@host'"],
