@@ -1,6 +1,6 @@
 // What a run records, where it puts its report, and what it says when a disk fails it. Faults are injected.
 import { randomUUID } from 'node:crypto';
-import { cp, open, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, mkdir, open, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { afterEach, beforeAll, expect, test, vi } from 'vitest';
@@ -17,17 +17,17 @@ import { transferGroups } from '../../../src/inventory/steps/transfer.js';
 import { FORMAT_NAMES } from '../../../src/report-format/formats.js';
 import { detailsSchema } from '../../../src/report-format/schemas.js';
 import { DirectoryStorage } from '../../../src/storage/directory.js';
-import { tempDir } from '../../support/index.js';
-import { filesUnder, readReport } from '../../support/read-report.js';
+import { createNamespace, tempDir } from '../../support/index.js';
+import { filesUnder, readReport, reportOf, runInventory } from '../../support/read-report.js';
 import { addFilledBucket, createShardedStore } from '../../support/sharded-store.js';
 
 const OBJECTS = 5000;
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 const NOON = Date.parse('2027-01-02T12:00:00Z');
 const { signal } = new AbortController();
-let source;
+let store, source;
 beforeAll(async () => {
-  const store = await createShardedStore(1);
+  store = await createShardedStore(1);
   await addFilledBucket(store, 'media', OBJECTS, 2);
   source = postgresSource({ url: store.url });
 });
@@ -157,6 +157,17 @@ test.each([new QuotaError('It is full.'), new PermanentError('Access denied.')])
     expect(await filesUnder(to)).toHaveLength(4);
   },
 );
+
+test('the command succeeds with such a report, and prints the warning', async () => {
+  const to = tempDir();
+  await mkdir(join(to, 'media/default'), { recursive: true });
+  await writeFile(join(to, 'media/default/hive'), 'A file, where a folder is needed.');
+  const command = runInventory({ source: store.url, bucket: 'media', to }, { env: await createNamespace() });
+  const { keys, result, stderr } = await reportOf(command);
+  expect(keys).toHaveLength(OBJECTS);
+  expect(result.warning).toContain('symlink.txt');
+  expect(stderr).toContain(result.warning);
+});
 
 test('a passing error on the symlink is waited out', async () => {
   const to = tempDir();
