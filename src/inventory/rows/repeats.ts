@@ -9,8 +9,11 @@ import { viewOf } from './rows.js';
 const MOST_ROW_BYTES = 512 * 1024;
 /** Hashes are split into parts by their first byte, so that each part can be searched alone, in the cache. */
 const PARTS = 256;
-/** A hash is two words. All parts together take 8 MB, for a million rows; the rest waits in a temporary file. */
-const PART_WORDS = 8192;
+/**
+ * A hash is two words. All parts together take 8 MB, for a million rows; the rest waits in a temporary file. Were
+ * this a power of two, the parts would compete for the same places in the cache.
+ */
+const PART_WORDS = 8176;
 
 export interface RepeatFinder {
   /** Takes whole rows. Throws if one is too long for a report. */
@@ -82,11 +85,13 @@ export function repeatFinder(identityColumns: number): RepeatFinder {
 
   async function suspectsRepeat(): Promise<boolean> {
     const stored = new Int32Array(PART_WORDS);
+    let room = new Int32Array(0);
     for (const [part, earlier] of positions.entries()) {
       const latest = inMemory(part);
-      const table = new Int32Array(
-        2 ** Math.ceil(Math.log2(earlier.length * PART_WORDS + latest.length + 1) + 1),
-      );
+      const size = 2 ** Math.ceil(Math.log2(earlier.length * PART_WORDS + latest.length + 1) + 1);
+      if (room.length < size) room = new Int32Array(size);
+      else room.fill(0, 0, size);
+      const table = room.subarray(0, size);
       if (!insertAll(table, latest)) return true;
       for (const position of earlier) {
         await file?.read(stored, 0, stored.byteLength, position);

@@ -1,96 +1,75 @@
 import { Readable } from 'node:stream';
 import type pg from 'pg';
-import { PermanentError } from '../../../base/errors.js';
-import type { Field } from '../../../report-format/fields.js';
-import type { Region } from '../../job/regions.js';
-import type { ReadRequest } from '../../job/source.js';
-import { repeatFinder } from '../../rows/repeats.js';
-import type { ObjectQuery } from './objects.js';
+import { int32At } from '../../rows/rows.js';
 
 const COPY_HEADER_BYTES = 19;
 const COPY_TRAILER_BYTES = 2;
-const BATCH_BYTES = 64 * 1024;
-
-/**
- * Writes the rows of a SELECT, and returns whether each was another object. It is enough to ask that of each group,
- * since equal keys lie in the same key range and chunk.
- */
-export async function copyUnique(client: pg.Client, select: string, request: ReadRequest): Promise<boolean> {
-  const repeats = repeatFinder(identityOf(request).length);
-  try {
-    for await (const rows of copyRows(client, select)) {
-      await repeats.add(rows);
-      await request.write(rows);
-    }
-    return !(await repeats.suspectsRepeat());
-  } finally {
-    await repeats.close();
-  }
-}
-
-/** Has the database name an object that the region holds twice. */
-export async function repeatError(
-  client: pg.Client,
-  query: ObjectQuery,
-  region: Region,
-  request: ReadRequest,
-): Promise<Error> {
-  const [key, version = 'NULL'] = identityOf(request).map((field) => query.values([field]));
-  const { rows } = await client.query<{ key: string; version: string; count: string }>(`
-    SELECT left(key, 1024) AS key, version, count(*) FROM (
-      SELECT ${key} COLLATE "C" AS key, coalesce(${version}, '') COLLATE "C" AS version ${query.from(region)}
-    ) AS objects GROUP BY objects.key, version HAVING count(*) > 1 LIMIT 1`);
-  const [row] = rows;
-  if (!row)
-    return new Error('The source seemed to give an object twice, but did not when it was asked again.');
-  const object = `${JSON.stringify(row.key)}${row.version && ` with the version ${JSON.stringify(row.version)}`}`;
-  return new PermanentError(
-    `The source gives the key ${object} ${row.count} times, and a report lists each object once. ` +
-      "Remove the extra rows, or choose one in the source's SELECT with DISTINCT ON.",
-  );
-}
-
-/** The fields that say which object a row is. They come first in it. */
-function identityOf({ fields, job }: ReadRequest): Field[] {
-  return fields.filter(({ name }) => name === 'Key' || (name === 'VersionId' && job.versions === 'all'));
-}
+/** A protocol message begins with its type and its 32-bit length, which counts itself but not the type. */
+const MESSAGE_HEADER_BYTES = 5;
+const COPY_DATA = 0x64;
 
 /**
  * Streams a SELECT as batches of whole rows, in the format of rows.ts. A caller that stops early must close the
  * connection.
+ *
+ * PostgreSQL sends a message for each row, and pg would make several objects of each. So for the length of the COPY
+ * we read the socket ourselves, and hand pg only the other messages.
  */
-function copyRows(client: pg.Client, select: string): AsyncIterable<Buffer> {
+export function copyRows(client: pg.Client, select: string): AsyncIterable<Buffer> {
   const socket = client.connection.stream;
+  const [passToPg] = socket.listeners('data') as [(bytes: Buffer) => void];
   const batches = new Readable({ objectMode: true, highWaterMark: 2, read: () => socket.resume() });
-  let batch = Buffer.alloc(0);
-  let used = 0;
-  let begun = false;
-
-  function flush(): void {
-    if (used > 0 && !batches.push(batch.subarray(0, used))) socket.pause();
-    used = 0;
-  }
-
-  // pg hands the server's messages to a query of our own making. PostgreSQL sends one message for each row.
+  const takeRows = rowExtractor(passToPg);
+  const onData = (bytes: Buffer): void => {
+    const rows = takeRows(bytes);
+    if (rows.length > 0 && !batches.push(rows)) socket.pause();
+  };
   client.query({
-    submit: (connection: pg.Connection) => connection.query(`COPY (${select}) TO STDOUT (FORMAT binary)`),
-    handleCopyData({ chunk }: { chunk: Buffer }) {
-      const row = begun ? chunk : chunk.subarray(COPY_HEADER_BYTES);
-      begun = true;
-      if (row.length === COPY_TRAILER_BYTES) return;
-      if (used + row.length > batch.length) {
-        flush();
-        batch = Buffer.allocUnsafe(Math.max(BATCH_BYTES, row.length));
-      }
-      batch.set(row, used);
-      used += row.length;
+    submit(connection: pg.Connection) {
+      socket.off('data', passToPg).on('data', onData);
+      connection.query(`COPY (${select}) TO STDOUT (FORMAT binary)`);
     },
-    handleCommandComplete: flush,
+    handleCommandComplete() {},
     handleReadyForQuery() {
-      batches.push(null);
-      socket.resume();
+      socket.off('data', onData).on('data', passToPg);
+      // The last rows may be in the very bytes that are now being taken apart.
+      process.nextTick(() => {
+        batches.push(null);
+        socket.resume();
+      });
     },
     handleError: (error: Error) => batches.destroy(error),
   });
   return batches;
+}
+
+/** Returns a function from the server's bytes, cut anywhere, to the rows that they complete. */
+export function rowExtractor(onOtherMessage: (message: Buffer) => void): (bytes: Buffer) => Buffer {
+  let pending: Buffer[] = [];
+  let missing = 0;
+  let copyHeader = COPY_HEADER_BYTES;
+
+  return (next) => {
+    pending.push(next);
+    missing -= next.length;
+    if (missing > 0) return Buffer.alloc(0);
+    const bytes = Buffer.concat(pending);
+    let at = 0;
+    let rowsEnd = 0;
+    while (at + MESSAGE_HEADER_BYTES <= bytes.length) {
+      const end = at + 1 + int32At(bytes, at + 1);
+      missing = end - bytes.length;
+      if (missing > 0) break;
+      const row = at + MESSAGE_HEADER_BYTES + copyHeader;
+      if (bytes[at] !== COPY_DATA) onOtherMessage(Buffer.from(bytes.subarray(at, end)));
+      else {
+        copyHeader = 0;
+        bytes.copyWithin(rowsEnd, row, end);
+        if (end - row > COPY_TRAILER_BYTES) rowsEnd += end - row;
+      }
+      at = end;
+    }
+    pending = [bytes.subarray(at)];
+    return bytes.subarray(0, rowsEnd);
+  };
 }

@@ -4,7 +4,6 @@ import { messageOf, PermanentError } from '../../../base/errors.js';
 import { type KeyRange, partitionRanges, type Region, WHOLE_BUCKET } from '../../job/regions.js';
 import type { ReadRequest, ReadResult } from '../../job/source.js';
 import { heldRanges, simplestHashes } from './chunks.js';
-import { copyUnique, repeatError } from './copy-out.js';
 import { selectChanged } from './fingerprint.js';
 import { ascend, findKeyOrder } from './key-order.js';
 import { type ObjectQuery, objectQuery } from './objects.js';
@@ -12,6 +11,7 @@ import { type Placement, shardOf } from './placement.js';
 import { takeReaderSlot } from './reader-slot.js';
 import { checkCaughtUp } from './replica.js';
 import { GRACE_SECONDS, inSnapshot } from './transaction.js';
+import { copyUnique, repeatError } from './unique-objects.js';
 
 /** After this long without a reader slot, the group makes way for work on other shards. */
 const SLOT_WAIT_MS = 10_000;
