@@ -33,7 +33,7 @@ export async function readGroup(placement: Placement, request: ReadRequest): Pro
     // The server's statement_timeout does not fire while it waits for us to read, so we keep time as well.
     const late = new AbortController();
     const timer = setTimeout(
-      () => late.abort(new Error('it stopped answering')),
+      () => late.abort(new DOMException('it stopped answering', 'TimeoutError')),
       budgetMs + GRACE_SECONDS * 1000,
     );
     let copyBegan = Infinity;
