@@ -22,4 +22,4 @@ function send_events(array $events): void
     throw new RuntimeException($answer['error'] ?? "$url does not answer.");
 }
 
-send_events([['user' => 42, 'action' => 'checkout', 'time' => time(), 'detail' => 'order 1001']]);
+send_events([['user' => 42, 'action' => 'checkout', 'detail' => 'order 1001']]);

@@ -26,4 +26,4 @@ def send_events(events):
             time.sleep(1)
 
 
-send_events([{"user": "zoë", "action": "export", "time": time.time(), "count": 2}])
+send_events([{"user": "zoë", "action": "export", "count": 2}])

@@ -2,7 +2,7 @@ import type { CheckedEvent } from './event.js';
 import { sliceOf } from './slices.js';
 import { type Column, Tally } from './tally.js';
 
-/** Immutable, and committed whole and once: the ledger knows it by producer and sequence. */
+/** Immutable once it has been sent, and committed whole and once: the ledger knows it by producer and sequence. */
 export interface Batch {
   /** A client's random id, or text made from an idempotency key. */
   producer: string;
@@ -73,6 +73,23 @@ export function decodeBody({ body }: Batch): { columns: Column[]; events: Checke
     columns,
     events: events.map(([time, user, action, count, detail]) => ({ time, user, action, count, detail })),
   };
+}
+
+/** The body with other times. A whole event is left out if `retime` gives it none. */
+export function retimeBody(
+  body: string,
+  retime: (time: number) => number | undefined,
+  onLeftOut: (time: number, count: number) => void,
+): string {
+  const { columns, events }: BatchBody = JSON.parse(body);
+  for (const column of columns) column[0] = retime(column[0]) ?? column[0];
+  const kept = events.filter((event) => {
+    const time = retime(event[0]);
+    if (time === undefined) onLeftOut(event[0], event[3]);
+    else event[0] = time;
+    return time !== undefined;
+  });
+  return JSON.stringify({ columns, events: kept });
 }
 
 /** Adds up the batches' contents, and keeps whole only the events that are watched. */

@@ -26,16 +26,19 @@ export interface CheckedEvent {
 export const MAX_LENGTHS = { user: 1024, action: 8192, detail: 16_384 };
 /** Room for a clock that runs fast. */
 export const MAX_FUTURE_MS = 5 * 60_000;
+/** How far off a clock is supposed to be at most, where it cannot be compared: a wrong zone and a wrong day. */
+export const MAX_SKEW_MS = 48 * 3_600_000;
 
-/** The one check of an event, wherever it comes from. Throws UsageError. */
+/** The one check of an event, wherever it comes from. `now` is the server's time. Throws UsageError. */
 export function checkEvent(
   user: unknown,
   action: unknown,
   { time, count, detail }: { [Key in keyof EventOptions]?: unknown },
   now: number,
+  senderNow = now,
 ): CheckedEvent {
   return {
-    time: time == null ? now : checkTime(time, now),
+    time: time == null ? now : checkTime(time, now, senderNow),
     user: checkName('user', user),
     action: checkName('action', action),
     count: count == null ? 1 : checkCount(count),
@@ -61,15 +64,32 @@ function checkCount(count: unknown): number {
   throw new UsageError(`The count must be a whole number from 0 to 2^53 - 1, not ${describe(count)}.`);
 }
 
-function checkTime(value: unknown, now: number): number {
-  const time = toTimestamp(value) ?? Number.NaN;
-  if (time >= EARLIEST_TIME && time <= now + MAX_FUTURE_MS) return time;
-  const problem = Number.isNaN(time)
-    ? 'is not a Date, a Unix time, or text that can mean only one time, like 2027-01-02T15:04:05Z'
-    : time < EARLIEST_TIME
-      ? 'is before March 1973. Give Unix seconds or milliseconds'
-      : `is more than ${MAX_FUTURE_MS / 60_000} minutes in the future. Check the clock and the time zone`;
-  throw new UsageError(`The time ${describe(value)} ${problem}.`);
+/**
+ * When to count an event whose time was given. One that is in the future only because the sender's clock is fast is
+ * counted now. One that is in the future by both clocks is a mistake, and has no place.
+ */
+export function placeTime(time: number, now: number, senderNow: number): number | undefined {
+  if (time <= now + MAX_FUTURE_MS) return time;
+  return time <= senderNow + MAX_FUTURE_MS ? now : undefined;
+}
+
+function checkTime(value: unknown, now: number, senderNow: number): number {
+  const time = toTimestamp(value);
+  if (time === undefined)
+    throw new UsageError(
+      `The time ${describe(value)} is not a Date, a Unix time, or text that can mean only one time, like 2027-01-02T15:04:05Z.`,
+    );
+  if (time < EARLIEST_TIME)
+    throw new UsageError(
+      `The time ${describe(value)} is before March 1973. Give Unix seconds or milliseconds.`,
+    );
+  const placed = placeTime(time, now, senderNow);
+  if (placed === undefined) throw new UsageError(futureProblem(value));
+  return placed;
+}
+
+export function futureProblem(time: unknown): string {
+  return `The time ${describe(time)} is more than ${MAX_FUTURE_MS / 60_000} minutes in the future. Check the clock and the time zone.`;
 }
 
 function describe(value: unknown): string {

@@ -1,5 +1,7 @@
 import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
 import helmet from '@fastify/helmet';
+import fastifyStatic from '@fastify/static';
 import swagger from '@fastify/swagger';
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import { jsonSchemaTransform, validatorCompiler } from 'fastify-type-provider-zod';
@@ -10,13 +12,15 @@ import type { Guards } from './http/access.js';
 import { HttpError, toHttpError } from './http/http-error.js';
 import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
 import { addCounterRoutes } from './routes/counters.js';
-import { addDashboard } from './routes/dashboard.js';
 import { addJobRoutes } from './routes/jobs.js';
 import { addReportRoutes } from './routes/reports.js';
 import { refusals, type ServerInfo, serverInfo } from './routes/schemas.js';
 import { addSendRoutes } from './routes/send.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
+
+/** Built from web/. The path holds from both src/ and dist/. */
+const DASHBOARD = fileURLToPath(new URL('../../dist/web/', import.meta.url));
 
 const BROWSER_RULES = {
   contentSecurityPolicy: {
@@ -88,7 +92,7 @@ export async function createApp(
 
   await app.register(async (sending) => {
     sending.addHook('onRequest', guards.send);
-    addSendRoutes(sending, backends.intake);
+    addSendRoutes(sending, backends.relay);
   });
 
   await app.register(async (aws) => addAwsRoutes(aws, settings, backends, log));
@@ -105,7 +109,7 @@ export async function createApp(
         (): ServerInfo => ({
           counters: settings.databaseUrl !== undefined,
           needsEventsToken: settings.readToken !== undefined,
-          sliceSeconds: (backends.intake.policy() ?? settings).sliceSeconds,
+          sliceSeconds: (backends.relay.policy() ?? settings).sliceSeconds,
         }),
       );
       addCounterRoutes(reading, backends.reporting);
@@ -114,6 +118,12 @@ export async function createApp(
     });
   });
   return app;
+}
+
+async function addDashboard(app: FastifyInstance): Promise<void> {
+  await app.register(fastifyStatic, { root: DASHBOARD, wildcard: false, cacheControl: false });
+  app.get('/inventory', { schema: { hide: true } }, (_, reply) => reply.sendFile('index.html'));
+  app.addHook('onSend', async (_, reply) => void reply.header('cache-control', 'private, no-cache'));
 }
 
 function refuse(

@@ -46,7 +46,7 @@ export async function startServer(
     if (statsdPort !== undefined)
       statsd = await listenForStatsd(
         { host, port: statsdPort, allow: statsdAllow },
-        backends.intake.logAt,
+        backends.relay.logAt,
         log,
       );
     await app.listen({ host, port });

@@ -14,6 +14,8 @@ const EPOCH_BYTES = 4_000_000;
 
 const SEND_DEADLINE_MS = 20_000;
 const POLICY_DEADLINE_MS = 5000;
+/** Keeps an intake that has no parcel yet from ending. Its first parcel ends the delay. */
+const START_DELAY_MS = 5000;
 
 export interface TemporalTransport extends Transport {
   /** Ends the calls that are under way, so that they do not keep the process alive. */
@@ -31,7 +33,8 @@ export function createTemporalTransport({ connectionOptions, namespace }: Tempor
   });
   const client = new Client({ connection, namespace });
   const producer = randomUUID();
-  let epoch = { number: 0, sends: 0, bytes: 0 };
+  let epoch = { workflowId: `intake/${producer}/0`, sends: 0, bytes: 0 };
+  let epochs = 0;
   const calls = new Set<AbortController>();
 
   async function call<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
@@ -49,6 +52,10 @@ export function createTemporalTransport({ connectionOptions, namespace }: Tempor
     }
   }
 
+  function beginEpoch(): void {
+    epoch = { workflowId: `intake/${producer}/${++epochs}`, sends: 0, bytes: 0 };
+  }
+
   function interrupt(): void {
     for (const controller of calls) controller.abort();
   }
@@ -56,11 +63,10 @@ export function createTemporalTransport({ connectionOptions, namespace }: Tempor
   return {
     async send(batches) {
       const parcel = await packParcel(batches);
-      if (epoch.sends >= EPOCH_SENDS || epoch.bytes >= EPOCH_BYTES)
-        epoch = { number: epoch.number + 1, sends: 0, bytes: 0 };
+      if (epoch.sends >= EPOCH_SENDS || epoch.bytes >= EPOCH_BYTES) beginEpoch();
       epoch.sends++;
       epoch.bytes += parcel.length;
-      const workflowId = `intake/${producer}/${epoch.number}`;
+      const { workflowId } = epoch;
       await call(SEND_DEADLINE_MS, () =>
         client.workflow.signalWithStart('intake', {
           workflowId,
@@ -71,6 +77,16 @@ export function createTemporalTransport({ connectionOptions, namespace }: Tempor
       );
     },
     fetchPolicy: () => call(POLICY_DEADLINE_MS, () => fetchPolicy(client)),
+    // No call of Temporal's tells the time, but a workflow knows when it started. This one takes the next parcels.
+    readClock() {
+      if (epoch.sends > 0) beginEpoch();
+      epoch.sends++;
+      const options = { workflowId: epoch.workflowId, taskQueue: COUNTERS_QUEUE, startDelay: START_DELAY_MS };
+      return call(SEND_DEADLINE_MS, async () => {
+        const intake = await client.workflow.start('intake', options);
+        return (await intake.describe()).startTime.getTime();
+      });
+    },
     interrupt,
     async close() {
       interrupt();

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
+import { gzipSync } from 'node:zlib';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ask, bearer, postEvents, serve, startLink, TOKENS } from './support.js';
 
@@ -154,6 +155,23 @@ test('bad requests are refused with their cause', async () => {
     expect(await ask(`${url}/v1/counts?${query}`)).toMatchObject({
       status: 400,
       text: expect.stringContaining(error),
+    });
+});
+
+test('the limit on a body holds for what it inflates to', async () => {
+  const url = await start();
+  const padded = (bytes: number) => gzipSync(`[${' '.repeat(bytes - 2)}]`);
+  for (const [body, encoding, status, text] of [
+    [padded(4 * 2 ** 20), 'GZIP', 200, 'accepted'],
+    [padded(4 * 2 ** 20 + 1), 'gzip', 413, 'at most 4 MiB'],
+    [Buffer.concat(new Array(900).fill(padded(4 * 2 ** 20))), 'gzip', 413, 'at most 4 MiB'],
+    [padded(100).subarray(0, -4), 'gzip', 400, 'not whole gzip'],
+    [padded(100), 'identity', 400, 'Content-Encoding: gzip'],
+    [padded(100), 'br', 415, 'Content-Encoding: gzip'],
+  ] as const)
+    expect(await postEvents(url, body, { 'content-encoding': encoding })).toMatchObject({
+      status,
+      text: expect.stringContaining(text),
     });
 });
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createContext, runInContext } from 'node:vm';
+import { gzipSync } from 'node:zlib';
 import { WorkflowClient } from '@temporalio/client';
 import { buildSync } from 'esbuild';
 import { execa } from 'execa';
@@ -234,6 +235,75 @@ test('the fetch client needs nothing of Node.js, and under Node.js delivers when
     execa(process.execPath, ['-e', script], { cwd: PROJECT, env: { STOCKTAKE_URL: server.url } }),
   ]);
   await expectCounts('anywhere', { edge: 1, script: 1 });
+});
+
+test.concurrent.each([
+  ['stocktake/client/http', 0.1],
+  ['stocktake/client', 30],
+  ['stocktake/client', -30],
+])("%s on a clock %d hours ahead counts at the server's time", async (entry, hours) => {
+  const action = `clock${hours}`;
+  const began = Date.now();
+  const script = `
+    const Real = Date;
+    globalThis.Date = class extends Real {
+      constructor(...args) { super(...(args.length ? args : [Date.now()])); }
+      static now() { return Real.now() + ${hours * 3_600_000}; }
+    };
+    const client = require('${entry}').createClient({ onError: ({ kind }) => console.log(kind) });
+    for (let n = 0; n < 1000; n++) client.log('ann', '${action}');
+    client.log('watched', '${action}');
+    client.log('dated', '${action}', { time: Real.now() });
+    client.log('future', '${action}', { time: Real.now() + 40 * 3_600_000 });`;
+  const options = { cwd: PROJECT, env: { STOCKTAKE_URL: server.url } };
+  expect((await execa(process.execPath, ['-e', script], options)).stdout).toBe('invalid');
+  await expectCounts(action, { ann: 1000, watched: 1, dated: 1 });
+  expect(await read(`/v1/counts?action=${action}&since=10m&until=now`)).toMatchObject([{ count: 1002 }]);
+  const [{ time }] = await read(`/v1/events?action=${action}`);
+  expect(Date.parse(time)).toSatisfy((at: number) => at > began - 60_000 && at < Date.now());
+});
+
+test('senders that do not correct their fast clocks lose nothing, gzipped and sent twice', async () => {
+  const fast = Date.now() + 30 * 3_600_000;
+  const headers = {
+    ...bearer(TOKENS.eventsToken),
+    'content-type': 'application/json',
+    'content-encoding': 'gzip',
+  };
+  // As the client of 0.1.0 sends it.
+  const body = { columns: [[fast, 'fast', ['ann'], [999]]], events: [[fast + 299_000, 'bob', 'fast', 1]] };
+  const batches = gzipSync(JSON.stringify([{ producer: crypto.randomUUID(), sequence: 0, body }]));
+  const events = gzipSync(JSON.stringify([{ user: 'eve', action: 'fast', time: fast * 1000 }]));
+  const dated = { ...headers, date: new Date(fast).toUTCString(), 'idempotency-key': 'fast' };
+  for (let n = 0; n < 2; n++) {
+    expect((await ask(`${server.url}/v1/batches`, { method: 'POST', headers, body: batches })).status).toBe(
+      204,
+    );
+    expect((await postEvents(server.url, events, dated)).status).toBe(200);
+  }
+  await expectExactly(server.url, 'fast', { ann: 999, bob: 1, eve: 1 });
+  expect(await read('/v1/counts?action=fast&since=now')).toMatchObject([{ count: 0 }]);
+});
+
+test('the fetch client reads counts with the read token', async () => {
+  const client = createClient({ url: server.url });
+  const sender = createClient({ url: server.url, readToken: TOKENS.eventsToken });
+  onTestFinished(() => Promise.all([client.close(), sender.close()]));
+  const action = 'a&b =+';
+  client.log(42, action, { time: '1 Dec 2020 10:00' });
+  await client.flush();
+  const query = {
+    action,
+    user: 42,
+    by: ['user', 'action'],
+    since: 0,
+    until: new Date('2021-01-01'),
+  } as const;
+  await eventually(async () =>
+    expect(await client.counts(query)).toEqual([{ user: '42', action, count: 1, users: 1 }]),
+  );
+  await expect(client.counts({ since: 'soon' })).rejects.toThrow('"soon" is not a time');
+  await expect(sender.counts()).rejects.toThrow(/401.*STOCKTAKE_READ_TOKEN/);
 });
 
 test('hot-shots is counted, in both of its tag formats and with sampling', async () => {

@@ -21,14 +21,19 @@ export class Accounts {
     this.#drops.reason = reason;
   }
 
-  /** Books a batch's events once its delivery has ended. Never rejects. */
-  async follow(delivered: Promise<void>, events: number): Promise<void> {
+  refuse(reason: string): void {
+    this.totals.invalid++;
+    this.#report(new CounterError('invalid', 1, `An event was not counted. ${reason}`));
+  }
+
+  /** Books the events that a batch holds when its delivery ends. Never rejects. */
+  async follow(delivered: Promise<void>, batch: { events: number }): Promise<void> {
     try {
       await delivered;
-      this.totals.delivered += events;
+      this.totals.delivered += batch.events;
     } catch (error) {
-      this.#drops.sealed += events;
-      this.drop(events, messageOf(error));
+      this.#drops.sealed += batch.events;
+      this.drop(batch.events, messageOf(error));
     }
   }
 

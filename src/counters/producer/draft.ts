@@ -3,6 +3,7 @@ import type { CheckedEvent } from '../event.js';
 import type { Policy } from '../policy.js';
 import { sliceOf } from '../slices.js';
 import { Tally } from '../tally.js';
+import { steadyNow } from './clock.js';
 
 /** Until the watchlist is known, this many events are sent whole, for the workers to filter. */
 const UNFILTERED_EVENTS = 10_000;
@@ -40,6 +41,10 @@ export class Sorter {
 export class Draft implements Counts {
   readonly tally = new Tally();
   readonly events: CheckedEvent[] = [];
+  /** When its first event was added, as `steadyNow`. */
+  openedAt = 0;
+  /** The latest time of any event. */
+  latest = 0;
   #eventBytes = 0;
 
   /** An estimate of the memory held. */
@@ -61,9 +66,16 @@ export class Draft implements Counts {
   }
 
   /** Without `mayGrow`, returns false instead of taking more memory. */
-  add({ time, user, action, count, detail }: CheckedEvent, sorter: Sorter, mayGrow: boolean): boolean {
+  add(
+    { time, user, action, count, detail }: CheckedEvent,
+    sorter: Sorter,
+    mayGrow: boolean,
+    keepWhole = false,
+  ): boolean {
     if (count === 0) return true;
-    if (!sorter.keepsWhole(user, action)) {
+    if (this.latest === 0) this.openedAt = steadyNow();
+    if (time > this.latest) this.latest = time;
+    if (!keepWhole && !sorter.keepsWhole(user, action)) {
       const slice = sliceOf(time, sorter.sliceSeconds);
       if (!mayGrow) return this.tally.increase(slice, user, action, count);
       this.tally.add(slice, user, action, count);

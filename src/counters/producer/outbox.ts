@@ -1,10 +1,12 @@
 import { PermanentError } from '../../base/errors.js';
 import type { Batch } from '../batch.js';
+import type { ServerClock } from './clock.js';
 import { inBackground } from './timers.js';
 import type { Transport } from './transport.js';
 
 interface Entry {
   batch: Batch;
+  finish?: (body: string) => string;
   settle(error?: Error): void;
 }
 
@@ -23,19 +25,24 @@ export class Outbox {
   /** Why the last send failed, until one succeeds. */
   failure: unknown;
   readonly #transport: Transport;
+  readonly #clock: ServerClock;
   readonly #onOutage: (error: unknown) => void;
   readonly #waiting: Entry[] = [];
   #senders = 0;
   #stopped: Error | undefined;
 
   /** `onOutage` hears of the first of each run of failures. */
-  constructor(transport: Transport, onOutage: (error: unknown) => void) {
+  constructor(transport: Transport, clock: ServerClock, onOutage: (error: unknown) => void) {
     this.#transport = transport;
+    this.#clock = clock;
     this.#onOutage = onOutage;
   }
 
-  /** Resolves when the batch is durable. Rejects only if it was refused for good, or the outbox has stopped. */
-  deliver(batch: Batch): Promise<void> {
+  /**
+   * Resolves when the batch is durable. Rejects only if it was refused for good, or the outbox has stopped.
+   * `finish` may change the body once, after the clock has been checked and before the batch is first sent.
+   */
+  deliver(batch: Batch, finish?: Entry['finish']): Promise<void> {
     const bytes = batch.body.length + BATCH_OVERHEAD;
     this.bytes += bytes;
     return new Promise((resolve, reject) => {
@@ -44,7 +51,7 @@ export class Outbox {
         if (error) reject(error);
         else resolve();
       };
-      this.#waiting.push({ batch, settle });
+      this.#waiting.push({ batch, finish, settle });
       if (this.#senders < SENDS_IN_FLIGHT) void this.#sendAll();
     });
   }
@@ -64,15 +71,23 @@ export class Outbox {
         return index > 0 && length > SEND_LENGTH;
       });
       const entries = this.#waiting.splice(0, beyond === -1 ? Infinity : beyond);
-      const error = await this.#send(entries.map(({ batch }) => batch));
+      const error = await this.#send(entries);
       for (const entry of entries) entry.settle(error);
     }
     this.#senders--;
   }
 
-  async #send(batches: Batch[]): Promise<Error | undefined> {
+  async #send(entries: Entry[]): Promise<Error | undefined> {
+    let batches: Batch[] | undefined;
     for (let delay = FIRST_RETRY_MS; !this.#stopped; delay = Math.min(2 * delay, LONGEST_RETRY_MS)) {
       try {
+        if (!batches) {
+          await this.#clock.check();
+          if (this.#stopped) break;
+          batches = entries.map(({ batch, finish }) =>
+            finish ? { ...batch, body: finish(batch.body) } : batch,
+          );
+        }
         await this.#transport.send(batches);
         this.failure = undefined;
         return undefined;

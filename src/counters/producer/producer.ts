@@ -1,10 +1,18 @@
 // Adding up, batching and retrying. Nothing here or below it knows of Temporal or needs Node.js.
 
 import { messageOf, UsageError } from '../../base/errors.js';
-import { type Batch, type Counts, encodeBodies } from '../batch.js';
-import { checkEvent, type EventOptions, type Name } from '../event.js';
+import { type Batch, type Counts, encodeBodies, retimeBody } from '../batch.js';
+import {
+  checkEvent,
+  type EventOptions,
+  futureProblem,
+  MAX_FUTURE_MS,
+  MAX_SKEW_MS,
+  type Name,
+} from '../event.js';
 import type { Policy } from '../policy.js';
 import { Accounts } from './accounts.js';
+import { type Correction, ServerClock, steadyNow } from './clock.js';
 import { Draft, Sorter } from './draft.js';
 import { Outbox } from './outbox.js';
 import { CounterError, createReporter } from './problems.js';
@@ -45,7 +53,8 @@ export function createProducer(
   const accounts = new Accounts(report);
   const { totals } = accounts;
   const sorter = new Sorter(sliceSeconds);
-  const outbox = new Outbox(transport, (error) =>
+  const clock = new ServerClock(transport.readClock);
+  const outbox = new Outbox(transport, clock, (error) =>
     report(
       new CounterError(
         'undelivered',
@@ -54,7 +63,10 @@ export function createProducer(
       ),
     ),
   );
-  let draft = new Draft();
+  // A wrong clock moves the events that it stamped, and not those whose time the app gave, so they are kept apart.
+  let [stamped, given] = [new Draft(), new Draft()];
+  /** The offset by which the draft's events are stamped. The clock may have learnt a better one since. */
+  let offset = 0;
   let sequence = 0;
   let policy: Policy | undefined;
   let closed = false;
@@ -63,54 +75,79 @@ export function createProducer(
   let encoding: Promise<unknown> = Promise.resolve();
   let delivery: Promise<unknown> = Promise.resolve();
 
-  const bufferedBytes = (): number => draft.bytes + sealedBytes + outbox.bytes;
+  const bufferedBytes = (): number => stamped.bytes + given.bytes + sealedBytes + outbox.bytes;
 
   function logAt(now: number, user: Name, action: Name, extra?: string | EventOptions): void {
     const isPlain = extra === undefined && typeof user === 'string' && typeof action === 'string';
-    if (isPlain && !closed && draft.repeat(now, user, action, sorter)) totals.logged++;
+    if (isPlain && !closed && stamped.repeat(now + offset, user, action, sorter)) totals.logged++;
     else checkAndAdd(now, user, action, extra);
   }
 
   function checkAndAdd(now: number, user: Name, action: Name, extra?: string | EventOptions): void {
     try {
       const eventOptions = extra == null ? NO_OPTIONS : typeof extra === 'object' ? extra : { detail: extra };
-      const event = checkEvent(user, action, eventOptions, now);
+      const draft = (eventOptions as EventOptions).time == null ? stamped : given;
+      const serverNow = now + (draft === given ? clock.offset : offset);
+      // Until the clocks have been compared, a time that seems to be in the future may be right.
+      const benefit = draft === given && !clock.isKnown ? MAX_SKEW_MS : 0;
+      const event = checkEvent(user, action, eventOptions, serverNow + benefit, now);
+      const mayBeRefused = event.time > serverNow + MAX_FUTURE_MS;
       totals.logged += event.count;
       if (closed) {
         accounts.drop(event.count, 'log() was called after close().');
         accounts.reportDrops();
-      } else if (!draft.add(event, sorter, bufferedBytes() < maxBufferBytes)) {
+      } else if (!draft.add(event, sorter, bufferedBytes() < maxBufferBytes, mayBeRefused)) {
         accounts.drop(event.count, 'The buffer is full (maxBufferBytes).');
       } else if (draft.isLarge || draft.bytes >= maxBufferBytes / 4) {
         seal();
       }
     } catch (error) {
-      totals.invalid++;
-      const reason = error instanceof UsageError ? error.message : 'Its options could not be read.';
-      report(new CounterError('invalid', 1, `An event was not counted. ${reason}`));
+      accounts.refuse(error instanceof UsageError ? error.message : 'Its options could not be read.');
     }
   }
 
-  /** Starts a new draft, and turns the last into batches, one in each turn of the event loop. */
+  /** Starts new drafts, and has the last ones delivered. */
   function seal(): void {
-    const sealed = draft;
-    if (sealed.bytes === 0) return;
-    draft = new Draft();
-    sealedBytes += sealed.bytes;
+    const stamp = { offset, from: stamped.openedAt, to: steadyNow() };
+    const { latest } = given;
+    deliverDraft(stamped, () => clock.correctStamped(stamp));
+    deliverDraft(given, () => clock.correctGiven(latest));
+    [stamped, given, offset] = [new Draft(), new Draft(), clock.offset];
+  }
+
+  /** Turns it into batches, one in each turn of the event loop. */
+  function deliverDraft(draft: Draft, correction: () => Correction | undefined): void {
+    if (draft.bytes === 0) return;
+    sealedBytes += draft.bytes;
     const encoded = encoding.then(async () => {
       const deliveries: Promise<void>[] = [];
-      for (const { body, events } of encodeBodies(sealed)) {
+      for (const { body, events } of encodeBodies(draft)) {
         if (deliveries.length > 0) await new Promise((resolve) => setTimeout(resolve));
-        deliveries.push(
-          accounts.follow(outbox.deliver({ producer: id, sequence: sequence++, body }), events),
-        );
+        deliveries.push(deliverBatch(body, { events }, correction));
       }
-      sealedBytes -= sealed.bytes;
+      sealedBytes -= draft.bytes;
       return deliveries;
     });
     encoding = encoded;
     const earlier = delivery;
     delivery = encoded.then((deliveries) => Promise.all(deliveries)).then(() => earlier);
+  }
+
+  function deliverBatch(
+    body: string,
+    held: { events: number },
+    correction: () => Correction | undefined,
+  ): Promise<void> {
+    const refuse = (time: number, count: number): void => {
+      held.events -= count;
+      totals.logged -= count;
+      accounts.refuse(futureProblem(new Date(time)));
+    };
+    const delivered = outbox.deliver({ producer: id, sequence: sequence++, body }, (unfinished) => {
+      const retime = correction();
+      return retime ? retimeBody(unfinished, retime, refuse) : unfinished;
+    });
+    return accounts.follow(delivered, held);
   }
 
   function timeoutError(events: number, timeoutMs: number): CounterError {
@@ -141,7 +178,7 @@ export function createProducer(
       throw new CounterError('overloaded', events, 'The buffer is full (maxBufferBytes). Try again later.');
     totals.logged += events;
     const delivered = outbox.deliver({ ...(identity ?? { producer: id, sequence: sequence++ }), body });
-    const [earlier, settled] = [delivery, accounts.follow(delivered, events)];
+    const [earlier, settled] = [delivery, accounts.follow(delivered, encoded)];
     delivery = settled.then(() => earlier);
     if (!(await isDoneWithin(timeoutMs, settled))) throw timeoutError(events, timeoutMs);
     await delivered;

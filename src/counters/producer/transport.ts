@@ -7,4 +7,6 @@ export interface Transport {
   send(batches: Batch[]): Promise<void>;
   /** Undefined if there is none yet. */
   fetchPolicy(): Promise<Policy | undefined>;
+  /** The server's time, or undefined if it does not tell. Nothing is sent while this fails. */
+  readClock?(): Promise<number | undefined>;
 }

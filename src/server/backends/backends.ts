@@ -5,11 +5,11 @@ import type { Reporting } from '../../client/reporting-types.js';
 import type { Settings } from '../../settings/settings.js';
 import { loadTemporalConfig } from '../../temporal/config.js';
 import { connectTemporal } from '../../temporal/connect.js';
-import { type Intake, openIntake } from './intake.js';
+import { openRelay, type Relay } from './relay.js';
 
 /** Each connects when it is first needed, so the server starts, and serves what it can, while one is down. */
 export interface Backends {
-  intake: Intake;
+  relay: Relay;
   reporting(): Promise<Reporting>;
   withTemporal<T>(work: (client: Client) => Promise<T>): Promise<T>;
   /** Rejects if events had to be left undelivered. */
@@ -21,7 +21,7 @@ const TEMPORAL_LIMIT_MS = 50_000;
 
 export function openBackends(settings: Settings, maxBufferBytes: number, log: Logger): Backends {
   const config = loadTemporalConfig();
-  const intake = openIntake({ temporal: config, sliceSeconds: settings.sliceSeconds, maxBufferBytes, log });
+  const relay = openRelay({ temporal: config, sliceSeconds: settings.sliceSeconds, maxBufferBytes, log });
   const reporting = onDemand(
     async () => (await import('../../client/reporting.js')).openReporting(settings, config, QUERY_LIMITS),
     (opened) => opened.close(),
@@ -31,12 +31,12 @@ export function openBackends(settings: Settings, maxBufferBytes: number, log: Lo
     (client) => client.connection.close(),
   );
   return {
-    intake,
+    relay,
     reporting: reporting.get,
     async withTemporal(work) {
       const client = await temporal.get();
       return client.withDeadline(Date.now() + TEMPORAL_LIMIT_MS, () => work(client));
     },
-    close: () => intake.close().finally(() => Promise.allSettled([reporting.close(), temporal.close()])),
+    close: () => relay.close().finally(() => Promise.allSettled([reporting.close(), temporal.close()])),
   };
 }

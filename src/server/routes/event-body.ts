@@ -2,8 +2,9 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../../base/errors.js';
+import { EARLIEST_TIME, toTimestamp } from '../../base/timestamps.js';
 import { type CheckedEvent, checkEvent } from '../../counters/event.js';
-import type { Submission } from '../backends/intake.js';
+import type { Submission } from '../backends/relay.js';
 import { HttpError } from '../http/http-error.js';
 
 export const MAX_EVENTS = 100_000;
@@ -15,7 +16,10 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** The values of a JSON array or of JSON Lines, or the one value that there is. */
 export function parseValues(bytes: Buffer): unknown[] {
-  const text = attempt(() => utf8.decode(bytes), 'The body is not UTF-8.');
+  const text = attempt(
+    () => utf8.decode(bytes),
+    'The body is not UTF-8. If it is gzipped, send "Content-Encoding: gzip".',
+  );
   if (/^\s*\[/.test(text)) return attempt(() => JSON.parse(text), 'The body is not a valid JSON array.');
   const lines = text.split('\n', 2 * MAX_EVENTS + 2);
   if (lines.length > 2 * MAX_EVENTS + 1) throw tooManyEvents();
@@ -33,13 +37,13 @@ export function parseValues(bytes: Buffer): unknown[] {
 }
 
 /** Throws at the first bad one, with its position. */
-export function checkEvents(values: unknown[]): CheckedEvent[] {
+export function checkEvents(values: unknown[], senderNow?: number): CheckedEvent[] {
   if (values.length > MAX_EVENTS) throw tooManyEvents();
   const now = Date.now();
   return values.map((value, index) => {
     try {
       const fields = fieldsOf(value);
-      return checkEvent(fields.user, fields.action, fields, now);
+      return checkEvent(fields.user, fields.action, fields, now, senderNow);
     } catch (error) {
       throw refusal(`Event ${index + 1}: ${messageOf(error)}`, { position: index + 1 });
     }
@@ -51,9 +55,10 @@ export function checkEvents(values: unknown[]): CheckedEvent[] {
  * been used before would be acknowledged and never counted.
  */
 export function identityOf(key: string, values: unknown[], events: CheckedEvent[]): Submission['identity'] {
-  const rows = events.map(({ time, user, action, count, detail }, index) => {
-    const isDated = (values[index] as Fields).time != null;
-    return [user, action, count, detail, isDated && time];
+  const rows = events.map(({ user, action, count, detail }, index) => {
+    // The time that was given, since the one at which it is counted may differ on a retry.
+    const given = toTimestamp((values[index] as Fields).time) ?? false;
+    return [user, action, count, detail, given];
   });
   const digest = createHash('sha256')
     .update(JSON.stringify([key, rows]))
@@ -71,19 +76,32 @@ const sealedBatch = z.object({
   }),
 });
 
-/** What `stocktake/client/http` sends. It is checked like any other events, since workers trust a batch. */
+/**
+ * What `stocktake/client/http` sends. It is checked like any other events, since workers trust a batch. But a client
+ * refuses bad times itself, so an impossible one comes from a wrong clock, and is replaced by the server's time.
+ */
 export function checkBatches(values: unknown[]): Submission[] {
   if (values.length > MAX_EVENTS || !values.every((value) => sealedBatch.safeParse(value).success))
     throw refusal('These are not batches of this version of stocktake/client/http.');
+  const check = (rows: Fields[]): CheckedEvent[] => checkEvents(rows, Infinity);
+  const dateOf = (time: unknown): Date | undefined =>
+    typeof time === 'number' && time >= EARLIEST_TIME ? new Date(time) : undefined;
   return (values as z.output<typeof sealedBatch>[]).map(({ producer, sequence, body }) => ({
     identity: { producer: `http:${producer}`, sequence },
-    totals: checkEvents(
-      body.columns.flatMap(([time, action, users, counts]) =>
-        users.map((user, index) => ({ time, user, action, count: counts[index] })),
-      ),
+    totals: check(
+      body.columns.flatMap(([time, action, users, counts]) => {
+        const date = dateOf(time);
+        return users.map((user, index) => ({ time: date, user, action, count: counts[index] }));
+      }),
     ),
-    events: checkEvents(
-      body.events.map(([time, user, action, count, detail]) => ({ time, user, action, count, detail })),
+    events: check(
+      body.events.map(([time, user, action, count, detail]) => ({
+        time: dateOf(time),
+        user,
+        action,
+        count,
+        detail,
+      })),
     ),
   }));
 }

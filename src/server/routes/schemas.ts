@@ -15,7 +15,7 @@ export const eventList = z
       time: z
         .union([z.string(), z.number()])
         .optional()
-        .describe('Unix seconds or milliseconds, or ISO 8601. By default, now.'),
+        .describe('Unix time, from seconds to nanoseconds, or text such as ISO 8601. By default, now.'),
       count: z.int().min(0).optional().describe('By default, 1.'),
       detail: z
         .string()
@@ -26,7 +26,11 @@ export const eventList = z
   )
   .max(MAX_EVENTS);
 
-export const idempotencyHeader = z.object({
+export const eventHeaders = z.object({
+  date: z
+    .string()
+    .optional()
+    .describe("The sender's time. If its clock is fast, events that it dates are counted now."),
   'idempotency-key': z
     .string()
     .min(1)

@@ -1,26 +1,30 @@
 import { finished } from 'node:stream';
+import { gunzipSync } from 'node:zlib';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import type { Intake } from '../backends/intake.js';
+import { parseTimestamp } from '../../base/timestamps.js';
+import type { Relay } from '../backends/relay.js';
 import { HttpError } from '../http/http-error.js';
 import { checkBatches, checkEvents, identityOf, parseValues } from './event-body.js';
-import { accepted, eventList, idempotencyHeader, refusals } from './schemas.js';
+import { accepted, eventHeaders, eventList, refusals } from './schemas.js';
 
-const MAX_BODY_MIB = 4;
+const MAX_BODY_BYTES = 4 * 2 ** 20;
+const GZIP = /^(x-)?gzip$/i;
 /** A page of another site can send none of these without asking first, and it is never told yes. */
 const JSON_TYPES = /^application\/(x-)?(json|ndjson|jsonl|jsonlines|json-lines)\s*(;|$)/i;
 
 /** What the events token may do. */
-export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
+export function addSendRoutes(app: FastifyInstance, relay: Relay): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser(JSON_TYPES, { parseAs: 'buffer' }, (_, bytes, done) => done(null, bytes));
   async function preValidation(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const bytes = request.body as Buffer;
-    finished(reply.raw, intake.hold(bytes.length));
+    const sent = request.body as Buffer;
+    const bytes = GZIP.test(request.headers['content-encoding'] ?? '') ? inflate(sent) : sent;
+    finished(reply.raw, relay.hold(bytes.length));
     request.body = parseValues(bytes);
   }
-  const options = { bodyLimit: MAX_BODY_MIB * 2 ** 20, onRequest: checkHeaders, preValidation };
+  const options = { bodyLimit: MAX_BODY_BYTES, onRequest: checkHeaders, preValidation };
 
   app.withTypeProvider<ZodTypeProvider>().post(
     '/v1/events',
@@ -31,10 +35,11 @@ export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
         route.httpPart === 'body' ? () => true : (app.validatorCompiler?.(route) as () => true),
       schema: {
         summary: 'Count events',
-        description: 'All of them are counted, or none. The body is a JSON array or JSON Lines.',
+        description:
+          'All of them are counted, or none. The body is a JSON array or JSON Lines, and may be gzipped.',
         security: [{ eventsToken: [] }],
         consumes: ['application/json', 'application/x-ndjson'],
-        headers: idempotencyHeader,
+        headers: eventHeaders,
         querystring: z.strictObject({
           wait: z.enum(['true', 'false']).optional().describe('With false, the answer comes at once.'),
         }),
@@ -46,11 +51,11 @@ export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
         },
       },
     },
-    async ({ body, query, headers: { 'idempotency-key': key } }, reply) => {
-      const events = checkEvents(body);
+    async ({ body, query, headers: { 'idempotency-key': key, date } }, reply) => {
+      const events = checkEvents(body, date ? parseTimestamp(date) : undefined);
       const wait = query.wait !== 'false';
-      intake.admit(wait);
-      const durable = intake.submit({ events, identity: key ? identityOf(key, body, events) : undefined });
+      relay.admit(wait);
+      const durable = relay.submit({ events, identity: key ? identityOf(key, body, events) : undefined });
       if (wait) await durable;
       // Events that are too large are refused before the next tick. Any other failure is retried.
       else await Promise.race([durable, new Promise(setImmediate)]);
@@ -64,17 +69,39 @@ export function addSendRoutes(app: FastifyInstance, intake: Intake): void {
     { ...options, schema: { hide: true } },
     async ({ body }, reply) => {
       const batches = checkBatches(body);
-      intake.admit(true);
-      await Promise.all(batches.map(intake.submit));
+      relay.admit(true);
+      await Promise.all(batches.map(relay.submit));
       return reply.code(204).send();
     },
   );
-  app.get('/v1/policy', { schema: { hide: true } }, async () => ({ policy: intake.policy() }));
+  app.get('/v1/policy', { schema: { hide: true } }, async (_, reply) => {
+    reply.header('cache-control', 'no-store');
+    return { policy: relay.policy(), now: Date.now() };
+  });
 }
 
 async function checkHeaders({ headers }: FastifyRequest): Promise<void> {
   if (!JSON_TYPES.test(headers['content-type'] ?? ''))
     throw new HttpError(415, 'Send "Content-Type: application/json", or application/x-ndjson.');
-  if (Number(headers['content-length']) > MAX_BODY_MIB * 2 ** 20)
-    throw new HttpError(413, `A request holds at most ${MAX_BODY_MIB} MiB. Send fewer events at a time.`);
+  const encoding = headers['content-encoding'] || 'identity';
+  if (!GZIP.test(encoding) && !/^identity$/i.test(encoding))
+    throw new HttpError(415, 'Send the body as it is, or with "Content-Encoding: gzip".');
+  if (Number(headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
+}
+
+/** One body at a time, and no further than the limit, so that many small requests cannot fill the memory. */
+function inflate(bytes: Buffer): Buffer {
+  try {
+    return gunzipSync(bytes, { maxOutputLength: MAX_BODY_BYTES });
+  } catch (error) {
+    if (error instanceof RangeError) throw tooLarge();
+    throw new HttpError(400, 'The body is not whole gzip, as Content-Encoding says. Nothing was counted.');
+  }
+}
+
+function tooLarge(): HttpError {
+  return new HttpError(
+    413,
+    `A request holds at most ${MAX_BODY_BYTES / 2 ** 20} MiB, uncompressed. Send fewer events at a time.`,
+  );
 }

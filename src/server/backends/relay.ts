@@ -21,7 +21,7 @@ export interface Submission {
   totals?: CheckedEvent[];
 }
 
-export interface Intake {
+export interface Relay {
   logAt: Producer['logAt'];
   /** Books the memory of a request's body, and gives a function that frees it. Throws if there is no room. */
   hold(bytes: number): () => void;
@@ -34,7 +34,7 @@ export interface Intake {
   close(): Promise<void>;
 }
 
-export interface IntakeOptions {
+export interface RelayOptions {
   temporal: TemporalConfig;
   sliceSeconds: number;
   maxBufferBytes: number;
@@ -47,7 +47,7 @@ const FEW_EVENTS = 100;
 /** About how much more memory than its JSON a request takes while it waits. */
 const PARSED_GROWTH = 3;
 
-export function openIntake({ temporal, sliceSeconds, maxBufferBytes, log }: IntakeOptions): Intake {
+export function openRelay({ temporal, sliceSeconds, maxBufferBytes, log }: RelayOptions): Relay {
   const transport = createTemporalTransport(temporal);
   const sorter = new Sorter(sliceSeconds);
   let heldBytes = 0;
