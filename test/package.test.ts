@@ -1,9 +1,10 @@
 // The package as users get it. It runs after all other tests, because packing rebuilds dist.
-import { writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import manifest from '../package.json' with { type: 'json' };
 import {
   ensureDatabase,
   startPostgres,
@@ -12,6 +13,7 @@ import {
   stopTogether,
 } from '../src/local/index.js';
 import { startProcess } from '../src/local/process.js';
+import { serve } from './server/support.js';
 import { tempDir } from './support/command.js';
 import { isolatedEnv, PROJECT } from './support/environment.js';
 import { reservePort } from './support/ports.js';
@@ -54,6 +56,45 @@ async function packed() {
   const { stdout } = await execa('npm', ['pack', '--silent', '--pack-destination', folder], { cwd: PROJECT });
   return join(folder, stdout.split('\n').at(-1));
 }
+
+test.concurrent('stocktake-client is small, and needs Temporal only for its main entry', async () => {
+  const cwd = tempDir();
+  const run = (program, ...args) => execa(program, args, { cwd, env, extendEnv: false });
+  const install = (name) => run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', name);
+  const packing = ['run', '--silent', 'pack:client', '--', '--pack-destination', cwd, '--json'];
+  const [{ filename, unpackedSize }] = JSON.parse((await execa('npm', packing, { cwd: PROJECT })).stdout);
+  writeFileSync(join(cwd, 'package.json'), '{ "private": true }');
+  await install(`./${filename}`);
+  const installed = readdirSync(join(cwd, 'node_modules'), { withFileTypes: true });
+  expect(installed.filter((entry) => entry.isDirectory() && entry.name[0] !== '@')).toHaveLength(1);
+  expect(unpackedSize).toBeLessThan(700_000);
+
+  async function expectAppsToCount(entry, ...flags) {
+    for (const name of ['app.mts', 'app.cts'])
+      writeFileSync(join(cwd, name), APP.replace('stocktake/client', entry));
+    await run(
+      join(PROJECT, 'node_modules/.bin/tsc'),
+      '--strict',
+      '--module',
+      'node16',
+      ...flags,
+      'app.mts',
+      'app.cts',
+    );
+    for (const name of ['app.mjs', 'app.cjs'])
+      expect(await run(process.execPath, name)).toMatchObject({ stdout: '1', stderr: '' });
+  }
+
+  const server = await serve({ TEMPORAL_ADDRESS: env.TEMPORAL_ADDRESS });
+  env.STOCKTAKE_URL = server.url;
+  await expectAppsToCount('stocktake-client/http').finally(server.close);
+  for (const load of ['require', 'import'])
+    await expect(run(process.execPath, '-e', `${load}('stocktake-client')`)).rejects.toThrow(
+      'npm install @temporalio/client',
+    );
+  await install(`@temporalio/client@${manifest.dependencies['@temporalio/client']}`);
+  await expectAppsToCount('stocktake-client', '--skipLibCheck');
+});
 
 test.concurrent.each([
   ['npm pack', packed],

@@ -2,8 +2,11 @@
 // machine's zone or on today's date, and what could mean two times, such as 01/02/2027, is not read.
 import { DAY, fromWallTime, HOUR, parseOffset } from './zones.js';
 
-/** March 1973. From then to the year 5138, the size of a Unix time tells its unit. */
+/** March 1973. As seconds this is in the year 5138, so a smaller Unix time is in seconds. */
 export const EARLIEST_TIME = 1e11;
+
+/** 1982. As milliseconds this is past the year 9999, which programs use for no end at all. */
+const EARLIEST_MICROSECONDS = 4e14;
 
 const MAX_LENGTH = 100;
 const MONTHS = numbered(
@@ -47,7 +50,7 @@ const UNCLEAR_DIGITS = /^([23]\d[01]\d[0-3]\d[0-2]\d[0-5]\d|[1-3]\d[0-3]\d20\d\d
 /** Epoch milliseconds of a Unix time in seconds, milliseconds, microseconds or nanoseconds. */
 export function fromUnixTime(time: number): number {
   if (time < EARLIEST_TIME) return Math.floor(time * 1000);
-  if (time < EARLIEST_TIME * 1e3) return Math.floor(time);
+  if (time < EARLIEST_MICROSECONDS) return Math.floor(time);
   // A number holds nanoseconds only to the nearest 256, which can be just short of the millisecond meant.
   return Math.floor((time < EARLIEST_TIME * 1e6 ? time : Math.round(time / 1000)) / 1000);
 }

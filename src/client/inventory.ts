@@ -1,60 +1,75 @@
-// Loaded only when a client is first asked about inventory, so that an app which only counts stays light.
-
 import { onDemand } from '../base/on-demand.js';
-import { parseConfiguration } from '../inventory/job/configuration.js';
-import type { UsageQuery, UsageRecord } from '../inventory/job/summary.js';
+import type { Configuration } from '../inventory/job/configuration.js';
+import type { JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
 import type { TemporalConfig } from '../temporal/config.js';
-import {
-  deleteConfiguration,
-  getConfiguration,
-  listConfigurations,
-  putConfiguration,
-  triggerConfiguration,
-} from '../temporal/configurations.js';
-import { connectTemporal } from '../temporal/connect.js';
-import { listJobs, showJob } from '../temporal/jobs.js';
-import { missingRoles } from '../temporal/pollers.js';
-import { cancelJob, pauseJob, resumeJob, throttleJob } from '../temporal/steering.js';
-import type { Inventory } from './inventory-types.js';
+import type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
+import type { InventoryRole } from '../workflows/inventory/protocol.js';
+
+export type Inventory = Omit<ReturnType<typeof openInventory>, 'close'>;
+
+/** Jobs wait for as long as no worker has these roles. */
+type MissingRoles = { missingRoles: InventoryRole[] };
+
+// Each is loaded when it is first used, so that an app which only counts stays light.
+const jobs = () => import('../temporal/jobs.js');
+const steering = () => import('../temporal/steering.js');
+const configurations = () => import('../temporal/configurations.js');
 
 /** Connects on first use. Usage needs only the reporting database, and all the rest only Temporal. */
-export function openInventory(
-  databaseUrl?: string,
-  temporal?: TemporalConfig,
-): Inventory & { close(): Promise<void> } {
+export function openInventory(databaseUrl?: string, temporal?: TemporalConfig) {
   const { get: client, close } = onDemand(
-    () => connectTemporal(temporal),
+    async () => (await import('../temporal/connect.js')).connectTemporal(temporal),
     ({ connection }) => connection.close(),
   );
 
+  async function withMissingRoles<Result>(result: Result): Promise<Result & MissingRoles> {
+    const { missingRoles } = await import('../temporal/pollers.js');
+    return { ...result, missingRoles: await missingRoles(await client()) };
+  }
+
   return {
+    /** A `job` is an id as `list` gives it. */
     jobs: {
-      list: async (query) => listJobs(await client(), query),
-      show: async (job) => showJob(await client(), job),
-      pause: async (job) => pauseJob(await client(), job),
-      resume: async (job) => resumeJob(await client(), job),
-      throttle: async (job, rowsPerSecond) => throttleJob(await client(), job, rowsPerSecond),
-      async cancel(job) {
-        const { stoppedOn } = await cancelJob(await client(), job);
+      list: async (query?: JobsQuery): Promise<JobSummary[]> =>
+        (await jobs()).listJobs(await client(), query),
+      show: async (job: string): Promise<JobDetails> => (await jobs()).showJob(await client(), job),
+      pause: async (job: string): Promise<void> => (await steering()).pauseJob(await client(), job),
+      resume: async (job: string): Promise<void> => (await steering()).resumeJob(await client(), job),
+      /** `null` lifts the limit. */
+      throttle: async (job: string, rowsPerSecond: number | null): Promise<void> =>
+        (await steering()).throttleJob(await client(), job, rowsPerSecond),
+      async cancel(job: string): Promise<void> {
+        const { stoppedOn } = await (await steering()).cancelJob(await client(), job);
         if (stoppedOn)
           await (await import('../workers/one-shot/clear-stopped.js')).clearStoppedJob(job, stoppedOn);
       },
-      usage: (query) => readUsage(databaseUrl, query),
+      /** From the reporting database, the latest first. */
+      usage: (query?: UsageQuery): Promise<UsageRecord[]> => readUsage(databaseUrl, query),
     },
     configurations: {
-      async put(bucket, configuration) {
-        const { Id } = parseConfiguration(bucket, configuration);
+      /** Creates or replaces one. */
+      async put(bucket: string, configuration: Configuration): Promise<ConfigurationStatus & MissingRoles> {
+        const { Id } = (await import('../inventory/job/configuration.js')).parseConfiguration(
+          bucket,
+          configuration,
+        );
+        const { putConfiguration, getConfiguration } = await configurations();
         await putConfiguration(await client(), bucket, configuration);
-        const status = await getConfiguration(await client(), bucket, Id);
-        return { ...status, missingRoles: await missingRoles(await client()) };
+        return withMissingRoles(await getConfiguration(await client(), bucket, Id));
       },
-      get: async (bucket, id) => getConfiguration(await client(), bucket, id),
-      list: async (bucket) => listConfigurations(await client(), { bucket }),
-      delete: async (bucket, id) => deleteConfiguration(await client(), bucket, id),
-      async trigger(bucket, id) {
-        const triggered = await triggerConfiguration(await client(), bucket, id);
-        return { ...triggered, missingRoles: await missingRoles(await client()) };
-      },
+      get: async (bucket: string, id: string): Promise<ConfigurationStatus> =>
+        (await configurations()).getConfiguration(await client(), bucket, id),
+      /** Of one bucket, or of all. */
+      list: async (bucket?: string): Promise<ConfigurationStatus[]> =>
+        (await configurations()).listConfigurations(await client(), { bucket }),
+      delete: async (bucket: string, id: string): Promise<void> =>
+        (await configurations()).deleteConfiguration(await client(), bucket, id),
+      /** Runs it now, even if disabled. `started` is false if a run is in progress. */
+      trigger: async (
+        bucket: string,
+        id: string,
+      ): Promise<{ job: string; started: boolean } & MissingRoles> =>
+        withMissingRoles(await (await configurations()).triggerConfiguration(await client(), bucket, id)),
     },
     close,
   };

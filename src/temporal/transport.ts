@@ -2,9 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { messageOf } from '../base/errors.js';
 import { packParcel } from '../counters/parcel.js';
+import { deliverBeforeExit } from '../counters/producer/exit.js';
+import { createReporter } from '../counters/producer/problems.js';
+import { createProducer, type Producer } from '../counters/producer/producer.js';
 import type { Transport } from '../counters/producer/transport.js';
+import type { CounterOptions } from '../counters/producer/types.js';
 import { COUNTERS_QUEUE, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
-import type { TemporalConfig } from './config.js';
+import { loadTemporalConfig, type TemporalConfig } from './config.js';
 import { fetchPolicy } from './policy.js';
 
 // The sender has to bound a history: while the workers are down nothing else can, and Temporal terminates a
@@ -21,6 +25,29 @@ export interface TemporalTransport extends Transport {
   /** Ends the calls that are under way, so that they do not keep the process alive. */
   interrupt(): void;
   close(): Promise<void>;
+}
+
+/** An app's options, laid over what the TEMPORAL_* variables say. */
+export function temporalConfigWith(options: { namespace?: string } = {}): TemporalConfig {
+  const configured = loadTemporalConfig();
+  const { namespace = configured.namespace, ...connection } = options;
+  return { namespace, connectionOptions: { ...configured.connectionOptions, ...connection } };
+}
+
+/** An app's producer. It delivers before the process ends, and closes its connection when it is closed. */
+export function openTemporalProducer(temporal: TemporalConfig, options: CounterOptions): Producer {
+  const transport = createTemporalTransport(temporal);
+  const sliceSeconds = Math.floor(Number(process.env.STOCKTAKE_SLICE_SECONDS));
+  const producer = createProducer(transport, options, sliceSeconds > 0 ? sliceSeconds : undefined);
+  const forgetExit = deliverBeforeExit(producer, createReporter(options.onError), transport.interrupt);
+  return {
+    ...producer,
+    close: (limit) =>
+      producer.close(limit).finally(() => {
+        forgetExit();
+        return transport.close().catch(() => {});
+      }),
+  };
 }
 
 /** Sends batches as signals to this producer's intake workflows. It connects when first used. */

@@ -58,6 +58,7 @@ test('the size of a Unix time tells its unit', () => {
   const digits = ['1749456550.123', '1749456550123', '1749456550123456', '1749456550123000000'];
   for (const value of [...digits, ...digits.map(Number), 1749456550123999999n])
     expect(toTimestamp(value), `${value}`).toBe(1749456550123);
+  expect(toTimestamp(Date.UTC(9999, 11, 31))).toBe(Date.UTC(9999, 11, 31));
 });
 
 test.each([

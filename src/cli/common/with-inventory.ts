@@ -1,4 +1,4 @@
-import type { Inventory } from '../../client/inventory-types.js';
+import type { Inventory } from '../../client/inventory.js';
 
 export async function withInventory<T>(work: (inventory: Inventory) => Promise<T>): Promise<T> {
   const inventory = (await import('../../client/inventory.js')).openInventory();

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { PermanentError, UsageError } from '../../base/errors.js';
-import type { Inventory } from '../../client/inventory-types.js';
+import type { Inventory } from '../../client/inventory.js';
 import { jsonOption } from '../common/options.js';
 
 export interface JobChoice {

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { UsageError } from '../../base/errors.js';
-import type { Inventory } from '../../client/inventory-types.js';
+import type { Inventory } from '../../client/inventory.js';
 import { examples, positiveInteger } from '../common/options.js';
 import { formatCount, printable, printJson } from '../common/terminal.js';
 import { withInventory } from '../common/with-inventory.js';

@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Client } from '@temporalio/client';
 import { expect } from 'vitest';
-import type { Inventory } from '../../../src/client/inventory-types.js';
+import type { Inventory } from '../../../src/client/inventory.js';
 import type { Configuration } from '../../../src/inventory/job/configuration.js';
 import { eventually, listen } from '../../support/index.js';
 import { sql } from '../../support/sharded-store.js';

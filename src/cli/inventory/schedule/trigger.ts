@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { PermanentError } from '../../../base/errors.js';
-import type { Inventory } from '../../../client/inventory-types.js';
+import type { Inventory } from '../../../client/inventory.js';
 import type { JobDetails } from '../../../temporal/job-types.js';
 import { startProgress } from '../../common/progress.js';
 import { showStatus } from '../../common/progress-line.js';
