@@ -6,7 +6,7 @@ import { createHttpTransport } from '../counters/producer/http-transport.js';
 import { createReporter } from '../counters/producer/problems.js';
 import { createProducer } from '../counters/producer/producer.js';
 import type { Counter, CounterOptions } from '../counters/producer/types.js';
-import type { CountRow, CountsQuery } from '../counters/query/types.js';
+import { type Answer, type CountRow, type CountsQuery, markPartial } from '../counters/query/types.js';
 
 export type { EventOptions, Name } from '../counters/event.js';
 export { CounterError } from '../counters/producer/problems.js';
@@ -24,7 +24,7 @@ export interface HttpClientOptions extends CounterOptions {
 
 export interface HttpClient<Action extends string = string> extends Counter<Action> {
   /** Totals, distinct users, top N and time series. */
-  counts(query?: CountsQuery<Action>): Promise<CountRow<Action>[]>;
+  counts(query?: CountsQuery<Action>): Promise<Answer<CountRow<Action>>>;
 }
 
 /** Returns at once. In a serverless function, await `flush()` before the answer is sent. */
@@ -41,8 +41,11 @@ export function createClient<Action extends string = string>(
     log,
     flush,
     stats,
-    counts: async (query = {}) =>
-      (await transport.read(`v1/counts?${parametersOf(query)}`)) as CountRow<Action>[],
+    async counts(query = {}) {
+      const { answer, headers } = await transport.read(`v1/counts?${parametersOf(query)}`);
+      const rows = answer as CountRow<Action>[];
+      return headers.has('stocktake-partial') ? markPartial(rows) : rows;
+    },
     close: (limit) =>
       close(limit).finally(() => {
         forgetExit?.();

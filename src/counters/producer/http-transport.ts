@@ -5,7 +5,7 @@ import type { Transport } from './transport.js';
 
 export interface HttpTransport extends Transport {
   /** The JSON at a path of the server, asked for with the read token. */
-  read(path: string): Promise<unknown>;
+  read(path: string): Promise<{ answer: unknown; headers: Headers }>;
   /** Ends the requests that are under way, so that they do not keep the process alive. */
   interrupt(): void;
 }
@@ -23,7 +23,7 @@ export function createHttpTransport(base: URL, tokens: { events?: string; read?:
     token: string | undefined,
     limitMs: number,
     body?: string,
-  ): Promise<{ status: number; text: string }> {
+  ): Promise<{ status: number; headers: Headers; text: string }> {
     const controller = new AbortController();
     const timer = inBackground(setTimeout(() => controller.abort(), limitMs));
     requests.add(controller);
@@ -37,7 +37,7 @@ export function createHttpTransport(base: URL, tokens: { events?: string; read?:
         signal,
         redirect: 'manual',
       });
-      return { status: response.status, text: await response.text() };
+      return { status: response.status, headers: response.headers, text: await response.text() };
     } catch (error) {
       throw new Error(`${base}: ${messageOf((error as Error).cause ?? error)}`);
     } finally {
@@ -73,9 +73,9 @@ export function createHttpTransport(base: URL, tokens: { events?: string; read?:
       return parseAnswer<{ now?: number }>(text)?.now;
     },
     async read(path) {
-      const { status, text } = await request(path, tokens.read, LIMIT_MS);
+      const { status, headers, text } = await request(path, tokens.read, LIMIT_MS);
       const answer = status === 200 && parseAnswer(text);
-      if (answer) return answer;
+      if (answer) return { answer, headers };
       throw new (status === 400 ? UsageError : Error)(describe(status, text));
     },
     interrupt() {
