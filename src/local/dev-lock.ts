@@ -1,11 +1,8 @@
 import { mkdir, rm } from 'node:fs/promises';
-import { lock } from 'proper-lockfile';
 import { PermanentError } from '../base/errors.js';
 import { devPath, ENV_FILE, runningDevEnv } from './dev-state.js';
+import { takeLock } from './lock.js';
 import { writePrivateFile } from './secrets.js';
-
-/** How long the lock of a killed instance lasts. */
-const STALE_LOCK_MS = 4000;
 
 /** Makes this process the only `stocktake dev` of the data directory. Returns what gives that up. */
 export async function claimDevDirectory(dataDir: string): Promise<() => Promise<void>> {
@@ -14,19 +11,15 @@ export async function claimDevDirectory(dataDir: string): Promise<() => Promise<
   );
   if (await runningDevEnv(dataDir)) throw taken;
   await mkdir(devPath(dataDir), { recursive: true, mode: 0o700 });
-  const unlock = await lock(devPath(dataDir), {
-    lockfilePath: devPath(dataDir, 'lock'),
-    stale: STALE_LOCK_MS,
-    retries: { retries: STALE_LOCK_MS / 200 + 10, factor: 1, minTimeout: 200 },
-    // The lock lapses while a laptop sleeps. By then the check above keeps others out.
-    onCompromised: () => {},
-  }).catch((error) => Promise.reject(error.code === 'ELOCKED' ? taken : error));
+  // The lock lapses while a laptop sleeps. By then the check above keeps others out.
+  const unlock = await takeLock(devPath(dataDir, 'lock'));
+  if (!unlock) throw taken;
 
   const withdraw = (): Promise<void> => rm(devPath(dataDir, ENV_FILE), { force: true });
   await withdraw();
   await writePrivateFile(devPath(dataDir, 'pid'), String(process.pid));
   return async () => {
     await withdraw();
-    await unlock().catch(() => {});
+    await unlock();
   };
 }

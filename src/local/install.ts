@@ -1,6 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { messageOf, PermanentError } from '../base/errors.js';
 import type { InstallOptions } from './installers.js';
+import { takeLock } from './lock.js';
 import { cachePath, findProgram, type Program } from './programs.js';
 
 /** The path of a program, which is installed first if this machine lacks it. */
@@ -8,12 +9,10 @@ export async function ensureProgram(program: Program, options: InstallOptions = 
   const found = findProgram(program);
   if (found) return found;
   await mkdir(cachePath(), { recursive: true });
-  const { lock } = await import('proper-lockfile');
   // One lock for all programs, since package managers do not run side by side either.
-  const release = await lock(cachePath(), {
-    stale: 30_000,
-    retries: { retries: 7200, factor: 1, minTimeout: 250 },
-  });
+  const release = await takeLock(`${cachePath()}.lock`, { staleMs: 30_000, waitMs: 1_800_000 });
+  if (!release)
+    throw new PermanentError(`Another process has been installing into ${cachePath()} for half an hour.`);
   try {
     return findProgram(program) ?? (await install(program, options));
   } finally {

@@ -1,11 +1,11 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, PermanentError } from '../../base/errors.js';
+import { takeLock } from '../../local/lock.js';
 import { hasTemporalDatabase, startTemporal } from '../../local/temporal.js';
 import type { Settings } from '../../settings/settings.js';
 import { loadTemporalConfig, type TemporalConfig } from '../../temporal/config.js';
 import { dataFolder } from '../data-directory.js';
-import { takeLock } from './lock.js';
 
 /** What to do about an unfinished run of the same job. `auto` resumes it unless it is old. */
 export type Rerun = 'auto' | 'resume' | 'restart';
