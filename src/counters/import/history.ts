@@ -1,7 +1,7 @@
 // A file is known by its bytes, never by its name, so that it may be renamed, zipped or appended to.
 import { createHash } from 'node:crypto';
 import type { Transaction } from '../../database/pool.js';
-import { type LogFile, readBytes } from './log-file.js';
+import { type LogFile, readBytes } from '../../logs/log-file.js';
 
 export interface Fingerprint {
   digest: string;

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, PermanentError, UsageError } from '../../base/errors.js';
-import { checkZone } from '../../base/times.js';
+import { messageOf, PermanentError } from '../../base/errors.js';
 import { lock, type Transaction, transact } from '../../database/pool.js';
+import { findLogFile, type LogFile, readBytes } from '../../logs/log-file.js';
+import { checkLogOptions } from '../../logs/options.js';
 import { emptyCounts } from '../batch.js';
 import { commitStaged } from '../database/commit.js';
 import { type Counters, findRing } from '../database/counters.js';
@@ -13,7 +14,6 @@ import type { CheckedEvent } from '../event.js';
 import { sliceOf } from '../slices.js';
 import { type ReadOptions, readEvents } from './events.js';
 import { beginImport, endImport, recognize, unchanged } from './history.js';
-import { findLogFile, type LogFile, readBytes } from './log-file.js';
 import { findOverlap, RowHashes } from './overlap.js';
 import { retract } from './retract.js';
 
@@ -53,8 +53,7 @@ export async function importFiles(
   paths: string[],
   options: ImportOptions,
 ): Promise<ImportedFile[]> {
-  checkZone(options.tz);
-  checkEncoding(options.encoding);
+  checkLogOptions(options);
   const files = await Promise.all(paths.map(findLogFile));
   return transact(counters.pool, 'write', async (transaction) => {
     // Reading a large file takes long, and until the commit at the end it holds up only other imports.
@@ -161,14 +160,4 @@ async function lastEvent(
   let last: CheckedEvent | undefined;
   for await (const events of readEvents(readBytes(file, { limit }), options)) last = events.at(-1) ?? last;
   return last;
-}
-
-function checkEncoding(encoding: string): void {
-  try {
-    new TextDecoder(encoding);
-  } catch {
-    throw new UsageError(
-      `There is no encoding "${encoding}". Give one like utf-8, utf-16le or windows-1252.`,
-    );
-  }
 }

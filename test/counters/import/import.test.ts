@@ -167,7 +167,7 @@ test('a bad row is reported with its line, and nothing of any file is imported',
     await expect(load(store, `${start}${'1'.repeat(2 ** 20)}"}\n`)).rejects.toThrow(
       /line 2: The row passes 1 MiB/,
     );
-  await expect(load(store, 'when,who,what\n1,2,3')).rejects.toThrow(/header that names the columns/);
+  await expect(load(store, 'when,who,what\n1,2,3')).rejects.toThrow(/The columns are "when", "who", "what"/);
   await expect(load(store, Buffer.from(`${good}1704164645,Zoë,a,1`, 'latin1'))).rejects.toThrow(/--encoding/);
 
   const files = [writeTempFile('good.csv', good), writeTempFile('bad.jsonl', '\n{"time":')];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readEvents } from '../../../src/counters/import/events.js';
+import { readEvents } from '../../src/counters/import/events.js';
 
 const MIB = 2 ** 20;
 const CHUNK = 2 ** 16;
