@@ -1,14 +1,17 @@
 import type { Command } from 'commander';
 import type { ImportOptions } from '../../counters/import/import.js';
+import { addLogOptions } from '../common/log-options.js';
 import { examples, jsonOption } from '../common/options.js';
 import { printJson, printTable } from '../common/terminal.js';
 
 export function define(command: Command): void {
-  command
-    .argument('<file...>', 'with the columns time, user, action and optionally count and detail; may be .gz')
-    .option('--tz <zone>', 'the time zone of times that have no offset', 'UTC')
-    .option('--time-format <format>', 'for times that are not Unix or ISO 8601, such as "dd/MM/yyyy HH:mm"')
-    .option('--encoding <name>', 'such as windows-1252 or utf-16le', 'utf-8')
+  command.argument('<file...>', 'CSV, TSV, JSON Lines or an access log; may be gzipped; - is standard input');
+  addLogOptions(command, {
+    user: 'the column with the user',
+    action: 'the column with the action',
+    count: 'the column that says how many times it happened',
+    detail: 'the column with the detail, which is kept for watched users and actions',
+  })
     .option('--force', 'import a file that has rows of an imported one but is a different log')
     .addOption(jsonOption())
     .addHelpText(
@@ -16,6 +19,8 @@ export function define(command: Command): void {
       examples(
         'stocktake counters import actions.csv',
         'stocktake counters import logs/*.jsonl.gz --tz Asia/Tokyo',
+        'stocktake counters import /var/log/nginx/access.log*',
+        'stocktake counters import export.csv --user-column "User full name"',
       ),
     )
     .action(run);
