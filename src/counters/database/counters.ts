@@ -2,6 +2,7 @@ import { openDatabase } from '../../database/database.js';
 import type { Pool, Transaction } from '../../database/pool.js';
 import { parseServers } from '../ring/memcached.js';
 import type { Ring } from '../ring/ring.js';
+import { packOldCounts } from './old-counts.js';
 
 /** What one query of counts may cost, for a process that answers others' questions. */
 export interface QueryLimits {
@@ -28,7 +29,13 @@ export async function openCounters({
   memcached?: string;
   sliceSeconds: number;
 }): Promise<Counters> {
-  return { servers: parseServers(memcached), sliceSeconds, pool: await openDatabase(databaseUrl) };
+  const servers = parseServers(memcached);
+  const pool = await openDatabase(databaseUrl);
+  await packOldCounts(pool).catch(async (error) => {
+    await pool.end();
+    throw error;
+  });
+  return { servers, sliceSeconds, pool };
 }
 
 /** The ring as the workers last set it up. */

@@ -3,7 +3,10 @@ import type { Counters } from './counters.js';
 import { type Forgotten, hashSql } from './forgotten.js';
 import { dropForgottenRows } from './imported-rows.js';
 import { lockCounts } from './revision.js';
-import { SUBTRACT_FROM_ROLLUPS } from './rollups.js';
+import { addCells } from '../pages/add.js';
+import { Cells, DAY_SECONDS, periodStart } from '../pages/cells.js';
+import { readUser } from '../pages/user-pages.js';
+import { dropImportedCounts } from './imported-counts.js';
 import { toStored } from './stored-text.js';
 import { type PublishPolicy, withWatchlist } from './watchlist.js';
 
@@ -15,7 +18,6 @@ export function forgetUser(counters: Counters, user: Name, publish: PublishPolic
   const name = checkName('user', user);
   return withWatchlist(counters, publish, async (transaction, announce) => {
     const run = (sql: string) => transaction.query(sql, [toStored(name)]);
-    const ofUser = 'user_id = (SELECT id FROM users WHERE name = $1)';
     // The list comes first, so that no commit waits while Temporal is told of it.
     const watched = await run(`DELETE FROM watchlist WHERE kind = 'user' AND name = $1`);
     if (watched.rowCount) await announce();
@@ -23,12 +25,15 @@ export function forgetUser(counters: Counters, user: Name, publish: PublishPolic
     await run(`
       INSERT INTO forgotten VALUES (${hashSql('$1')}, clock_timestamp() + interval '${MAX_FUTURE_MS} ms')
       ON CONFLICT (name_hash) DO UPDATE SET until = excluded.until`);
-    const removed = await run(`
-      WITH cells AS (DELETE FROM slice_counts WHERE ${ofUser} RETURNING *), ${SUBTRACT_FROM_ROLLUPS}
-      SELECT coalesce(sum(count), 0) AS count FROM cells`);
-    const events = await run(`DELETE FROM watched_events WHERE ${ofUser}`);
-    await run('DELETE FROM users WHERE name = $1');
+    const { rows } = await run('DELETE FROM users WHERE name = $1 RETURNING id');
     await dropForgottenRows(transaction);
-    return { user: name, count: Number(removed.rows[0].count), events: events.rowCount ?? 0 };
+    if (rows.length === 0) return { user: name, count: 0, events: 0 };
+    const { id } = rows[0];
+    const cells = new Cells();
+    await readUser(transaction, id, (some) => cells.pushAll(some));
+    await addCells(transaction, cells.negated());
+    await dropImportedCounts(transaction, id, [...new Set(cells.times.map((time) => periodStart(time, DAY_SECONDS)))]);
+    const events = await transaction.query(`DELETE FROM watched_events WHERE user_id = ${id}`);
+    return { user: name, count: Number(cells.total()), events: events.rowCount ?? 0 };
   });
 }

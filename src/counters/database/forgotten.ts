@@ -10,11 +10,6 @@ export interface Forgotten {
 
 export const hashSql = (name: string): string => `sha256(convert_to(${name}, 'UTF8'))`;
 
-/** A condition that holds for events from before their user was forgotten. */
-export function isForgottenSql(name: string, time: string): string {
-  return `EXISTS (SELECT FROM forgotten WHERE name_hash = ${hashSql(name)} AND ${time} <= until)`;
-}
-
 /** The time up to which a user is forgotten, or null. */
 export function forgottenUntilSql(name: string): string {
   // Hashing is the cost, and most installations have forgotten nobody.

@@ -1,0 +1,119 @@
+import { numbersSql } from '../../database/literals.js';
+import type { Transaction } from '../../database/pool.js';
+import { ACTION_PAGES, ROLLUPS } from './action-pages.js';
+import { Cells, DAY_SECONDS, mergeCells, periodStart, sortCells } from './cells.js';
+import { type PageTable, RowWriter, readBytes } from './table.js';
+import { BUCKETS, USER_PAGES } from './user-pages.js';
+
+/** How many cells to gather for one call of `addCells`. More take more memory, and fewer rewrite pages more often. */
+export const CELLS_AT_ONCE = 500_000;
+const PAGES_AT_ONCE = 128;
+
+/** Sorted cells for one part of a table and one period. No page reaches beyond that. */
+interface Run {
+  part: number;
+  since: number;
+  until: number;
+  cells: Cells;
+}
+
+/** What to add to one page, which is named by its ctid. Without one, the run has no page yet. */
+interface Change {
+  part: number;
+  page?: string;
+  cells: Cells;
+}
+
+/**
+ * Adds cells, in any order, to every table of counts. A negative count takes away. This is the only code that
+ * changes counts, but for retention. Call `lockCounts` first.
+ */
+export async function addCells(transaction: Transaction, added: Cells): Promise<void> {
+  let cells = sortCells(added);
+  const { times, users } = cells;
+  const byBucket = cells.split((at) => Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS));
+  const bucketRuns = Array.from(byBucket, ([key, some]) => {
+    const since = Math.floor(key / BUCKETS) * DAY_SECONDS;
+    return { part: key % BUCKETS, since, until: since + DAY_SECONDS, cells: some };
+  });
+  await addRuns(transaction, USER_PAGES, bucketRuns);
+
+  for (const seconds of [0, ...ROLLUPS].sort((a, b) => a - b)) {
+    if (seconds > 0) cells = sortCells(cells.with({ times: cells.times.map((time) => periodStart(time, seconds)) }));
+    await addRuns(transaction, ACTION_PAGES, runsByTime(cells, seconds));
+  }
+}
+
+function runsByTime(cells: Cells, part: number): Run[] {
+  const runs: Run[] = [];
+  for (let from = 0, to = 0; from < cells.length; from = to) {
+    const since = cells.times[from] as number;
+    while (cells.times[to] === since) to++;
+    runs.push({ part, since, until: since + 1, cells: cells.slice(from, to) });
+  }
+  return runs;
+}
+
+/** Rewrites the pages that the cells fall into, and cuts those that grow too large. */
+async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]): Promise<void> {
+  const changes = await findPages(transaction, table, runs);
+  const writer = new RowWriter(transaction, table.name);
+  for (let from = 0; from < changes.length; from += PAGES_AT_ONCE) {
+    const some = changes.slice(from, from + PAGES_AT_ONCE);
+    const stored = await takePages(transaction, table, some.flatMap(({ page }) => page ?? []));
+    for (const { part, page, cells } of some) {
+      const merged = mergeCells((page && stored.shift()) || new Cells(), cells);
+      const size = Math.ceil(merged.length / Math.ceil(merged.length / table.maxCells));
+      for (let at = 0; at < merged.length; at += size) {
+        const key = `${part}, '${new Date((merged.times[at] as number) * 1000).toISOString()}', ${merged.actions[at]}, ${merged.users[at]}`;
+        await writer.add(`${key}, ${table.encode(merged.slice(at, at + size), part)}`);
+      }
+    }
+  }
+  await writer.flush();
+}
+
+/** A cell belongs to the last page that does not begin after it, or else to the first. */
+async function findPages(transaction: Transaction, table: PageTable, runs: Run[]): Promise<Change[]> {
+  const column = (name: 'part' | 'since' | 'until'): string => numbersSql(runs.map((run) => run[name]), 'bigint');
+  // OFFSET keeps the planner to one index scan a run.
+  const { rows } = await transaction.query<[number, string, number, number, number]>({
+    rowMode: 'array',
+    text: `
+      SELECT number::int - 1, page::text, date_part('epoch', time), action_id, user_id
+      FROM unnest(${column('part')}, ${column('since')}, ${column('until')}) WITH ORDINALITY AS run (part, since, until, number),
+        LATERAL (
+          SELECT ctid AS page, time, action_id, user_id FROM ${table.name}
+          WHERE ${table.part} = run.part AND time >= to_timestamp(since) AND time < to_timestamp(until) OFFSET 0
+        ) pages
+      ORDER BY number, time, action_id, user_id`,
+  });
+  const firstCells = new Cells();
+  for (const [, , time, action, user] of rows) firstCells.push(time, action, user, 0);
+
+  const changes: Change[] = [];
+  let row = 0;
+  for (const [number, { part, cells }] of runs.entries()) {
+    if (rows[row]?.[0] !== number) changes.push({ part, cells });
+    for (let from = 0, to = 0; rows[row]?.[0] === number; row++, from = to) {
+      const isLast = rows[row + 1]?.[0] !== number;
+      while (to < cells.length && (isLast || cells.compare(to, firstCells, row + 1) < 0)) to++;
+      if (to > from) changes.push({ part, page: rows[row]?.[1], cells: cells.slice(from, to) });
+    }
+  }
+  return changes;
+}
+
+/** Deletes the pages, and gives their cells in the same order. */
+async function takePages(transaction: Transaction, table: PageTable, pages: string[]): Promise<Cells[]> {
+  if (pages.length === 0) return [];
+  const ids = `'{${pages.map((page) => `"${page}"`)}}'::tid[]`;
+  const taken: Cells[] = [];
+  await readBytes(
+    transaction,
+    `WITH taken AS (DELETE FROM ${table.name} WHERE ctid = ANY (${ids}) RETURNING ctid AS page, *)
+     SELECT ${table.bytesSql} FROM taken ORDER BY array_position(${ids}, page)`,
+    (bytes) => taken.push(table.decode(bytes)),
+  );
+  return taken;
+}
