@@ -1,3 +1,6 @@
+import { createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+
 export interface BenchEvent {
   user: string;
   action: string;
@@ -32,3 +35,21 @@ export const SHAPES = {
 } satisfies Record<string, Shape>;
 
 export type ShapeName = keyof typeof SHAPES;
+
+/** Writes events as CSV, each at the time in epoch milliseconds that `timeOf` gives for its number. */
+export function writeLog(
+  path: string,
+  rows: number,
+  shape: Shape,
+  timeOf: (index: number) => number,
+): Promise<void> {
+  const line = (index: number): string => {
+    const { user, action } = shape(index);
+    return `${new Date(timeOf(index)).toISOString()},${user},${action}\n`;
+  };
+  return pipeline(function* () {
+    yield 'time,user,action\n';
+    for (let from = 0; from < rows; from += 1000)
+      yield Array.from({ length: Math.min(1000, rows - from) }, (_, index) => line(from + index)).join('');
+  }, createWriteStream(path));
+}

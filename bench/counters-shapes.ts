@@ -1,8 +1,6 @@
 // What each way in and out costs for events that nothing was tuned to, at one size and at ten times that.
-import { createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import prettyBytes from 'pretty-bytes';
 import { formatCount } from '../src/cli/common/terminal.js';
 import { type Batch, emptyCounts, encodeBodies } from '../src/counters/batch.js';
@@ -17,12 +15,15 @@ import { transact } from '../src/database/pool.js';
 import { ensureDatabase } from '../src/local/index.js';
 import { connectTemporal } from '../src/temporal/connect.js';
 import { publishPolicy } from '../src/temporal/policy.js';
-import { SHAPES, type Shape, type ShapeName } from './counters-events.js';
+import { SHAPES, type Shape, type ShapeName, writeLog } from './counters-events.js';
 import { type Cost, SENDERS } from './counters-senders.js';
 import { useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result, STOCKTAKE, time, timeCommand } from './support/index.js';
 
 type Costs = Record<string, Cost>;
+
+/** Another release's can stand in for these. */
+export const CURRENT = { openCounters, queryCounts, commitBatches };
 
 const SLICE_SECONDS = 600;
 const SIZES: [ShapeName, number][] = [
@@ -31,7 +32,7 @@ const SIZES: [ShapeName, number][] = [
   ['long actions', 5000],
 ];
 /** What the dashboard's first page asks, all at once. */
-const PAGE: CountsQuery[] = [
+export const PAGE: CountsQuery[] = [
   { by: 'user', top: 10 },
   {},
   { every: 'hour' },
@@ -87,15 +88,7 @@ export async function run(bench: Bench): Promise<void> {
 /** The whole command, on a CSV file with five rows a second. */
 async function importLog(bench: Bench, databaseUrl: string, shape: Shape, rows: number): Promise<Costs> {
   const path = join(bench.tempDir(), 'log.csv');
-  const line = (index: number): string => {
-    const { user, action } = shape(index);
-    return `${new Date(1.7e12 + index * 200).toISOString()},${user},${action}\n`;
-  };
-  await pipeline(function* () {
-    yield 'time,user,action\n';
-    for (let from = 0; from < rows; from += 1000)
-      yield Array.from({ length: Math.min(1000, rows - from) }, (_, index) => line(from + index)).join('');
-  }, createWriteStream(path));
+  await writeLog(path, rows, shape, (index) => 1.7e12 + index * 200);
   const { stdout, ...cost } = await timeCommand([...STOCKTAKE, 'counters', 'import', path, '--json'], {
     env: { STOCKTAKE_DATABASE_URL: databaseUrl },
   });
@@ -104,7 +97,7 @@ async function importLog(bench: Bench, databaseUrl: string, shape: Shape, rows: 
   return { import: cost };
 }
 
-function fullBatches(shape: Shape, events: number): Batch[] {
+export function fullBatches(shape: Shape, events: number): Batch[] {
   const counts = emptyCounts();
   const slice = sliceOf(Date.now(), SLICE_SECONDS);
   for (let index = 0; index < events; index++) {
@@ -124,11 +117,12 @@ function tinyBatches(events: number): Batch[] {
 }
 
 /** Puts the batches in the ring as intake would, and then asks for them and commits them in this process. */
-async function queryAndCommit(
+export async function queryAndCommit(
   databaseUrl: string,
   batches: Batch[],
   events: number,
   batchesAParcel: number,
+  { openCounters, queryCounts, commitBatches } = CURRENT,
 ): Promise<Costs> {
   const memcached = process.env.STOCKTAKE_MEMCACHED;
   const counters = await openCounters({ databaseUrl, memcached, sliceSeconds: SLICE_SECONDS });

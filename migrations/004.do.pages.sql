@@ -69,7 +69,7 @@ CREATE INDEX ON stocktake.imported_rows (time);
 -- Reads a packed list of numbers. One that no bigint can hold reads as the largest that can.
 CREATE FUNCTION stocktake.unpack(packed bytea) RETURNS bigint[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-  header integer := ('x' || encode(substr(packed, 1, 4), 'hex'))::bit(32);
+  header integer := ('x' || encode(substr(packed, 1, 4), 'hex'))::bit(32)::integer;
   width integer := (header >> 24) & 127;
   bytes bytea := substr(packed, 5);
   last integer := length(bytes) - 1;

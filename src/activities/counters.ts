@@ -1,7 +1,9 @@
+import pLimit from 'p-limit';
+import { pMapIterable } from 'p-map';
 import { commitBatches } from '../counters/database/commit.js';
 import { newBatches } from '../counters/database/ledger.js';
 import { applyRetention } from '../counters/database/retention.js';
-import { type Parcel, unpackParcel } from '../counters/parcel.js';
+import { gatherBatches, type Parcel, unpackParcel } from '../counters/parcel.js';
 import { clearSlice, type Ring, scanSlice, writeToSlice } from '../counters/ring/ring.js';
 import { sliceOf, timetableOf } from '../counters/slices.js';
 import { type Pool, transact } from '../database/pool.js';
@@ -18,6 +20,8 @@ export interface CounterActivities {
 }
 
 export function createCounterActivities(pool: Pool, ring: Ring, retentionDays?: number): CounterActivities {
+  // Commits take turns in the database anyway. Taking them here too, only one has its batches in memory.
+  const inTurn = pLimit(1);
   return {
     writeToRing: (...parcels) =>
       runActivity(async () => {
@@ -38,8 +42,12 @@ export function createCounterActivities(pool: Pool, ring: Ring, retentionDays?: 
 
     commitParcels: (...parcels) =>
       runActivity(async () => {
-        const contents = await Promise.all(parcels.map(unpackParcel));
-        return commitBatches(pool, contents.flat(), ring.sliceSeconds);
+        let committed = 0;
+        await inTurn(async () => {
+          for await (const batches of gatherBatches(pMapIterable(parcels, unpackParcel, { concurrency: 2 })))
+            committed += await commitBatches(pool, batches, ring.sliceSeconds);
+        });
+        return committed;
       }),
 
     commitSlice: (slice, sliceSeconds) =>

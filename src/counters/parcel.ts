@@ -32,3 +32,21 @@ export async function unpackParcel(parcel: Parcel): Promise<Batch[]> {
     throw new Error(`A client sent batches of version ${version}. Upgrade the workers.`);
   return ids.map(([producer, sequence], index) => ({ producer, sequence, body: bodies[index] as string }));
 }
+
+/** In characters. Decoded, batches take about twenty times that in bytes. */
+const GATHERED_LENGTH = 8 * 1024 * 1024;
+
+/** Joins the contents of parcels into lists that are worth a commit, and no larger than that. */
+export async function* gatherBatches(contents: AsyncIterable<Batch[] | undefined>): AsyncGenerator<Batch[]> {
+  let [batches, length]: [Batch[], number] = [[], 0];
+  for await (const some of contents) {
+    for (const batch of some ?? []) {
+      batches.push(batch);
+      length += batch.body.length;
+    }
+    if (length < GATHERED_LENGTH) continue;
+    yield batches;
+    [batches, length] = [[], 0];
+  }
+  if (batches.length > 0) yield batches;
+}

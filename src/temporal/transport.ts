@@ -7,14 +7,9 @@ import { createReporter } from '../counters/producer/problems.js';
 import { createProducer, type Producer } from '../counters/producer/producer.js';
 import type { Transport } from '../counters/producer/transport.js';
 import type { CounterOptions } from '../counters/producer/types.js';
-import { COUNTERS_QUEUE, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
+import { COUNTERS_QUEUE, EPOCH_BYTES, EPOCH_SENDS, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
 import { loadTemporalConfig, type TemporalConfig } from './config.js';
 import { fetchPolicy } from './policy.js';
-
-// The sender has to bound a history: while the workers are down nothing else can, and Temporal terminates a
-// run that grows too large, with all that it has acknowledged.
-const EPOCH_SENDS = 200;
-const EPOCH_BYTES = 4_000_000;
 
 const SEND_DEADLINE_MS = 20_000;
 const POLICY_DEADLINE_MS = 5000;

@@ -1,6 +1,7 @@
 import {
   condition,
   defineSignal,
+  patched,
   proxyActivities,
   proxyLocalActivities,
   setHandler,
@@ -9,12 +10,17 @@ import {
 import type { CounterActivities } from '../activities/counters.js';
 import type { Parcel } from '../counters/parcel.js';
 import { latestSliceAt } from '../counters/slices.js';
-import { PARCEL_SIGNAL } from './counters-protocol.js';
+import { EPOCH_BYTES, EPOCH_SENDS, PARCEL_SIGNAL } from './counters-protocol.js';
 
 // A local activity's arguments are not recorded, so these add no second copy of a parcel to the history.
 // Each is tried once, since their retries would add to it, and each has a way on if it fails.
 const { writeToRing, findUncommitted } = proxyLocalActivities<CounterActivities>({
   startToCloseTimeout: '30s',
+  retry: { maximumAttempts: 1 },
+});
+
+const { commitParcels: commitAtOnce } = proxyLocalActivities<CounterActivities>({
+  startToCloseTimeout: '5m',
   retry: { maximumAttempts: 1 },
 });
 
@@ -27,21 +33,37 @@ const { commitParcels, commitSlice } = proxyActivities<CounterActivities>({
 
 /** Well under Temporal's limit for an activity's arguments. */
 const COMMIT_BYTES = 400_000;
+/** Parcels that come to less take less memory than their workflow does. */
+const SMALL_BYTES = 100_000;
 
 /**
  * Holds one producer's parcels until they are in the ledger. Each goes into the ring, for its slice's schedule
  * to commit. Whatever has not been committed some time later, for whatever reason, is committed from here.
+ *
+ * A worker keeps every running intake's parcels in memory. So a full one, which its producer has left, does not wait.
  */
 export async function intake(): Promise<{ parcels: number; batchesRepaired: number }> {
   const arrived: Parcel[] = [];
   let pending: { parcels: Parcel[]; settleAt: number }[] = [];
   const result = { parcels: 0, batchesRepaired: 0 };
+  let bytes = 0;
+  const isFull = (): boolean =>
+    bytes >= EPOCH_BYTES || (result.parcels >= EPOCH_SENDS && bytes >= SMALL_BYTES);
   setHandler(defineSignal<[Parcel]>(PARCEL_SIGNAL), (parcel) => void arrived.push(parcel));
 
   while (arrived.length > 0 || pending.length > 0) {
     if (arrived.length > 0) {
       const parcels = arrived.splice(0);
       result.parcels += parcels.length;
+      for (const parcel of parcels) bytes += parcel.length;
+      if (
+        isFull() &&
+        patched('commit-when-full') &&
+        (await tryCommit([...pending.flatMap((held) => held.parcels), ...parcels]))
+      ) {
+        pending = [];
+        continue;
+      }
       pending.push({ parcels, settleAt: await writeToRing(...parcels).catch(() => 0) });
     }
     const now = Date.now();
@@ -52,6 +74,13 @@ export async function intake(): Promise<{ parcels: number; batchesRepaired: numb
       await condition(() => arrived.length > 0, Math.min(...pending.map(({ settleAt }) => settleAt)) - now);
   }
   return result;
+}
+
+function tryCommit(parcels: Parcel[]): Promise<boolean> {
+  return commitAtOnce(...parcels).then(
+    () => true,
+    () => false,
+  );
 }
 
 async function settle(parcels: Parcel[]): Promise<number> {

@@ -21,6 +21,7 @@ export function addQueryOptions(command: Command): Command {
   return command
     .option('--user <name>', 'only this user')
     .option('--action <name>', 'only this action')
+    .option('--action-prefix <text>', 'only the actions that begin with this, such as /docs/')
     .option('--since <time>', 'from this time: 2027-01-02, 24h, today or ISO 8601')
     .option('--until <time>', 'up to this time, and not including it')
     .option('--tz <zone>', 'the time zone, such as Europe/Berlin', 'UTC')

@@ -18,6 +18,7 @@ export function define(command: Command): void {
   command
     .option('--by <groups>', 'a row for each user, action, or user,action', parseGroups)
     .addOption(choice('--every <period>', 'a row for each period', PERIODS))
+    .option('--fill', 'with --every, a row of zeros for each period that has no events')
     .option('--top <n>', 'only the largest rows (of each period, with --by and --every)', positiveInteger);
   addQueryOptions(command)
     .addHelpText(
@@ -55,7 +56,7 @@ async function run({ json, csv, ...query }: CountsQuery & OutputOptions): Promis
   if (rows.length === 0) return console.error('Nothing has been counted that matches.');
 
   const largest = rows.reduce((most, { count }) => Math.max(most, count), 0);
-  const bar = ({ count }: CountRow): string => (keys.length > 0 ? barOf(count / largest) : '');
+  const bar = ({ count }: CountRow): string => (keys.length > 0 && count > 0 ? barOf(count / largest) : '');
   const label = (row: CountRow, key: (typeof keys)[number]): string =>
     key === 'time' ? timeLabel(row.time ?? '', query.every) : shorten(row[key] ?? '');
   printTable(

@@ -27,7 +27,11 @@ export async function commitBatches(pool: Pool, batches: Batch[], sliceSeconds: 
   return committed === 'overtaken' ? commitBatches(pool, batches, sliceSeconds) : committed;
 }
 
-async function addContents(transaction: Transaction, contents: NamedCells, sliceSeconds: number): Promise<void> {
+async function addContents(
+  transaction: Transaction,
+  contents: NamedCells,
+  sliceSeconds: number,
+): Promise<void> {
   const { ids: userIds, forgottenUntil } = await findNames(transaction, 'users', contents.users.names);
   const { ids: actionIds } = await findNames(transaction, 'actions', contents.actions.names);
   const ids = { users: userIds, actions: actionIds };

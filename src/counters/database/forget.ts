@@ -1,12 +1,12 @@
 import { checkName, MAX_FUTURE_MS, type Name } from '../event.js';
-import type { Counters } from './counters.js';
-import { type Forgotten, hashSql } from './forgotten.js';
-import { dropForgottenRows } from './imported-rows.js';
-import { lockCounts } from './revision.js';
 import { addCells } from '../pages/add.js';
 import { Cells, DAY_SECONDS, periodStart } from '../pages/cells.js';
 import { readUser } from '../pages/user-pages.js';
+import type { Counters } from './counters.js';
+import { type Forgotten, hashSql } from './forgotten.js';
 import { dropImportedCounts } from './imported-counts.js';
+import { dropImportedRows } from './imported-rows.js';
+import { lockCounts } from './revision.js';
 import { toStored } from './stored-text.js';
 import { type PublishPolicy, withWatchlist } from './watchlist.js';
 
@@ -26,13 +26,14 @@ export function forgetUser(counters: Counters, user: Name, publish: PublishPolic
       INSERT INTO forgotten VALUES (${hashSql('$1')}, clock_timestamp() + interval '${MAX_FUTURE_MS} ms')
       ON CONFLICT (name_hash) DO UPDATE SET until = excluded.until`);
     const { rows } = await run('DELETE FROM users WHERE name = $1 RETURNING id');
-    await dropForgottenRows(transaction);
     if (rows.length === 0) return { user: name, count: 0, events: 0 };
     const { id } = rows[0];
     const cells = new Cells();
     await readUser(transaction, id, (some) => cells.pushAll(some));
     await addCells(transaction, cells.negated());
-    await dropImportedCounts(transaction, id, [...new Set(cells.times.map((time) => periodStart(time, DAY_SECONDS)))]);
+    const days = [...new Set(cells.times.map((time) => periodStart(time, DAY_SECONDS)))];
+    await dropImportedCounts(transaction, id, days);
+    await dropImportedRows(transaction, toStored(name), days);
     const events = await transaction.query(`DELETE FROM watched_events WHERE user_id = ${id}`);
     return { user: name, count: Number(cells.total()), events: events.rowCount ?? 0 };
   });

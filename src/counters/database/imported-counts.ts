@@ -18,7 +18,9 @@ export interface ImportedCounts {
 export async function saveImportedCounts(transaction: Transaction, records: ImportedCounts[]): Promise<void> {
   const writer = new RowWriter(transaction, 'imported_counts (import_id, time, sign, cells)');
   for (const { importId, day, sign, cells } of records)
-    await writer.add(`${importId}, to_timestamp(${day}), ${sign}, ${bytesSql(Buffer.concat(packCells(cells)))}`);
+    await writer.add(
+      `${importId}, to_timestamp(${day}), ${sign}, ${bytesSql(Buffer.concat(packCells(cells)))}`,
+    );
   await writer.flush();
 }
 
@@ -42,13 +44,23 @@ export async function* readImportedCounts(
 }
 
 /** Removes a user from the records of some days. */
-export async function dropImportedCounts(transaction: Transaction, user: number, days: number[]): Promise<void> {
+export async function dropImportedCounts(
+  transaction: Transaction,
+  user: number,
+  days: number[],
+): Promise<void> {
   const ofDays = `date_part('epoch', time) IN (SELECT unnest(${numbersSql(days, 'bigint')}))`;
   for await (const records of readImportedCounts(transaction, ofDays)) {
     const found = records.filter(({ cells }) => cells.users.includes(user));
-    const ids = numbersSql(found.map(({ id }) => id), 'bigint');
+    const ids = numbersSql(
+      found.map(({ id }) => id),
+      'bigint',
+    );
     await transaction.query(`DELETE FROM imported_counts WHERE id = ANY (${ids})`);
     for (const record of found) record.cells = record.cells.filter((at) => record.cells.users[at] !== user);
-    await saveImportedCounts(transaction, found.filter(({ cells }) => cells.length > 0));
+    await saveImportedCounts(
+      transaction,
+      found.filter(({ cells }) => cells.length > 0),
+    );
   }
 }

@@ -6,6 +6,7 @@ import { DAY_SECONDS } from '../pages/cells.js';
 import { ByteReader } from '../pages/numbers.js';
 import { readBytes } from '../pages/table.js';
 import { forgottenUntilSql } from './forgotten.js';
+import { readRevision } from './revision.js';
 import { fromStored, toStored } from './stored-text.js';
 
 export type NameTable = 'users' | 'actions';
@@ -36,12 +37,16 @@ export interface FoundNames {
   forgottenUntil: Map<number, number>;
 }
 
-export async function findNames(transaction: Transaction, table: NameTable, names: string[]): Promise<FoundNames> {
+export async function findNames(
+  transaction: Transaction,
+  table: NameTable,
+  names: string[],
+): Promise<FoundNames> {
   const found: FoundNames = { ids: names.map(() => 0), forgottenUntil: new Map() };
   const until = table === 'users' ? forgottenUntilSql('seen.name') : 'NULL::timestamptz';
+  // With stale statistics, a merge join would sort the table by name.
+  if (names.length > 1) await transaction.query('SET LOCAL enable_mergejoin = off');
   for (const [from, some] of inStatements(names)) {
-    // With stale statistics, a merge join would sort the table by name.
-    await transaction.query('SET LOCAL enable_mergejoin = off');
     const { rows } = await transaction.query(`
       SELECT json_agg(place) AS places, json_agg(coalesce(id, 0)) AS ids,
         json_agg(json_build_array(place, floor(extract(epoch FROM until) * 1000))) FILTER (WHERE until IS NOT NULL) AS untils
@@ -86,7 +91,11 @@ function* inStatements(names: string[]): Generator<[from: number, sql: string]> 
   }
 }
 
-export async function readNames(transaction: Transaction, table: NameTable, ids: number[]): Promise<Map<number, string>> {
+export async function readNames(
+  transaction: Transaction,
+  table: NameTable,
+  ids: number[],
+): Promise<Map<number, string>> {
   if (ids.length === 0) return new Map();
   const { rows } = await transaction.query<[number, string]>({
     rowMode: 'array',
@@ -95,21 +104,20 @@ export async function readNames(transaction: Transaction, table: NameTable, ids:
   return new Map(rows.map(([id, name]) => [id, fromStored(name)]));
 }
 
-export async function readLastIds(transaction: Transaction): Promise<Record<NameTable, number>> {
-  const last = (table: NameTable): string => `(SELECT coalesce(max(id), 0) FROM ${table}) AS ${table}`;
-  return (await transaction.query(`SELECT ${last('users')}, ${last('actions')}`)).rows[0];
-}
-
 /** Deletes the names that have no counts left. A watched event is counted too. Call `lockCounts` first. */
 export async function dropUnusedNames(transaction: Transaction): Promise<void> {
-  const last = await readLastIds(transaction);
+  const last = await readRevision(transaction);
   const used = { users: Buffer.alloc(last.users + 1), actions: Buffer.alloc(last.actions + 1) };
-  await readBytes(transaction, `SELECT ${TOTALS_SQL} FROM action_pages WHERE seconds = ${DAY_SECONDS}`, (bytes) => {
-    for (const { action, users } of readTotals(new ByteReader(bytes)).totals) {
-      used.actions[action] = 1;
-      for (const user of listUsers(users)) used.users[user] = 1;
-    }
-  });
+  await readBytes(
+    transaction,
+    `SELECT ${TOTALS_SQL} FROM action_pages WHERE seconds = ${DAY_SECONDS}`,
+    (bytes) => {
+      for (const { action, users } of readTotals(new ByteReader(bytes)).totals) {
+        used.actions[action] = 1;
+        for (const user of listUsers(users)) used.users[user] = 1;
+      }
+    },
+  );
   for (const table of ['users', 'actions'] as const)
     await transaction.query(
       `DELETE FROM ${table} WHERE get_byte(decode('${used[table].toString('base64')}', 'base64'), id) = 0`,

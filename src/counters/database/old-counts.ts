@@ -19,10 +19,14 @@ export async function packOldCounts(pool: Pool): Promise<void> {
       SELECT date_part('epoch', time), action_id, user_id, count FROM old_slice_counts ORDER BY time`);
     for (let cells = await fetchCells(transaction); cells.length > 0; cells = await fetchCells(transaction))
       await addCells(transaction, cells);
-    await transaction.query('CLOSE old; SELECT drop_old_counts(); DROP FUNCTION drop_old_counts').catch((error) => {
-      if (!error.detail) throw error;
-      throw new PermanentError(`The upgrade ${messageOf(error)}: ${error.detail}. Drop those, or base them on the views.`);
-    });
+    await transaction
+      .query('CLOSE old; SELECT drop_old_counts(); DROP FUNCTION drop_old_counts')
+      .catch((error) => {
+        if (!error.detail) throw error;
+        throw new PermanentError(
+          `The upgrade ${messageOf(error)}: ${error.detail}. Drop those, or base them on the views.`,
+        );
+      });
   });
 }
 

@@ -1,10 +1,10 @@
 import { type Pool, transact } from '../../database/pool.js';
-import { sliceOf } from '../slices.js';
-import { lockCounts } from './revision.js';
 import { ROLLUPS } from '../pages/action-pages.js';
 import { DAY_SECONDS } from '../pages/cells.js';
 import { BUCKETS } from '../pages/user-pages.js';
+import { sliceOf } from '../slices.js';
 import { dropUnusedNames } from './names.js';
+import { lockCounts } from './revision.js';
 
 /**
  * Deletes the UTC days that ended more than `days` ago, one a transaction so that commits are not held up,
@@ -23,7 +23,9 @@ export async function applyRetention(pool: Pool, days: number, now: number): Pro
 
 function deleteOldestDay(pool: Pool, cutoff: number): Promise<boolean> {
   return transact(pool, 'write', async (transaction) => {
-    const { rows } = await transaction.query(`SELECT min(time) AS day FROM action_pages WHERE seconds = ${DAY_SECONDS}`);
+    const { rows } = await transaction.query(
+      `SELECT min(time) AS day FROM action_pages WHERE seconds = ${DAY_SECONDS}`,
+    );
     const end = (rows[0].day?.getTime() ?? Infinity) + DAY_SECONDS * 1000;
     if (end > cutoff) return false;
     await lockCounts(transaction);

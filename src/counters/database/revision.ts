@@ -10,7 +10,12 @@ export async function lockCounts(transaction: Transaction): Promise<void> {
   await transaction.query('UPDATE revision SET number = number + 1');
 }
 
-/** Two snapshots with the same revision have the same ledger, names and forgotten users. */
-export async function readRevision(transaction: Transaction): Promise<string> {
-  return (await transaction.query('SELECT number FROM revision')).rows[0].number;
+/** Two snapshots with the same revision have the same ledger, names and forgotten users. The rest are the last ids. */
+export async function readRevision(
+  transaction: Transaction,
+): Promise<{ revision: string; users: number; actions: number }> {
+  const last = (table: string): string => `(SELECT coalesce(max(id), 0) FROM ${table}) AS ${table}`;
+  return (
+    await transaction.query(`SELECT number AS revision, ${last('users')}, ${last('actions')} FROM revision`)
+  ).rows[0];
 }

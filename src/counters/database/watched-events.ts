@@ -15,10 +15,15 @@ export interface NumberedEvent {
 
 /** Stores events in full, in this order. Their users and actions are ids. It does not count them. */
 export async function addWatchedEvents(transaction: Transaction, events: NumberedEvent[]): Promise<void> {
-  const writer = new RowWriter(transaction, 'watched_events (time, user_id, action_id, count, detail, import_id)');
+  const writer = new RowWriter(
+    transaction,
+    'watched_events (time, user_id, action_id, count, detail, import_id)',
+  );
   for (const { time, user, action, count, detail, importId } of events) {
     const text = detail === undefined ? 'NULL' : textSql(toStored(detail));
-    await writer.add(`'${new Date(time).toISOString()}', ${user}, ${action}, ${count}, ${text}, ${importId ?? 'NULL'}`);
+    await writer.add(
+      `'${new Date(time).toISOString()}', ${user}, ${action}, ${count}, ${text}, ${importId ?? 'NULL'}`,
+    );
   }
   await writer.flush();
 }

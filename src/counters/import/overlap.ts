@@ -1,86 +1,90 @@
 // A log that was edited, cut, sorted or saved in another form has other bytes, and is known by its rows.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { numbersSql, timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { ACTION_BITS, EVENT_BITS, SECOND_BITS } from '../database/imported-rows.js';
 import { toStored } from '../database/stored-text.js';
-import type { CheckedEvent } from '../event.js';
+import type { RowWriter } from '../pages/table.js';
 import { sliceOf } from '../slices.js';
 
 const PERIOD_SECONDS = 600;
 
-/** The hashes of rows' time, user and action. */
-export class RowHashes {
-  readonly #periods = new Map<number, number[]>();
-  readonly #names = new Map<string, number>();
-  #first = Infinity;
-  #last = -Infinity;
+export function hashName(name: string): number {
+  return Number.parseInt(hash('sha256', toStored(name)).slice(0, 8), 16);
+}
 
-  add({ time, user, action }: CheckedEvent): void {
+/** The hashes of one file's rows, of their time, user and action. */
+export class RowHashes {
+  /** The times of the first and the last row. */
+  span: [number, number] | undefined;
+  readonly #periods = new Map<number, number[]>();
+
+  add(time: number, userHash: number, actionHash: number): void {
     const period = sliceOf(time, PERIOD_SECONDS);
     const hashes = this.#periods.get(period) ?? [];
     if (hashes.length === 0) this.#periods.set(period, hashes);
     const second = Math.floor((time - period) / 1000);
-    const event = second * 2 ** ACTION_BITS + ((this.#hashOf(action) + time - period) % 2 ** ACTION_BITS);
-    hashes.push((this.#hashOf(user) >>> 8) * 2 ** EVENT_BITS + event);
-    this.#first = Math.min(this.#first, time);
-    this.#last = Math.max(this.#last, time);
+    const event = second * 2 ** ACTION_BITS + ((actionHash + time - period) & (2 ** ACTION_BITS - 1));
+    hashes.push((userHash >>> 8) * 2 ** EVENT_BITS + event);
+    this.span ??= [time, time];
+    this.span[0] = Math.min(this.span[0], time);
+    this.span[1] = Math.max(this.span[1], time);
   }
 
-  async save(transaction: Transaction, importId: number): Promise<void> {
-    if (this.#periods.size === 0) return;
-    const rows = Array.from(
-      this.#periods,
-      ([period, hashes]) => `(${importId}, ${timeSql(period)}, ${numbersSql(hashes, 'bigint')})`,
-    );
-    await transaction.query(`
-      INSERT INTO imported_rows VALUES ${rows};
-      UPDATE imports SET span = range_merge(span, tstzrange(${timeSql(this.#first)}, ${timeSql(this.#last)}, '[]'))
-      WHERE id = ${importId}`);
-  }
-
-  #hashOf(name: string): number {
-    let hash = this.#names.get(name);
-    if (hash === undefined) {
-      hash = createHash('sha256').update(toStored(name)).digest().readUInt32BE();
-      this.#names.set(name, hash);
-    }
-    return hash;
+  /** Writes those that were added since the last time. */
+  async save(importedRows: RowWriter, importId: number): Promise<void> {
+    for (const [period, hashes] of this.#periods)
+      await importedRows.add(`${importId}, ${timeSql(period)}, ${numbersSql(hashes, 'bigint')}`);
+    this.#periods.clear();
   }
 }
 
 /**
- * An earlier import that has rows of this one: a tenth of the smaller file, or half of the rows in the time that both
+ * A new import that has rows of an earlier one: a tenth of the smaller file, or half of the rows in the time that both
  * cover, unless one just ends where the other begins. Fewer are taken for chance, as when one user does the same
- * thing on two servers in one second.
+ * thing on two servers in one second. `prefixes` has, for each new import, those that it begins with.
  */
 export async function findOverlap(
   transaction: Transaction,
-  importId: number,
-  exceptIds: number[],
-): Promise<{ path: string; rows: number } | undefined> {
+  prefixes: Map<number, number[]>,
+): Promise<{ path: string; otherPath: string; rows: number } | undefined> {
+  const [firstId] = prefixes.keys();
+  if (firstId === undefined) return undefined;
+  const pairs = [...prefixes].flatMap(([id, others]) => others.map((other) => [id, other]));
+  const column = (at: number): string =>
+    numbersSql(
+      pairs.map((pair) => pair[at] as number),
+      'int',
+    );
   const [first, last] = ['lower', 'upper'].map((end) => `${end}(mine.span * other.span)`);
-  const within = `time BETWEEN period_start(${PERIOD_SECONDS}, ${first}) AND ${last}`;
   const rowsWithin = (side: string): string => `(
-    SELECT count(*) FROM imported_rows, unnest(hashes) hash WHERE import_id = ${side}.id AND ${within}
+    SELECT count(*) FROM imported_rows, unnest(hashes) hash
+    WHERE import_id = ${side}.id AND time BETWEEN period_start(${PERIOD_SECONDS}, ${first}) AND ${last}
       AND time + (hash >> ${ACTION_BITS}) % ${2 ** SECOND_BITS} * interval '1 s' BETWEEN date_trunc('second', ${first}) AND ${last})`;
-  const hashes = (side: string): string =>
-    `SELECT unnest(hashes) FROM imported_rows WHERE import_id = ${side}.id AND time = period.time`;
-  // Period by period, so that the memory it takes does not grow with the files.
+  // Each period is read once, for all the files together, so time grows with the rows and memory does not.
   const { rows } = await transaction.query(`
-    SELECT other.path, shared.rows::float8
-    FROM imports mine JOIN imports other ON other.span && mine.span,
-      LATERAL (
-        SELECT count(*) AS rows
-        FROM (SELECT DISTINCT time FROM imported_rows WHERE import_id = mine.id AND ${within}) period,
-          LATERAL (${hashes('mine')} INTERSECT ALL ${hashes('other')}) twins
-      ) shared
-    WHERE mine.id = ${importId} AND other.id <> ALL (${numbersSql([importId, ...exceptIds], 'int')})
-      AND shared.rows > 0 AND (
-        shared.rows * 10 >= least(mine.rows, other.rows)
-        OR upper(mine.span) > lower(other.span) AND upper(other.span) > lower(mine.span)
-          AND shared.rows * 2 >= greatest(${rowsWithin('mine')}, ${rowsWithin('other')})
-      )
-    LIMIT 1`);
+    WITH periods AS MATERIALIZED (
+      SELECT time FROM (SELECT DISTINCT time FROM imported_rows WHERE import_id >= ${firstId}) period
+      WHERE (SELECT min(import_id) < max(import_id) FROM (SELECT import_id FROM imported_rows WHERE time = period.time OFFSET 0) files)
+    ), shared AS MATERIALIZED (
+      SELECT mine.id AS mine_id, other.id AS other_id, sum(least(mine.rows, other.rows)) AS rows
+      FROM periods, LATERAL (
+        SELECT array_agg(import_id) AS ids, array_agg(rows) AS counts
+        FROM (
+          SELECT hash, import_id, count(*) AS rows FROM imported_rows, unnest(hashes) hash
+          WHERE time = periods.time GROUP BY hash, import_id
+        ) files
+        GROUP BY hash HAVING count(*) > 1 AND max(import_id) >= ${firstId}
+      ) twins, unnest(ids, counts) AS mine (id, rows), unnest(ids, counts) AS other (id, rows)
+      WHERE mine.id >= ${firstId} AND other.id < mine.id
+      GROUP BY 1, 2
+    )
+    SELECT mine.path, other.path AS "otherPath", shared.rows::float8
+    FROM shared JOIN imports mine ON mine.id = mine_id JOIN imports other ON other.id = other_id
+    WHERE (mine_id, other_id) NOT IN (SELECT * FROM unnest(${column(0)}, ${column(1)}))
+      AND CASE WHEN shared.rows * 10 >= least(mine.rows, other.rows) THEN mine.span && other.span
+        WHEN upper(mine.span) > lower(other.span) AND upper(other.span) > lower(mine.span)
+          THEN shared.rows * 2 >= ${rowsWithin('mine')} AND shared.rows * 2 >= ${rowsWithin('other')} END
+    ORDER BY mine_id LIMIT 1`);
   return rows[0];
 }

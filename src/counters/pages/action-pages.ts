@@ -106,7 +106,11 @@ function decode(bytes: Buffer): Cells {
   const reader = new ByteReader(bytes);
   const { time, totals } = readTotals(reader);
   const counts = reader.counts();
-  const [times, actions, users] = [new Array(counts.length).fill(time), new Array(counts.length), new Array(counts.length)];
+  const [times, actions, users] = [
+    new Array(counts.length).fill(time),
+    new Array(counts.length),
+    new Array(counts.length),
+  ];
   let at = 0;
   for (const total of totals) {
     actions.fill(total.action, at, at + total.userCount);

@@ -31,7 +31,9 @@ interface Change {
 export async function addCells(transaction: Transaction, added: Cells): Promise<void> {
   let cells = sortCells(added);
   const { times, users } = cells;
-  const byBucket = cells.split((at) => Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS));
+  const byBucket = cells.split(
+    (at) => Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS),
+  );
   const bucketRuns = Array.from(byBucket, ([key, some]) => {
     const since = Math.floor(key / BUCKETS) * DAY_SECONDS;
     return { part: key % BUCKETS, since, until: since + DAY_SECONDS, cells: some };
@@ -39,7 +41,8 @@ export async function addCells(transaction: Transaction, added: Cells): Promise<
   await addRuns(transaction, USER_PAGES, bucketRuns);
 
   for (const seconds of [0, ...ROLLUPS].sort((a, b) => a - b)) {
-    if (seconds > 0) cells = sortCells(cells.with({ times: cells.times.map((time) => periodStart(time, seconds)) }));
+    if (seconds > 0)
+      cells = sortCells(cells.with({ times: cells.times.map((time) => periodStart(time, seconds)) }));
     await addRuns(transaction, ACTION_PAGES, runsByTime(cells, seconds));
   }
 }
@@ -60,7 +63,11 @@ async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]):
   const writer = new RowWriter(transaction, table.name);
   for (let from = 0; from < changes.length; from += PAGES_AT_ONCE) {
     const some = changes.slice(from, from + PAGES_AT_ONCE);
-    const stored = await takePages(transaction, table, some.flatMap(({ page }) => page ?? []));
+    const stored = await takePages(
+      transaction,
+      table,
+      some.flatMap(({ page }) => page ?? []),
+    );
     for (const { part, page, cells } of some) {
       const merged = mergeCells((page && stored.shift()) || new Cells(), cells);
       const size = Math.ceil(merged.length / Math.ceil(merged.length / table.maxCells));
@@ -75,7 +82,11 @@ async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]):
 
 /** A cell belongs to the last page that does not begin after it, or else to the first. */
 async function findPages(transaction: Transaction, table: PageTable, runs: Run[]): Promise<Change[]> {
-  const column = (name: 'part' | 'since' | 'until'): string => numbersSql(runs.map((run) => run[name]), 'bigint');
+  const column = (name: 'part' | 'since' | 'until'): string =>
+    numbersSql(
+      runs.map((run) => run[name]),
+      'bigint',
+    );
   // OFFSET keeps the planner to one index scan a run.
   const { rows } = await transaction.query<[number, string, number, number, number]>({
     rowMode: 'array',

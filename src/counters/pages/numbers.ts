@@ -21,7 +21,8 @@ export function packNumbers(values: Count[]): Buffer {
   bytes.writeUIntBE(values.length, 1, 3);
   for (let index = 0, at = HEADER_BYTES; index < written; index++, at += width) {
     const value = values[index] as number;
-    if (width <= 4) for (let byte = 0; byte < width; byte++) bytes[at + byte] = value >>> (8 * (width - 1 - byte));
+    if (width <= 4)
+      for (let byte = 0; byte < width; byte++) bytes[at + byte] = value >>> (8 * (width - 1 - byte));
     else bytes.write(value.toString(16).padStart(2 * width, '0'), at, 'hex');
   }
   return bytes;

@@ -58,7 +58,11 @@ const ROW_HEADER_BYTES = 6;
  * Runs a SELECT of one bytea, and hands `take` each value as it arrives, to use at once and not to keep. As an
  * ordinary result it would come in hexadecimal, which takes several times as long.
  */
-export function readBytes(transaction: Transaction, select: string, take: (bytes: Buffer) => void): Promise<void> {
+export function readBytes(
+  transaction: Transaction,
+  select: string,
+  take: (bytes: Buffer) => void,
+): Promise<void> {
   return new Promise((resolve, reject) => {
     let start = COPY_HEADER_BYTES + ROW_HEADER_BYTES;
     // PostgreSQL sends each row in a message of its own.
@@ -71,7 +75,12 @@ export function readBytes(transaction: Transaction, select: string, take: (bytes
         reject(error);
       }
     }
-    const query = Object.assign(new pg.Query(`COPY (${select}) TO STDOUT (FORMAT binary)`), { handleCopyData });
-    transaction.query(query).on('error', reject).on('end', () => resolve());
+    const query = Object.assign(new pg.Query(`COPY (${select}) TO STDOUT (FORMAT binary)`), {
+      handleCopyData,
+    });
+    transaction
+      .query(query)
+      .on('error', reject)
+      .on('end', () => resolve());
   });
 }

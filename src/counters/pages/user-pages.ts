@@ -34,7 +34,12 @@ export function packCells({ times, actions, users, counts }: Cells): Buffer[] {
 export function unpackCells(reader: ByteReader): Cells {
   const [start = 0, step = 1] = reader.numbers();
   const times = reader.numbers().map((steps) => start + steps * step);
-  return new Cells().with({ times, actions: reader.numbers(), users: reader.numbers(), counts: reader.counts() });
+  return new Cells().with({
+    times,
+    actions: reader.numbers(),
+    users: reader.numbers(),
+    counts: reader.counts(),
+  });
 }
 
 function commonDivisor(a: number, b: number): number {
@@ -56,6 +61,10 @@ export function readUser(
   return readBytes(transaction, pages, (bytes) => {
     const cells = USER_PAGES.decode(bytes);
     const { times, users } = cells;
-    take(cells.filter((at) => users[at] === user && (times[at] as number) >= since && (times[at] as number) < until));
+    take(
+      cells.filter(
+        (at) => users[at] === user && (times[at] as number) >= since && (times[at] as number) < until,
+      ),
+    );
   });
 }

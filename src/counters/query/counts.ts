@@ -3,17 +3,20 @@ import { parseAge } from '../../base/times.js';
 import { timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import type { Counters } from '../database/counters.js';
-import { fromStored } from '../database/stored-text.js';
+import { DAY_SECONDS } from '../pages/cells.js';
 import { sliceOf } from '../slices.js';
-import { countsSql } from './counts-sql.js';
+import { addUp, type CountsPlan } from './add-up.js';
+import { checkFill, fillWithZeros } from './fill.js';
 import { withSnapshot } from './live.js';
 import type { Live } from './open-slices.js';
+import { byRank, type NamedSum, smallest } from './order.js';
 import { periodsOver } from './periods.js';
-import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf } from './scope.js';
+import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf, tooManyRows } from './scope.js';
 import { type Answer, type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
 
-const DAY_SECONDS = 86_400;
 const QUERY_CANCELED = '57014';
+/** As in the views, whose counts are bigints. */
+const MAX_COUNT = 2n ** 63n - 1n;
 
 /** Stored and live counts together. A slice belongs, whole, to the range and the period in which it starts. */
 export async function queryCounts(counters: Counters, query: CountsQuery = {}): Promise<Answer<CountRow>> {
@@ -23,6 +26,8 @@ export async function queryCounts(counters: Counters, query: CountsQuery = {}): 
   const by = [query.by ?? (top && !every ? 'action' : [])].flat();
   if (!by.every((group) => GROUPS.includes(group))) throw new UsageError('"by" takes user, action or both.');
   if (every && !PERIODS.includes(every)) throw new UsageError(`"every" takes one of ${PERIODS.join(', ')}.`);
+  checkFill(query);
+  const [byUser, byAction, isGrouped] = [by.includes('user'), by.includes('action'), by.length > 0];
 
   const { rows: maxRows = MAX_ROWS, seconds } = counters.limits ?? {};
   return withSnapshot(counters, async ({ transaction, live, sliceSeconds }) => {
@@ -33,51 +38,87 @@ export async function queryCounts(counters: Counters, query: CountsQuery = {}): 
       every === 'slice'
         ? 'slices'
         : every && periodsOver(await activeDays(transaction, scope, live), every, scope.zone);
-    const [byUser, byAction] = [by.includes('user'), by.includes('action')];
     if (seconds) await transaction.query(`SET LOCAL statement_timeout = ${Math.ceil(seconds * 1000)}`);
-    const { rows } = await transaction
-      .query(countsSql({ scope, byUser, byAction, periods, top, live, maxRows }))
-      .catch((error) => {
+    let sums = await namedSums(transaction, live, { scope, byUser, byAction, periods, top, maxRows }).catch(
+      (error) => {
         if (!seconds || error.code !== QUERY_CANCELED) throw error;
         throw new UsageError(`The query takes more than ${seconds} seconds. Narrow the range.`);
-      });
-    if (rows.length > maxRows)
-      throw new UsageError(
-        `The answer has more than ${maxRows} rows. Narrow the range, or ask for the top ones.`,
-      );
-
-    const times = new Map<number, string>();
-    for (const { time } of rows)
-      if (time !== null && !times.has(time)) times.set(time, formatTime(time, scope.zone));
-    return rows.map(
-      ({ time, user_name, action_name, count, users }): CountRow => ({
-        ...(time !== null && { time: times.get(time) }),
-        ...(user_name !== null && { user: fromStored(user_name) }),
-        ...(action_name !== null && { action: fromStored(action_name) }),
-        count: Number(count),
-        ...(!Number.isSafeInteger(Number(count)) && { exactCount: count }),
-        users,
-      }),
+      },
     );
+    if (!every && !isGrouped && sums.length === 0) return [{ count: 0, users: 0 }];
+    if (top) sums = (isGrouped ? byPeriod(sums) : [sums]).flatMap((some) => smallest(some, top, byRank));
+    if (every && query.fill)
+      sums = fillWithZeros(sums, { ...query, every }, { scope, isGrouped, sliceSeconds, maxRows });
+    if (sums.length > maxRows) throw tooManyRows(maxRows);
+    sums.sort((a, b) => a.time - b.time || byRank(a, b));
+    return byPeriod(sums).flatMap((some) => {
+      const time = every && formatTime((some[0] as NamedSum).time, scope.zone);
+      return some.map((sum) => rowOf(sum, time));
+    });
   });
+}
+
+async function namedSums(transaction: Transaction, live: Live, plan: CountsPlan): Promise<NamedSum[]> {
+  const sums = await addUp(transaction, live, plan);
+  const userName = plan.byUser
+    ? await live.users.namesOf(
+        transaction,
+        sums.map(({ user }) => user),
+      )
+    : undefined;
+  const actionName = plan.byAction
+    ? await live.actions.namesOf(
+        transaction,
+        sums.map(({ action }) => action),
+      )
+    : undefined;
+  return sums.map(({ time, user, action, count, users }) => ({
+    time,
+    user: userName?.(user),
+    action: actionName?.(action),
+    count,
+    users,
+  }));
+}
+
+/** The sums of a period must lie together. */
+function byPeriod(sums: NamedSum[]): NamedSum[][] {
+  const periods: NamedSum[][] = [];
+  for (let from = 0, to = 0; from < sums.length; from = to) {
+    while (sums[to]?.time === sums[from]?.time) to++;
+    periods.push(sums.slice(from, to));
+  }
+  return periods;
+}
+
+function rowOf({ user, action, count, users }: NamedSum, time: string | undefined): CountRow {
+  const capped = typeof count === 'bigint' && count > MAX_COUNT ? MAX_COUNT : count;
+  return {
+    ...(time !== undefined && { time }),
+    ...(user !== undefined && { user }),
+    ...(action !== undefined && { action }),
+    count: Number(capped),
+    ...(typeof capped === 'bigint' && { exactCount: `${capped}` }),
+    users,
+  };
 }
 
 /** The parts of the scope that lie in UTC days with any counts, so that empty years cost nothing. */
 async function activeDays(transaction: Transaction, { span }: Scope, live: Live): Promise<Span[]> {
   const [since, until] = span;
-  const { rows } = await transaction.query<{ day: Date }>(`
+  const firstDay = `SELECT min(time) FROM action_pages WHERE seconds = ${DAY_SECONDS}`;
+  const { rows } = await transaction.query<{ day: number }>(`
     WITH RECURSIVE days (day) AS (
-      SELECT min(time) FROM user_rollups WHERE time >= ${timeSql(sliceOf(since, DAY_SECONDS))}
+      ${firstDay} AND time >= ${timeSql(sliceOf(since, DAY_SECONDS))}
       UNION ALL
-      SELECT (SELECT min(time) FROM user_rollups WHERE time > day) FROM days WHERE day < ${timeSql(until)}
+      SELECT (${firstDay} AND time > day) FROM days WHERE day < ${timeSql(until)}
     )
-    SELECT day FROM days WHERE day < ${timeSql(until)}`);
-  const days = new Set([
-    ...rows.map(({ day }) => +day),
-    ...live.columns
-      .filter(({ slice }) => slice >= since && slice < until)
-      .map(({ slice }) => sliceOf(slice, DAY_SECONDS)),
-  ]);
+    SELECT date_part('epoch', day) * 1000 AS day FROM days WHERE day < ${timeSql(until)}`);
+  const days = new Set(rows.map(({ day }) => day));
+  for (const { times } of live.cells)
+    for (const [at, time] of times.entries())
+      if (time !== times[at - 1] && time * 1000 >= since && time * 1000 < until)
+        days.add(sliceOf(time * 1000, DAY_SECONDS));
   return [...days]
     .sort((a, b) => a - b)
     .map((day) => [Math.max(day, since), Math.min(day + DAY_SECONDS * 1000, until)]);

@@ -3,8 +3,9 @@ import type { Counters } from '../database/counters.js';
 import { fromStored, toStored } from '../database/stored-text.js';
 import { loadWatchFilter } from '../database/watchlist.js';
 import type { CheckedEvent } from '../event.js';
+import { sliceOf } from '../slices.js';
 import { withSnapshot } from './live.js';
-import { checkRowLimit, formatTime, namesSql, type Scope, scopeOf } from './scope.js';
+import { actionIdsSql, checkRowLimit, formatTime, isActionInScope, type Scope, scopeOf } from './scope.js';
 import type { Answer, EventsQuery, WatchedEvent } from './types.js';
 
 /** The latest watched events, stored or still in the ring, oldest first. */
@@ -14,12 +15,14 @@ export async function queryEvents(
 ): Promise<Answer<WatchedEvent>> {
   const scope = scopeOf(query);
   const limit = checkRowLimit('limit', query.limit ?? 1000);
-  return withSnapshot(counters, async ({ transaction, live }) => {
+  return withSnapshot(counters, async ({ transaction, live, sliceSeconds }) => {
     const isWatched = await loadWatchFilter(transaction);
     const arrived = live.events
       .filter(
         (event) =>
-          isInScope(event, scope) && isWatched(event) && !live.users.isForgotten(event.user, event.time),
+          isInScope(event, scope) &&
+          isWatched(event) &&
+          !live.users.isForgotten(event.user, sliceOf(event.time, sliceSeconds)),
       )
       .sort((a, b) => a.time - b.time)
       .slice(-limit)
@@ -56,9 +59,13 @@ export async function queryEvents(
   });
 }
 
+function namesSql(scope: Scope): string {
+  const [user, actions] = [scope.user, actionIdsSql(scope)];
+  const ofUser = user ? `user_id = (SELECT id FROM users WHERE name = ${textSql(toStored(user))})` : 'true';
+  return actions ? `${ofUser} AND action_id IN (${actions})` : ofUser;
+}
+
 function isInScope({ time, user, action }: CheckedEvent, scope: Scope): boolean {
   const [since, until] = scope.span;
-  return (
-    time >= since && time < until && (scope.user ?? user) === user && (scope.action ?? action) === action
-  );
+  return time >= since && time < until && (scope.user ?? user) === user && isActionInScope(action, scope);
 }

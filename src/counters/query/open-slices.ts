@@ -1,21 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Transaction } from '../../database/pool.js';
-import { addBatches, type Batch, emptyCounts } from '../batch.js';
+import type { Batch } from '../batch.js';
 import { newBatches } from '../database/ledger.js';
+import { NamedCells, withIds, withoutForgotten } from '../database/named-cells.js';
 import { readRevision } from '../database/revision.js';
 import type { CheckedEvent } from '../event.js';
+import { Cells, mergeCells, sortCells } from '../pages/cells.js';
 import { type Bookmark, liveSlices, type Ring, scanSlice } from '../ring/ring.js';
-import { sliceOf } from '../slices.js';
-import { NameIds } from './name-ids.js';
+import { LiveNames } from './live-names.js';
 
 /** The uncommitted counts, as of one snapshot. */
 export interface Live {
-  /** All of them, but for forgotten users'. */
-  columns: { slice: number; action: number; users: number[]; counts: number[] }[];
+  /** All of them but forgotten users', in a few sorted lists. */
+  cells: Cells[];
   /** Those that were sent whole, and so may be watched. */
   events: CheckedEvent[];
-  users: NameIds;
-  actions: NameIds;
+  users: LiveNames;
+  actions: LiveNames;
 }
 
 /** The ring's uncommitted batches, added up. Each is fetched and decoded once, however many queries there are. */
@@ -24,12 +25,12 @@ export class OpenSlices {
   readonly #bookmarks = new Map<number, Bookmark>();
   /** By id, each with the slice in which it was found. */
   readonly #batches = new Map<string, { batch: Batch; slice: number }>();
-  #counts = emptyCounts();
+  #contents = new NamedCells();
   /** Whether the last scan failed to read some of the ring. */
   isPartial = false;
   #scannedAt = -Infinity;
   #revision: string | undefined;
-  #live = nothingLive();
+  #live = nothingLive(this.#contents, { users: 0, actions: 0 });
 
   constructor(ring: Ring) {
     this.#ring = ring;
@@ -47,21 +48,20 @@ export class OpenSlices {
     const slices = liveSlices(this.#ring, Date.now());
     // Queries that have waited together share a scan, which is slow while a server is down.
     const arrived = askedAt < this.#scannedAt ? [] : await this.#scan(slices);
-    const revision = await readRevision(transaction);
+    const { revision, ...lastIds } = await readRevision(transaction);
     let added: Batch[];
     if (revision === this.#revision) {
       added = await this.#dropCommitted(transaction, arrived);
       if (added.length === 0) return this.#live;
     } else {
       this.#revision = revision;
-      this.#counts = emptyCounts();
-      this.#live = nothingLive();
+      this.#contents = new NamedCells();
+      this.#live = nothingLive(this.#contents, lastIds);
       for (const [id, { slice }] of this.#batches) if (!slices.includes(slice)) this.#batches.delete(id);
       const all = Array.from(this.#batches.values(), ({ batch }) => batch);
       added = await this.#dropCommitted(transaction, all);
     }
-    this.#add(added);
-    this.#live = await this.#describe(transaction);
+    this.#live = await this.#add(transaction, added);
     return this.#live;
   }
 
@@ -99,31 +99,22 @@ export class OpenSlices {
     return fresh;
   }
 
-  #add(batches: Batch[]): void {
-    const { tally, events } = this.#counts;
-    const { sliceSeconds } = this.#ring;
-    const known = events.length;
-    addBatches(this.#counts, batches, sliceSeconds, () => true);
-    for (const { time, user, action, count } of events.slice(known))
-      tally.add(sliceOf(time, sliceSeconds), user, action, count);
-  }
-
-  async #describe(transaction: Transaction): Promise<Live> {
-    const { tally, events } = this.#counts;
+  /** Queries that are still running keep the lists of cells that they were given. */
+  async #add(transaction: Transaction, batches: Batch[]): Promise<Live> {
+    const contents = this.#contents;
     const { users, actions } = this.#live;
-    const named = [...tally.columns()];
-    await users.learn(transaction, tally.users);
-    await actions.learn(transaction, new Set(named.map(([, action]) => action)));
-    const columns = named.map(([slice, action, names, counts]) => {
-      const isKept = names.map((name) => !users.isForgotten(name, slice));
-      return {
-        slice,
-        action: actions.idOf(action) as number,
-        users: names.filter((_, index) => isKept[index]).map((name) => users.idOf(name) as number),
-        counts: counts.filter((_, index) => isKept[index]),
-      };
-    });
-    return { columns, events: [...events], users, actions };
+    contents.addBatches(batches, this.#ring.sliceSeconds);
+    await users.update(transaction);
+    await actions.update(transaction);
+    let newest = sortCells(
+      withIds(withoutForgotten(contents.cells, users.forgottenUntil), users.ids, actions.ids),
+    );
+    contents.cells = new Cells();
+    // Each list stays twice as long as the next, so there are few, and a cell is seldom copied.
+    const older = [...this.#live.cells];
+    while ((older.at(-1)?.length ?? Infinity) <= 2 * newest.length)
+      newest = mergeCells(older.pop() as Cells, newest);
+    return { cells: [...older, newest], events: [...contents.events], users, actions };
   }
 }
 
@@ -131,6 +122,12 @@ function idOf({ producer, sequence }: Batch): string {
   return `${sequence} ${producer}`;
 }
 
-function nothingLive(): Live {
-  return { columns: [], events: [], users: new NameIds('users'), actions: new NameIds('actions') };
+function nothingLive(contents: NamedCells, lastIds: { users: number; actions: number }): Live {
+  const users = new LiveNames('users', contents.users, lastIds.users);
+  return {
+    cells: [],
+    events: [],
+    users,
+    actions: new LiveNames('actions', contents.actions, lastIds.actions),
+  };
 }

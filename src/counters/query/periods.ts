@@ -37,18 +37,20 @@ function hourAround(time: number, zone: string): Span {
   return [reach(start), reach(start + HOUR - 1) + 1];
 }
 
-/**
- * Covers each span exactly, with the longest rollup periods that fit inside it. `lengths` are in seconds, longest
- * first. The result has the spans to read at each length, and under 0 the rest, to be read slice by slice.
- */
-export function coverWithRollups(spans: Span[], lengths: readonly number[]): Map<number, Span[]> {
-  const cover = new Map<number, Span[]>();
+/** Some time to read from one rollup, or slice by slice if `seconds` is 0. */
+interface Stretch {
+  seconds: number;
+  from: number;
+  to: number;
+}
+
+/** Covers each span exactly and in order, with the longest rollups that fit in it. `lengths` are in seconds, longest first. */
+export function coverWithRollups(spans: Span[], lengths: readonly number[]): Stretch[] {
+  const cover: Stretch[] = [];
   const take = (seconds: number, from: number, to: number): void => {
-    const taken = cover.get(seconds) ?? [];
-    cover.set(seconds, taken);
-    const last = taken.at(-1);
-    if (last?.[1] === from) last[1] = to;
-    else taken.push([from, to]);
+    const last = cover.at(-1);
+    if (last?.seconds === seconds && last.to === from) last.to = to;
+    else cover.push({ seconds, from, to });
   };
   const visit = (from: number, to: number, level: number): void => {
     if (from >= to) return;

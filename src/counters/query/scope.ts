@@ -14,6 +14,7 @@ export type Span = [from: number, to: number];
 export interface Scope {
   user: string | undefined;
   action: string | undefined;
+  actionPrefix: string | undefined;
   span: Span;
   zone: string;
 }
@@ -21,7 +22,7 @@ export interface Scope {
 export const MAX_ROWS = 1_000_000;
 const END_OF_TIME = Date.UTC(9999, 0);
 
-export function scopeOf({ user, action, since, until, tz = 'UTC' }: Filter): Scope {
+export function scopeOf({ user, action, actionPrefix, since, until, tz = 'UTC' }: Filter): Scope {
   const zone = checkZone(tz);
   const bound = (time: Date | number | string): number => {
     const moment = typeof time === 'string' ? parseTime(time, zone) : toTimestamp(time, zone);
@@ -33,6 +34,7 @@ export function scopeOf({ user, action, since, until, tz = 'UTC' }: Filter): Sco
   return {
     user: user === undefined ? undefined : checkName('user', user),
     action: action === undefined ? undefined : checkName('action', action),
+    actionPrefix: actionPrefix ? checkName('action', actionPrefix) : undefined,
     span,
     zone,
   };
@@ -47,11 +49,21 @@ export function formatTime(time: number, zone: string): string {
   return DateTime.fromMillis(time, { zone }).toISO({ suppressMilliseconds: true }) as string;
 }
 
-/** The scope's user and action, as conditions on a table's ids. */
-export function namesSql({ user, action }: Scope): string {
-  const condition = (kind: string, name: string | undefined): string =>
-    name === undefined
-      ? 'true'
-      : `${kind}_id = (SELECT id FROM ${kind}s WHERE name = ${textSql(toStored(name))})`;
-  return `${condition('user', user)} AND ${condition('action', action)}`;
+export function tooManyRows(maxRows: number): Error {
+  return new UsageError(
+    `The answer has more than ${maxRows} rows. Narrow the range, or ask for the top ones.`,
+  );
+}
+
+export function isActionInScope(name: string, { action = name, actionPrefix = '' }: Scope): boolean {
+  return name === action && name.startsWith(actionPrefix);
+}
+
+/** Selects the ids of the stored actions in scope, unless that is all of them. */
+export function actionIdsSql({ action, actionPrefix }: Scope): string | undefined {
+  const conditions = [
+    action && `name = ${textSql(toStored(action))}`,
+    actionPrefix && `starts_with(name, ${textSql(toStored(actionPrefix))})`,
+  ].filter(Boolean);
+  return conditions.length > 0 ? `SELECT id FROM actions WHERE ${conditions.join(' AND ')}` : undefined;
 }

@@ -11,6 +11,8 @@ export type Period = (typeof PERIODS)[number];
 export interface Filter<Action extends string = string> {
   user?: Name;
   action?: Action;
+  /** Only the actions that begin with this text. No character in it is special. */
+  actionPrefix?: string;
   /** Included. A Date, a Unix time, or text such as `2027-01-02`, `24h` or ISO 8601. */
   since?: Date | number | string;
   /** Not included. */
@@ -24,6 +26,8 @@ export interface CountsQuery<Action extends string = string> extends Filter<Acti
   every?: Period;
   /** Only the largest rows: of each period if there is a `by`, or else the busiest periods. */
   top?: number;
+  /** With `every`: a row of zeros for each period that has no events. */
+  fill?: boolean;
 }
 
 export interface MaybePartial {

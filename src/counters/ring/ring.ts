@@ -4,7 +4,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pMapIterable } from 'p-map';
 import type { Batch } from '../batch.js';
-import { type Parcel, unpackParcel } from '../parcel.js';
+import { gatherBatches, type Parcel, unpackParcel } from '../parcel.js';
 import { sliceOf, timetableOf } from '../slices.js';
 import { withMemcached } from './memcached.js';
 
@@ -23,8 +23,6 @@ export interface Bookmark {
 const READS_IN_FLIGHT = 16;
 /** An entry is numbered before it is written. One that is still missing after this long is taken for lost. */
 const WRITE_MS = 200;
-/** A scan hands on what it has read whenever that reaches this many characters, to bound its memory. */
-const SCAN_LENGTH = 64 * 1024 * 1024;
 
 export function writeToSlice(ring: Ring, slice: number, parcels: Parcel[]): Promise<void> {
   const register = registerOf(ring, slice);
@@ -36,7 +34,7 @@ export function writeToSlice(ring: Ring, slice: number, parcels: Parcel[]): Prom
 }
 
 /**
- * Hands `take` the batches of a slice that are not behind the bookmark, nearly always all at once. Misses and
+ * Hands `take` the batches of a slice that are not behind the bookmark, many at a time. Misses and
  * failures are passed over, and the result says whether there were none.
  */
 export async function scanSlice(
@@ -78,18 +76,10 @@ export async function scanSlice(
     const unread = Array.from({ length: entries }, (_, index) => index + 1).filter(
       (entry) => !read.has(entry),
     );
-    let batches: Batch[] = [];
-    let length = 0;
-    for await (const entry of pMapIterable(unread, readEntry, { concurrency: READS_IN_FLIGHT })) {
-      for (const batch of entry ?? []) {
-        batches.push(batch);
-        length += batch.body.length;
-      }
-      if (length < SCAN_LENGTH) continue;
+    for await (const batches of gatherBatches(
+      pMapIterable(unread, readEntry, { concurrency: READS_IN_FLIGHT }),
+    ))
       await take(batches);
-      [batches, length] = [[], 0];
-    }
-    if (batches.length > 0) await take(batches);
     return isWhole;
   });
 }

@@ -20,6 +20,7 @@ const rows = z.coerce.number().int().min(1).max(MAX_ROWS).optional();
 const filter = z.strictObject({
   user: z.string().optional(),
   action: z.string().optional(),
+  actionPrefix: z.string().optional().describe('Only the actions that begin with this text.'),
   since: z.string().optional().describe('Included: 2027-01-02, 24h, today, Unix time or ISO 8601.'),
   until: z.string().optional().describe('Not included.'),
   tz: z.string().optional().describe('The time zone, such as Europe/Berlin. By default, UTC.'),
@@ -35,6 +36,10 @@ export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<
         querystring: filter.extend({
           by: z.enum(['user', 'action', 'user,action', 'action,user']).optional(),
           every: z.enum(PERIODS).optional(),
+          fill: z
+            .stringbool()
+            .optional()
+            .describe('With `every`: `true` for a row of zeros in each period that has no events.'),
           top: rows.describe('Only the largest rows; with `by` and `every`, of each period.'),
         }),
         response: { 200: z.array(countRow), ...refusals },
