@@ -31,13 +31,9 @@ export async function run(bench: Bench): Promise<void> {
 async function measureOpenSlice(url: string, users: number): Promise<Result[]> {
   const batches = fullBatches(SHAPES['new users'], users);
   const ours = await queryAndCommit(await ensureDatabase(url, 'ours'), batches, users, 5);
-  const theirs = RELEASE ? await queryAndCommit(
-      await ensureDatabase(url, 'theirs'),
-      batches,
-      users,
-      5,
-      await loadRelease(RELEASE),
-    ) : undefined;
+  const theirs = RELEASE
+    ? await queryAndCommit(await ensureDatabase(url, 'theirs'), batches, users, 5, await loadRelease(RELEASE))
+    : undefined;
   const targets: Record<string, number> = { commit: 4, "then a page's five": 7 };
   return Object.entries(ours).map(([step, { seconds }]) => {
     const [measure, result] = [

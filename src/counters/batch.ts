@@ -1,5 +1,4 @@
 import type { CheckedEvent } from './event.js';
-import { sliceOf } from './slices.js';
 import { type Column, Tally } from './tally.js';
 
 /** Immutable once it has been sent, and committed whole and once: the ledger knows it by producer and sequence. */
@@ -90,25 +89,4 @@ export function retimeBody(
     return time !== undefined;
   });
   return JSON.stringify({ columns, events: kept });
-}
-
-/** Adds up the batches' contents, and keeps whole only the events that are watched. */
-export function addBatches(
-  { tally, events }: Counts,
-  batches: Batch[],
-  sliceSeconds: number,
-  isWatched: (event: CheckedEvent) => boolean,
-): void {
-  for (const batch of batches) {
-    const body = decodeBody(batch);
-    for (const [time, action, users, counts] of body.columns) {
-      const slice = sliceOf(time, sliceSeconds);
-      for (let index = 0; index < users.length; index++)
-        tally.add(slice, users[index] as string, action, counts[index] as number);
-    }
-    for (const event of body.events) {
-      if (isWatched(event)) events.push(event);
-      else tally.add(sliceOf(event.time, sliceSeconds), event.user, event.action, event.count);
-    }
-  }
 }

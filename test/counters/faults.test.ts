@@ -139,8 +139,8 @@ test('totals are exact through every fault', async () => {
   // The lock stops a commit after it has written to the ledger.
   await untilCounted(begin('worker killed in commit'));
   const blocker = await pool.connect();
-  await blocker.query('BEGIN; LOCK stocktake.slice_counts IN SHARE MODE');
-  const waiting = `SELECT FROM pg_locks WHERE relation = 'stocktake.slice_counts'::regclass AND NOT granted`;
+  await blocker.query('BEGIN; LOCK stocktake.action_pages IN SHARE MODE');
+  const waiting = `SELECT FROM pg_locks WHERE relation = 'stocktake.action_pages'::regclass AND NOT granted`;
   await eventually(async () => expect((await pool.query(waiting)).rowCount).toBeGreaterThan(0));
   await worker.stop('SIGKILL');
   blocker.release(true);

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, PermanentError } from '../../base/errors.js';
 import { lock, type Transaction, transact } from '../../database/pool.js';
+import { findLogFile, type LogFile, readBytes } from '../../logs/log-file.js';
+import { checkLogOptions } from '../../logs/options.js';
 import { type Counters, findRing } from '../database/counters.js';
 import { lockCounts } from '../database/revision.js';
 import { loadWatchFilter } from '../database/watchlist.js';
@@ -8,8 +10,6 @@ import type { CheckedEvent } from '../event.js';
 import { RowWriter } from '../pages/table.js';
 import { sliceOf } from '../slices.js';
 import { type ReadOptions, readEvents } from './events.js';
-import { findLogFile, type LogFile, readBytes } from '../../logs/log-file.js';
-import { checkLogOptions } from '../../logs/options.js';
 import { loadForgotten } from './forgotten.js';
 import { History, type Import, saveImports, unchanged } from './history.js';
 import { findOverlap, RowHashes } from './overlap.js';

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { PermanentError } from '../../base/errors.js';
 import { numbersSql } from '../../database/literals.js';
 import { lock, type Transaction, transact } from '../../database/pool.js';
+import { findLogFile, type LogFile } from '../../logs/log-file.js';
 import type { Counters } from '../database/counters.js';
 import { readImportedCounts, saveImportedCounts } from '../database/imported-counts.js';
 import { dropUnusedNames, findNames } from '../database/names.js';
@@ -11,7 +12,6 @@ import { addCells } from '../pages/add.js';
 import { Cells, DAY_SECONDS, periodStart } from '../pages/cells.js';
 import { readUser } from '../pages/user-pages.js';
 import { History, type Import } from './history.js';
-import { findLogFile, type LogFile } from '../../logs/log-file.js';
 
 export interface UndoneFile {
   file: string;

@@ -134,7 +134,9 @@ test("no hash of a forgotten user's rows stays or comes back", async () => {
   await load(store, `${HEADER}1704164645,Zoë,view,1\n1704164645,ann,view,1\n`);
   await forgetUser(store, 'Zoë', async () => {});
   expect(await hashes()).toBe(1);
-  await load(store, `${HEADER}1704164646,Zoë,own,1\n1704164646,ann,view,1\n`);
+  expect(await load(store, `${HEADER}1704164646,Zoë,own,5\n1704164646,ann,view,1\n`)).toMatchObject([
+    { rows: 1, events: 1, skipped: 1, forgotten: 1 },
+  ]);
   expect(await hashes()).toBe(2);
   expect((await store.pool.query('SELECT name FROM stocktake.actions')).rows).toEqual([{ name: 'view' }]);
 });

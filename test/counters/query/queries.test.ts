@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { commitBatches } from '../../../src/counters/database/commit.js';
-import { findRing } from '../../../src/counters/database/counters.js';
+import { findRing, openCounters } from '../../../src/counters/database/counters.js';
 import { forgetUser } from '../../../src/counters/database/forget.js';
 import { applyRetention } from '../../../src/counters/database/retention.js';
 import { changeWatchlist } from '../../../src/counters/database/watchlist.js';
@@ -27,7 +27,7 @@ function everyMinute(from: string, minutes: number) {
 }
 
 /** The same answer by brute force, with the calendar from Intl. Periods are named by their local start. */
-function oracle(events: TestEvent[], { by, every, tz, user, action, since, until, top }) {
+function oracle(events: TestEvent[], { by, every, tz, user, action, actionPrefix, since, until, top }) {
   const clock = new Intl.DateTimeFormat('sv', { timeZone: tz, dateStyle: 'short', timeStyle: 'long' });
   const periods = new Map();
   const periodOf = (slice: number) => {
@@ -46,7 +46,7 @@ function oracle(events: TestEvent[], { by, every, tz, user, action, since, until
   for (const event of events) {
     const slice = event.time - (event.time % (10 * MINUTE));
     if (slice < since || slice >= until || (user ?? event.user) !== event.user) continue;
-    if ((action ?? event.action) !== event.action) continue;
+    if ((action ?? event.action) !== event.action || !event.action.startsWith(actionPrefix ?? '')) continue;
     if (every && !periods.has(slice)) periods.set(slice, periodOf(slice));
     const key = { time: periods.get(slice), ...Object.fromEntries(by.map((name) => [name, event[name]])) };
     const group = groups.get(JSON.stringify(key)) ?? { ...key, count: 0, users: new Set() };
@@ -69,7 +69,7 @@ test('every query agrees with brute force, over stored, live and forgotten count
   const start = Date.parse('2022-10-29');
   const moment = fc.integer({ min: 0, max: 10 * 24 * 60 }).map((minute) => start + minute * MINUTE);
   const user = fc.nat(2500).map((n) => `user${n}`);
-  const action = fc.constantFrom('a', 'b', 'c');
+  const action = fc.constantFrom('a', 'a%', 'ab');
   const events = fc.sample(fc.record({ time: moment, user, action, count: fc.integer({ min: 1, max: 3 }) }), {
     seed: 1,
     numRuns: 6000,
@@ -92,6 +92,7 @@ test('every query agrees with brute force, over stored, live and forgotten count
     tz: fc.constantFrom('UTC', 'America/Chicago', 'Asia/Kathmandu', 'Asia/Kolkata', 'Europe/Berlin'),
     user: maybe(fc.constantFrom('user1', 'user2', 'user2499', 'nobody')),
     action: maybe(action),
+    actionPrefix: maybe(fc.constantFrom('a', 'a%', 'a_', 'b')),
     top: maybe(fc.integer({ min: 1, max: 4 })),
     range: fc.tuple(moment, moment).map((ends) => ends.sort()),
   });
@@ -140,7 +141,7 @@ test('a process that keeps asking follows the ring through arrivals, commits and
 
 test('hours and days follow the zone, whatever the zone of the database', async () => {
   const url = await createDatabase();
-  const setUp = await openDatabase(url);
+  const { pool: setUp } = await openCounters({ databaseUrl: url, sliceSeconds: 600 });
   await setUp.query(`ALTER DATABASE ${new URL(url).pathname.slice(1)} SET timezone = 'Pacific/Auckland'`);
   await setUp.end();
   const store = { pool: await openDatabase(url), servers: [], sliceSeconds: 600 };
@@ -197,6 +198,41 @@ test('counts have 64 bits, and one that passes even those harms no other', async
     `${3n * (2n ** 53n - 1n)}`,
     1,
   ]);
+  await forgetUser(store, 'absurd', unpublished);
+  await forgetUser(store, 'big', unpublished);
+  for (const query of [{}, { by: 'action' }, { every: 'hour' }, { every: 'slice' }])
+    expect(await queryCounts(store, query)).toMatchObject([{ count: 1, users: 1 }]);
+});
+
+test('empty periods are filled with zeros on request', async () => {
+  const store = await createStore();
+  const at = (time, action) => ({ user: 'ann', action, time: Date.parse(time) });
+  await commitBatches(
+    store.pool,
+    [batchOf([at('2024-03-30T12:00Z', 'a'), at('2024-04-01T12:00Z', 'b')])],
+    600,
+  );
+  const series = async (query) =>
+    (await queryCounts(store, { every: 'day', fill: true, ...query })).map(
+      ({ time, action = '', count, users }) => `${time.slice(5, 16)} ${action}${count}/${users}`,
+    );
+  expect(await series({})).toEqual(['03-30T00:00 1/1', '03-31T00:00 0/0', '04-01T00:00 1/1']);
+  expect(await series({ by: 'action', since: '2024-03-30', until: '2024-04-02', actionPrefix: 'b' })).toEqual(
+    ['03-30T00:00 b0/0', '03-31T00:00 b0/0', '04-01T00:00 b1/1'],
+  );
+  expect(await series({ every: 'slice', since: '2024-03-30T11:41Z', until: '2024-03-30T12:11Z' })).toEqual([
+    '03-30T11:50 0/0',
+    '03-30T12:00 1/1',
+    '03-30T12:10 0/0',
+  ]);
+  expect(
+    await series({ every: 'hour', since: '2024-03-31', until: '2024-04-01', tz: 'Europe/Berlin' }),
+  ).toHaveLength(23);
+  expect(await series({ user: 'nobody' })).toEqual([]);
+  expect((await series({ user: 'nobody', since: '48h' })).length).toBeGreaterThanOrEqual(3);
+  await expect(series({ every: 'slice', since: '1980-01-01' })).rejects.toThrow('more than 1000000 rows');
+  await expect(series({ every: undefined })).rejects.toThrow('"every"');
+  await expect(series({ top: 1 })).rejects.toThrow('"top"');
 });
 
 test('forget leaves the name in no table, and batches on their way do not bring it back', async () => {
@@ -243,7 +279,9 @@ test('retention drops whole old days and their names, and an old batch still cou
 
 test('several processes may migrate at once, and a newer database is refused', async () => {
   const url = await createDatabase();
-  const pools = await Promise.all([1, 2, 3, 4].map(() => openDatabase(url)));
+  const pools = await Promise.all(
+    [1, 2, 3, 4].map(async () => (await openCounters({ databaseUrl: url, sliceSeconds: 600 })).pool),
+  );
   await pools[0].query('INSERT INTO stocktake.migrations (version) VALUES (999)');
   await Promise.all(pools.map((pool) => pool.end()));
   await expect(openDatabase(url)).rejects.toThrow(/version 999.*Upgrade Stocktake/);
