@@ -1,11 +1,13 @@
 import { formatCount } from '../src/cli/common/terminal.js';
 import { openReporting } from '../src/client/reporting.js';
-import { commitStaged } from '../src/counters/database/commit.js';
+import { openCounters } from '../src/counters/database/counters.js';
+import { addNames } from '../src/counters/database/names.js';
 import { lockCounts } from '../src/counters/database/revision.js';
-import { openStaging } from '../src/counters/database/staging.js';
+import { addCells } from '../src/counters/pages/add.js';
+import { Cells } from '../src/counters/pages/cells.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
-import { openDatabase } from '../src/database/database.js';
 import { type Pool, transact } from '../src/database/pool.js';
+import { ACTIONS, seed, skewed, USERS } from './counters-events.js';
 import { type Bench, printResults, type Result, time } from './support/index.js';
 
 const START = Date.parse('2024-03-01');
@@ -56,30 +58,42 @@ export async function loadMonth(
   url: string,
   scale: number,
 ): Promise<{ count: number; size: string; seconds: number }> {
-  const pool = await openDatabase(url);
+  const { pool } = await openCounters({ databaseUrl: url, sliceSeconds: 600 });
   const loading = await time(() => load(pool, Math.ceil(EVENTS_A_SLICE * scale)));
   await pool.query('VACUUM ANALYZE');
   const { rows } = await pool.query(
-    'SELECT count(*)::int, pg_size_pretty(pg_database_size(current_database())) AS size FROM stocktake.slice_counts',
+    `SELECT sum(users)::int AS count, pg_size_pretty(pg_database_size(current_database())) AS size
+     FROM stocktake.action_pages, unnest(stocktake.unpack(user_counts)) users WHERE seconds = 0`,
   );
   await pool.end();
   return { ...rows[0], seconds: loading.seconds };
 }
 
-/** The events are made in SQL, and go through the real commit, a day at a time. */
+/** The counts go through the last step of a real commit, a day at a time. */
 async function load(pool: Pool, eventsASlice: number): Promise<void> {
+  const [users, actions] = [Array(USERS).fill(0), Array(ACTIONS).fill(0)];
+  seed(1);
   for (let day = 0; day < DAYS; day++) {
     await transact(pool, 'write', async (transaction) => {
-      await openStaging(transaction);
-      await transaction.query(`
-        SELECT setseed(${day / DAYS});
-        INSERT INTO staged_actions SELECT n, 'action-' || n FROM generate_series(0, 19) n;
-        INSERT INTO staged (epoch_ms, count, user_name, action_number)
-        SELECT ${START + day * 86_400_000} + n / ${eventsASlice} * 600000::bigint, 1,
-          'user-' || floor(10000 * random() ^ 3), floor(20 * random() ^ 3)
-        FROM generate_series(0, ${144 * eventsASlice - 1}) n`);
       await lockCounts(transaction);
-      await commitStaged(transaction, 600);
+      await addNames(
+        transaction,
+        'users',
+        users.map((_, n) => `user-${n}`),
+        users,
+      );
+      await addNames(
+        transaction,
+        'actions',
+        actions.map((_, n) => `action-${n}`),
+        actions,
+      );
+      const cells = new Cells();
+      for (let n = 0; n < 144 * eventsASlice; n++) {
+        const slice = START / 1000 + day * 86_400 + Math.floor(n / eventsASlice) * 600;
+        cells.push(slice, actions[skewed(ACTIONS)], users[skewed(USERS)], 1);
+      }
+      await addCells(transaction, cells);
     });
   }
 }

@@ -107,9 +107,7 @@ export async function runApps(apps: AppOptions[], then?: () => Promise<void>): P
 /** Instead of waiting for the slice to end, runs what its schedule would, until the stored total is right. */
 async function measureStocktake(bench: Bench, client: Client, pool: Pool, apps: Load[]): Promise<Committed> {
   const storedTotal = async (): Promise<number> => {
-    const { rows } = await pool.query(
-      'SELECT sum(count) FROM stocktake.action_rollups WHERE seconds = 86400',
-    );
+    const { rows } = await pool.query('SELECT sum(count) FROM stocktake.action_totals WHERE seconds = 86400');
     return Number(rows[0].sum);
   };
   const wanted = apps.reduce((sum, { events }) => sum + events, await storedTotal());

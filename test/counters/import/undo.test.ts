@@ -1,7 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { commitBatches } from '../../../src/counters/database/commit.js';
-import { forgetUser } from '../../../src/counters/database/forget.js';
 import { changeWatchlist } from '../../../src/counters/database/watchlist.js';
 import { importFiles } from '../../../src/counters/import/import.js';
 import { undoImports } from '../../../src/counters/import/undo.js';
@@ -71,7 +70,7 @@ test('a user who is forgotten while a file is read is not imported', async () =>
     let isRead = false;
     importing = importFiles(store, [path], { ...OPTIONS, onProgress: () => (isRead = true) });
     await eventually(async () => expect(isRead).toBe(true));
-    await forgetUser({ ...store, pool: { ...store.pool, rehearsal: transaction } }, 'ann', async () => {});
+    await transaction.query(`INSERT INTO forgotten VALUES (sha256('ann'), now())`);
   });
   expect(await importing).toMatchObject([{ rows: 1, forgotten: 1 }]);
   expect(await queryCounts(store, { by: 'user' })).toMatchObject([{ user: 'bob' }]);
