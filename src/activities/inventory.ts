@@ -2,6 +2,7 @@ import type { Job } from '../inventory/job/job.js';
 import type { Run, RunName } from '../inventory/job/run.js';
 import type { Source } from '../inventory/job/source.js';
 import type { JobSummary } from '../inventory/job/summary.js';
+import type { JobEvent } from '../inventory/outcomes/webhook.js';
 import { clearRun } from '../inventory/steps/clear.js';
 import { type CopyRequest, type CopyResult, copyGroup } from '../inventory/steps/copy.js';
 import { type WrittenManifest, writeManifest } from '../inventory/steps/manifest.js';
@@ -52,17 +53,17 @@ export function inventoryActivities({ staging, sourceOf }: InventoryDependencies
 
 export interface OutcomeDependencies {
   recordUsage(runs: JobSummary[]): Promise<void>;
-  callWebhook(summary: JobSummary): Promise<void>;
+  callWebhook(summary: JobSummary, event?: JobEvent): Promise<void>;
 }
 
 export interface OutcomeActivities {
   recordUsage(summary: JobSummary): Promise<void>;
-  callWebhook(summary: JobSummary): Promise<void>;
+  callWebhook(summary: JobSummary, event?: JobEvent): Promise<void>;
 }
 
 export function outcomeActivities({ recordUsage, callWebhook }: OutcomeDependencies): OutcomeActivities {
   return {
     recordUsage: (summary) => runActivity(() => recordUsage([summary])),
-    callWebhook: (summary) => runActivity(() => callWebhook(summary)),
+    callWebhook: (summary, event) => runActivity(() => callWebhook(summary, event)),
   };
 }

@@ -3,6 +3,7 @@
 import { UsageError } from '../base/errors.js';
 import type { Diff, DiffOptions } from '../reports/diff.js';
 import type { Duplicates, DuplicatesOptions } from '../reports/duplicates.js';
+import type { Hold } from '../reports/hold.js';
 import type { WorkspaceOptions } from '../reports/options.js';
 import type { Pruned, PruneOptions } from '../reports/prune.js';
 import type { Row, RowSink } from '../reports/query.js';
@@ -19,6 +20,7 @@ export type {
   DiffOptions,
   Duplicates,
   DuplicatesOptions,
+  Hold,
   Pruned,
   PruneOptions,
   Row,
@@ -102,4 +104,9 @@ export async function verifyReport(
 /** Removes all but the newest reports in a configuration's folder. */
 export async function pruneReports(target: string, options: S3Options & PruneOptions): Promise<Pruned> {
   return (await import('../reports/prune.js')).pruneReports(parseLocation(target, options), options);
+}
+
+/** Lets the reports from before a bucket's sudden loss be pruned. Gives the hold that it lifted, if there was one. */
+export async function releaseReports(target: string, options: S3Options = {}): Promise<Hold | undefined> {
+  return (await import('../reports/hold.js')).releaseHold(parseLocation(target, options));
 }

@@ -13,6 +13,7 @@ import type { Location, Storage } from '../storage/storage.js';
 import { type DatedFolder, isFinished, LOOKUPS_AT_ONCE, listDatedFolders, listReports } from './catalog.js';
 import { type Damage, DamagedReportError } from './damage.js';
 import { leadsOutside } from './data-files.js';
+import { findHold, type Hold, isHeld } from './hold.js';
 import { dataFileName, readManifest, readUnfinishedManifest } from './manifest.js';
 import { requirePositiveIntegers, type Watcher } from './options.js';
 import { findConfiguration, noReportError } from './report.js';
@@ -30,6 +31,9 @@ export interface Pruned {
   dryRun: boolean;
   /** The reports' folders, newest first. Those dated in the future are kept besides, and come last. */
   kept: string[];
+  /** Old reports that stay because they are from before a sudden loss, and that loss. */
+  held: string[];
+  hold?: Hold;
   removed: string[];
   /** The data files removed, and their size. */
   files: number;
@@ -55,7 +59,10 @@ export async function pruneReports(location: Location, options: PruneOptions): P
   const { storage } = await findConfiguration(location);
   const locate = ({ folder }: DatedFolder): string => storage.locate(folder.slice(0, -1));
 
-  const { kept, old } = await divide(storage, keep);
+  const { kept, old: unwanted } = await divide(storage, keep);
+  const hold = await findHold(storage);
+  const held = unwanted.filter((dated) => isHeld(dated, hold));
+  const old = unwanted.filter((dated) => !isHeld(dated, hold));
   await requirePresent(storage, await filesOf(storage, (kept[0] as DatedFolder).folder));
   const { removals, skipped } = await planRemovals(storage, old, await filesInUse(storage, old));
   await refuseLinks(storage, removals);
@@ -76,6 +83,8 @@ export async function pruneReports(location: Location, options: PruneOptions): P
   return {
     dryRun,
     kept: kept.map(locate),
+    held: held.map(locate),
+    hold,
     removed: removals.map(locate),
     files: files.length,
     bytes,

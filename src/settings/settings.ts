@@ -49,7 +49,19 @@ export const settingsSchema = z.strictObject({
   webhookUrl: z
     .url({ protocol: /^https?$/, error: 'Expected an http:// or https:// URL' })
     .optional()
-    .describe('Is sent a POST for each job that fails.'),
+    .describe('Is sent a POST when a job fails or finds something that needs attention.'),
+  announce: z
+    .union([z.boolean(), z.stringbool()], 'Give true or false.')
+    .default(false)
+    .describe('Whether the webhook is also told of each finished report.'),
+  maxLossPercent: z.coerce
+    .number()
+    .min(0)
+    .max(100)
+    .default(50)
+    .describe(
+      'A scheduled job holds earlier reports if more than this share of the objects or bytes is gone.',
+    ),
 
   workflowConcurrency: concurrency('workflow', 16),
   copyConcurrency: concurrency('copy', 16),

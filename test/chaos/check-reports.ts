@@ -45,6 +45,9 @@ export async function checkReports(world: World, jobs: Jobs, store: Truth) {
     const keys = (await filesUnder(destination.url)).filter((key) => key.startsWith(base));
     // The empty file by which a killed attempt held its folder stays until the next whole report.
     const strays = new Set(keys.filter((key) => !key.startsWith(`${base}data/writing_`)));
+    for (const key of keys)
+      if (key === `${base}.stocktake-hold.json` || key.startsWith(`${base}.folder-index/`))
+        strays.delete(key);
     for (const checksum of keys.filter((key) => CHECKSUM.test(key))) {
       const folder = dirname(checksum);
       const place = `${destination.url}/${folder}/manifest.json`;

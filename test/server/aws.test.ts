@@ -184,6 +184,19 @@ test.concurrent("a put keeps the operator's source and limits", async () => {
   );
 });
 
+test.concurrent("a put can neither aim the operator's Keep elsewhere nor make it act sooner", async () => {
+  const weekly = { Schedule: { Frequency: 'Weekly' } };
+  for (const [wanted, Keep] of [
+    [configuration('k', { Format: 'Parquet' }, weekly), 4],
+    [configuration('k', { Prefix: 'elsewhere' }, weekly), undefined],
+    [configuration('k'), undefined],
+  ]) {
+    await putConfiguration(temporal, 'limited', configuration('k', {}, { ...weekly, Keep: 4 }));
+    await sdk().send(put('limited', wanted));
+    expect((await getConfiguration(temporal, 'limited', 'k')).configuration).toEqual({ ...wanted, Keep });
+  }
+});
+
 test.concurrent("errors have S3's names", async () => {
   const list = new List({ Bucket: 'photos' });
   for (const [client, command, expected] of [

@@ -25,7 +25,7 @@ async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<
       ['job', 'state', 'objects', 'started', 'ended'],
       jobs.map((run) => [
         run.job,
-        shownState(run),
+        [shownState(run), run.hold && 'hold', run.warning && 'warning'].filter(Boolean).join(', '),
         run.objects,
         formatTime(run.startedAt),
         formatTime(run.endedAt),
@@ -34,6 +34,10 @@ async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<
   }
   if (jobs.some(({ stopped }) => stopped))
     console.error('A Stopped job goes on when its "inventory run" is run again. "jobs cancel" ends it.');
+  if (jobs.some(({ hold }) => hold))
+    console.error(
+      'With "hold", a run found earlier reports held, since the bucket had shrunk. "jobs show" says more.',
+    );
   if (jobs.length === query.limit)
     console.error(`These are the first ${formatCount(jobs.length)}. There may be more: raise --limit.`);
 }

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { reportsFolder } from '../../inventory/job/summary.js';
 import type { JobDetails } from '../../temporal/job-types.js';
 import { examples } from '../common/options.js';
-import { formatCount, formatTime, printable, printJson } from '../common/terminal.js';
+import { counted, formatCount, formatTime, printable, printJson } from '../common/terminal.js';
 import { withInventory } from '../common/with-inventory.js';
 import { addJobChoice, chooseJob, type JobChoice } from './choose-job.js';
 
@@ -18,7 +19,10 @@ async function run(job: string | undefined, choice: JobChoice): Promise<void> {
 }
 
 async function printDetails(job: JobDetails): Promise<void> {
-  const { Duration } = await import('luxon');
+  const [{ Duration }, { describeHold }] = await Promise.all([
+    import('luxon'),
+    import('../../reports/hold.js'),
+  ]);
   const { estimatedObjects, objectsPerSecond, rowsPerSecond, secondsLeft } = job;
   const estimate = estimatedObjects ? ` of about ${formatCount(estimatedObjects)}` : '';
   const lines: [label: string, value: string | 0 | undefined][] = [
@@ -40,6 +44,8 @@ async function printDetails(job: JobDetails): Promise<void> {
     ['Started', formatTime(job.startedAt)],
     ['Ended', formatTime(job.endedAt)],
     ['Manifest', job.manifest],
+    ['Pruned', job.prunedReports && counted(job.prunedReports, 'old report')],
+    ['Hold', job.hold && describeHold(job.hold, reportsFolder(job))],
     ['Warning', job.warning],
     ['Error', job.error],
   ];

@@ -4,12 +4,21 @@ import * as diff from './diff.js';
 import * as duplicates from './duplicates.js';
 import * as prune from './prune.js';
 import * as query from './query.js';
+import * as release from './release.js';
 import * as summary from './summary.js';
 import * as verify from './verify.js';
 
 export function define(command: Command): void {
   command.addHelpText('after', examples('stocktake report summary inventory/photos/default'));
-  for (const [name, subcommand] of Object.entries({ verify, summary, duplicates, diff, query, prune })) {
+  for (const [name, subcommand] of Object.entries({
+    verify,
+    summary,
+    duplicates,
+    diff,
+    query,
+    prune,
+    release,
+  })) {
     subcommand.define(command.command(name));
   }
 }

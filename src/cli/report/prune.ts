@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { type Pruned, type PruneOptions, pruneReports, type S3Options } from '../../client/reports.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
 import { addS3Options } from '../common/s3-options.js';
-import { counted, formatCount, printable, printJson } from '../common/terminal.js';
+import { counted, formatCount, printable, printError, printJson } from '../common/terminal.js';
 import { formatBytes, watched } from './reading.js';
 
 export function define(command: Command): void {
@@ -17,6 +17,9 @@ export function define(command: Command): void {
       const pruned = await watched((watcher) => pruneReports(target, { ...flags, ...watcher }));
       if (pruned.skipped.length > 0) process.exitCode = 1;
       (flags.json ? printJson : print)(pruned);
+      if (!pruned.hold || pruned.held.length === 0) return;
+      const { describeHold } = await import('../../reports/hold.js');
+      printError(`Left ${counted(pruned.held.length, 'held report')}. ${describeHold(pruned.hold, target)}`);
     });
 }
 

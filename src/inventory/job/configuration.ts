@@ -85,6 +85,9 @@ const schema = awsSchema.extend({
   Concurrency: z.int().min(1).optional(),
   RowsPerSecond: z.int().min(1).optional(),
   DeadlineHours: z.number().positive().max(8760).optional(),
+  Keep: z.int().min(1).optional(),
+  MaxLossPercent: z.number().min(0).max(100).optional(),
+  Announce: z.boolean().optional(),
 });
 
 export type Configuration = z.output<typeof schema>;

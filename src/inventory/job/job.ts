@@ -1,5 +1,6 @@
 import type { FormatName } from '../../report-format/formats.js';
 import type { Scope } from '../../report-format/manifest.js';
+import type { Hold } from '../../reports/hold.js';
 import type { Location } from '../../storage/storage.js';
 import type { FieldChoice } from './fields.js';
 
@@ -38,6 +39,10 @@ export interface JobResult {
   asOf?: string;
   /** In an incremental run, the objects in files that it took from the report before. */
   reusedObjects?: number;
-  /** What the report lacks although it is whole, and why. */
+  /** What went wrong although the report is whole. */
   warning?: string;
+  /** After a scheduled run, the loss for which earlier reports are held. */
+  hold?: Hold;
+  /** How many old reports a scheduled run removed. */
+  prunedReports?: number;
 }

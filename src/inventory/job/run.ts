@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import type { FieldName } from '../../report-format/fields.js';
 import type { ReportDetails } from '../../report-format/manifest.js';
 import { openStorage } from '../../storage/open.js';
-import type { Storage } from '../../storage/storage.js';
+import type { Location, Storage } from '../../storage/storage.js';
 import type { Job } from './job.js';
 import type { BucketFacts } from './source.js';
+import { reportsFolder } from './summary.js';
 
 /** Enough to find all that one run of a job has staged. */
 export interface RunName {
@@ -33,6 +34,11 @@ export interface Run extends RunName {
 /** The destination, and the key of the configuration's folder in it, with a final slash. */
 export async function openDestination(job: Job): Promise<{ destination: Storage; base: string }> {
   return { destination: await openStorage(job.destination), base: `${job.bucket}/${job.id}/` };
+}
+
+/** The configuration's folder, as readers of reports take it. */
+export function reportsLocation({ destination, bucket, id }: Job): Location {
+  return { ...destination, url: reportsFolder({ destination: destination.url, bucket, id }) };
 }
 
 /** A run's data files share the first half of their UUIDs, so that one listing finds them all. */

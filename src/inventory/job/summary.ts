@@ -1,4 +1,6 @@
-export const RUNNING_STATES = ['Plan', 'Copy', 'Transfer', 'Manifest'] as const;
+import type { Hold } from '../../reports/hold.js';
+
+export const RUNNING_STATES = ['Plan', 'Copy', 'Transfer', 'Manifest', 'Index', 'Prune'] as const;
 export const ENDED_STATES = ['Done', 'Failed', 'FailedOnQuota', 'Cancelled', 'Terminated'] as const;
 
 export type JobState = (typeof RUNNING_STATES | typeof ENDED_STATES)[number];
@@ -24,16 +26,29 @@ export interface JobSummary {
   /** In the report, or else read so far. */
   objects: number;
   files: number;
-  /** These three are known once the job is Done; `objectBytes` only if the source has sizes. */
+  /** These three are known once the report is whole; `objectBytes` only if the source has sizes. */
   objectBytes?: number;
   reportBytes?: number;
   manifest?: string;
-  /** What the report of a job that is Done lacks, and why. */
+  /** What went wrong although the report is whole. */
   warning?: string;
+  /** The loss for which earlier reports were held when this run checked. */
+  hold?: Hold;
+  /** How many old reports the run removed. */
+  prunedReports?: number;
   /** Why it failed. */
   error?: string;
   startedAt: string;
   endedAt?: string;
+}
+
+/** The folder of all of a job's reports, as the `report` commands take it. */
+export function reportsFolder({
+  destination,
+  bucket,
+  id,
+}: Pick<JobSummary, 'destination' | 'bucket' | 'id'>): string {
+  return `${destination}/${bucket}/${id}`;
 }
 
 /** A run's state as lists give it, in one word. */
@@ -57,7 +72,10 @@ export interface UsageQuery {
 
 /** What the reporting database keeps of a run that has ended. */
 export interface UsageRecord
-  extends Omit<JobSummary, 'run' | 'state' | 'paused' | 'stopped' | 'warning' | 'endedAt'> {
+  extends Omit<
+    JobSummary,
+    'run' | 'state' | 'paused' | 'stopped' | 'warning' | 'hold' | 'prunedReports' | 'endedAt'
+  > {
   outcome: JobState;
   endedAt: string;
 }

@@ -1,7 +1,7 @@
 // Put, Get, List and DeleteBucketInventoryConfiguration, for a caller who may inventory the bucket.
 
 import type { Client } from '@temporalio/client';
-import { CONFIGURATION_ID } from '../../inventory/job/build.js';
+import { CONFIGURATION_ID, jobId } from '../../inventory/job/build.js';
 import { ConfigurationError, jobOf, parseConfiguration } from '../../inventory/job/configuration.js';
 import {
   deleteConfiguration,
@@ -68,7 +68,11 @@ async function put(
     });
     // The source and the limits that an operator has set are not for this caller to see, nor to remove.
     const kept = { ...earlier?.configuration, Filter: undefined, OptionalFields: undefined };
-    await putConfiguration(client, bucket, { ...kept, ...wanted });
+    const merged = { ...kept, ...wanted };
+    // Keep removes reports, so the caller may neither aim it at another folder nor make it act sooner.
+    const isSamePlace = jobId(jobOf(bucket, merged)) === earlier?.job;
+    if (!isSamePlace || kept.Schedule?.Frequency !== wanted.Schedule.Frequency) merged.Keep = undefined;
+    await putConfiguration(client, bucket, merged);
   });
   return { status: 200 };
 }

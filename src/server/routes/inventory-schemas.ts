@@ -2,6 +2,8 @@
 import { z } from 'zod';
 import { ENDED_STATES, RUNNING_STATES } from '../../inventory/job/summary.js';
 
+const reportTotals = z.object({ report: z.string(), objects: z.number(), bytes: z.number().optional() });
+
 export const job = z.object({
   job: z.string().describe('The workflow id, which all runs of the job share.'),
   run: z.string().optional().describe("Temporal's run id."),
@@ -17,6 +19,12 @@ export const job = z.object({
   objectBytes: z.number().optional(),
   reportBytes: z.number().optional(),
   manifest: z.string().optional(),
+  warning: z.string().optional().describe('What went wrong although the report is whole.'),
+  hold: z
+    .object({ before: reportTotals, after: reportTotals })
+    .optional()
+    .describe('The loss for which earlier reports were held when this run checked.'),
+  prunedReports: z.number().optional(),
   error: z.string().optional(),
   startedAt: z.iso.datetime(),
   endedAt: z.iso.datetime().optional(),

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { runActivity } from '../../activities/activity.js';
 import { inventoryActivities, outcomeActivities } from '../../activities/inventory.js';
+import { upkeepActivities } from '../../activities/upkeep.js';
 import type { Logger } from '../../base/log.js';
 import { jobId } from '../../inventory/job/build.js';
 import type { Settings } from '../../settings/settings.js';
@@ -20,6 +21,8 @@ import { keepSweeping } from './sweep.js';
 
 /** A pause or a cancellation reaches an activity only with a heartbeat. */
 const HEARTBEAT_MS = 2000;
+/** Some seconds of work, beside which an activity's own cost is small. */
+const OBJECTS_PER_INDEX_PART = 10_000_000;
 const FIRST_POLL_WAIT_MS = 10_000;
 
 export interface InventoryContext {
@@ -62,6 +65,12 @@ export async function prepareInventory(
           deadlineHours: configuration.DeadlineHours ?? settings.deadlineHours,
           listing: searchable ? 'searchable' : 'memo',
           ...outcomes.input,
+          announces: configuration.Announce ?? settings.announce,
+          upkeep: {
+            maxLossPercent: configuration.MaxLossPercent ?? settings.maxLossPercent,
+            objectsPerIndexPart: OBJECTS_PER_INDEX_PART,
+            keep: configuration.Keep,
+          },
         },
       };
     });
@@ -69,6 +78,7 @@ export async function prepareInventory(
     staging,
     sourceOf: sources.sourceOf,
   });
+  const { checkForLoss, ...fileWork } = upkeepActivities();
   const common = { identity, maxHeartbeatThrottleInterval: HEARTBEAT_MS };
 
   return {
@@ -77,12 +87,12 @@ export async function prepareInventory(
         ...common,
         taskQueue: ROLE_QUEUES.workflow,
         workflows: true,
-        activities: { ...steps, prepareJob, ...outcomeActivities(outcomes) },
+        activities: { ...steps, checkForLoss, prepareJob, ...outcomeActivities(outcomes) },
         // How long a job waits for a worker that has died before another takes over.
         stickyQueueScheduleToStartTimeout: '3s',
       },
       copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup } },
-      transfer: { ...common, taskQueue: ROLE_QUEUES.transfer, activities: { transferGroups } },
+      transfer: { ...common, taskQueue: ROLE_QUEUES.transfer, activities: { transferGroups, ...fileWork } },
     },
     async confirmStaging() {
       const deadline = Date.now() + FIRST_POLL_WAIT_MS;

@@ -1,12 +1,13 @@
 import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
 import type { InventoryActivities, OutcomeActivities } from '../../activities/inventory.js';
+import type { UpkeepActivities } from '../../activities/upkeep.js';
 import type { InventoryInput } from './protocol.js';
 
 const LONGEST_RETRY_SECONDS = 10;
 /** Temporal hands out tasks of priority 1 first, and 3 is its default. */
 const URGENT_PRIORITY = 2;
 
-type Activities = InventoryActivities & OutcomeActivities;
+type Activities = InventoryActivities & UpkeepActivities & OutcomeActivities;
 
 /** A job's activities, each on its task queue and under its label in the Temporal UI. */
 export interface JobActivities extends Omit<Activities, 'copyGroup' | 'transferGroups' | 'recordUsage'> {
@@ -41,6 +42,8 @@ export function jobActivities({ queues, heartbeatSeconds, waitSeconds }: Invento
     transferGroups: (label, urgent) => on(queues.transfer, label, urgent).transferGroups,
     writeManifest: on(queues.steps, 'Write the manifest').writeManifest,
     publishReport: on(queues.steps, 'Write the checksum').publishReport,
+    checkForLoss: on(queues.steps, 'Compare with the report before').checkForLoss,
+    pruneReports: on(queues.transfer, 'Remove old reports').pruneReports,
     clearRun: on(queues.steps, 'Clear up').clearRun,
     callWebhook: on(queues.steps, 'Call the webhook').callWebhook,
   };

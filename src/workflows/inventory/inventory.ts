@@ -5,17 +5,20 @@ import type { CopyResult } from '../../inventory/steps/copy.js';
 import type { WrittenManifest } from '../../inventory/steps/manifest.js';
 import { type Carried, type Context, createContext, type Plan, stopIfCancelled } from './context.js';
 import { copyRound, transferGroups } from './copy.js';
-import { endAsCancelled, endAsDone, endAsFailed, isOverQuota, plainFailure } from './outcome.js';
+import { beforeDeadline, endAsCancelled, endAsDone, endAsFailed, isOverQuota } from './outcome.js';
 import { planBucket, planWhatIsLeft } from './plan.js';
 import type { InventoryInput } from './protocol.js';
 import { coversTheRest } from './scheduling.js';
+import { runUpkeep } from './upkeep.js';
 
 /**
  * One run of an inventory job:
  *
- *     Plan → Copy → Transfer → Manifest → Done
+ *     Plan → Copy → Transfer → Manifest → Index → Prune → Done
  *      ↑               ├── over quota ──→ FailedOnQuota
  *      └─ what is left ┘
+ *
+ * Only a scheduled job has Index and Prune.
  */
 export async function inventory(input: InventoryInput, carried?: Carried): Promise<JobResult> {
   const context = createContext(input, carried);
@@ -29,7 +32,9 @@ export async function inventory(input: InventoryInput, carried?: Carried): Promi
         plan = await planWhatIsLeft(context, plan, results);
       }
     });
-    return await endAsDone(context, await publishReport(context, manifest));
+    const result = await publishReport(context, manifest);
+    if (input.upkeep) await runUpkeep(context, input.upkeep, manifest.run, result);
+    return await endAsDone(context, result);
   } catch (error) {
     if (!(error instanceof TemporalFailure)) throw error;
     if (CancellationScope.current().consideredCancelled) throw await endAsCancelled(context);
@@ -52,20 +57,4 @@ async function publishReport(context: Context, { run, md5, result }: Manifest): 
   context.published = true;
   const warning = await CancellationScope.nonCancellable(() => context.activities.publishReport(run, md5));
   return warning ? { ...result, warning } : result;
-}
-
-/** A timer of our own, because Temporal's timeout would give the job no chance to clear up or to say why. */
-async function beforeDeadline<T>({ input, progress }: Context, work: () => Promise<T>): Promise<T> {
-  const { deadlineHours } = input;
-  if (!deadlineHours) return work();
-  const timeout = Math.max(1, Math.ceil(progress.startedAt + deadlineHours * 3_600_000 - Date.now()));
-  const scope = new CancellationScope({ cancellable: true, timeout });
-  try {
-    return await scope.run(work);
-  } catch (error) {
-    if (!scope.consideredCancelled || !(error instanceof TemporalFailure)) throw error;
-    throw plainFailure(
-      `The job passed its deadline of ${deadlineHours} hours. Give it more workers or a higher limit, or raise DeadlineHours.`,
-    );
-  }
 }

@@ -5,11 +5,13 @@ import {
   CancelledFailure,
   log,
   proxyLocalActivities,
+  TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { OutcomeActivities } from '../../activities/inventory.js';
 import type { JobResult } from '../../inventory/job/job.js';
 import type { JobSummary } from '../../inventory/job/summary.js';
+import type { JobEvent } from '../../inventory/outcomes/webhook.js';
 import { jobActivities } from './activities.js';
 import type { Context } from './context.js';
 import { type InventoryInput, type JobProgress, summarizeJob } from './protocol.js';
@@ -60,10 +62,21 @@ function end(context: Context, outcome: Pick<JobProgress, 'state' | 'result' | '
 export async function reportOutcome(input: InventoryInput, summary: JobSummary): Promise<void> {
   const failed = summary.state !== 'Done' && summary.state !== 'Cancelled';
   log[failed ? 'error' : 'info'](`The job ended as ${summary.state}.`, { ...summary });
+  const event = failed ? 'failed' : eventOfSuccess(input, summary);
   await Promise.allSettled([
     input.recordsUsage && recordUsage(summary),
-    input.callsWebhook && failed && jobActivities(input).callWebhook(summary),
+    input.callsWebhook && event && jobActivities(input).callWebhook(summary, event),
   ]);
+}
+
+/** Nobody watches a scheduled job, so its warning goes to the webhook. */
+function eventOfSuccess(
+  { upkeep, announces }: InventoryInput,
+  { state, warning }: JobSummary,
+): JobEvent | undefined {
+  if (state !== 'Done') return undefined;
+  if (upkeep && warning) return 'warning';
+  return announces ? 'finished' : undefined;
 }
 
 export function isOverQuota(error: Error): boolean {
@@ -83,4 +96,20 @@ export function inPlainWords(error: Error): ApplicationFailure {
   return error instanceof ApplicationFailure && error.nonRetryable
     ? plainFailure(error.message, error.type)
     : plainFailure(`Gave up after many attempts. The last failed with: ${error.message}`);
+}
+
+/** A timer of our own, because Temporal's timeout would give the job no chance to clear up or to say why. */
+export async function beforeDeadline<T>({ input, progress }: Context, work: () => Promise<T>): Promise<T> {
+  const { deadlineHours } = input;
+  if (!deadlineHours) return work();
+  const timeout = Math.max(1, Math.ceil(progress.startedAt + deadlineHours * 3_600_000 - Date.now()));
+  const scope = new CancellationScope({ cancellable: true, timeout });
+  try {
+    return await scope.run(work);
+  } catch (error) {
+    if (!scope.consideredCancelled || !(error instanceof TemporalFailure)) throw error;
+    throw plainFailure(
+      `The job passed its deadline of ${deadlineHours} hours. Give it more workers or a higher limit, or raise DeadlineHours.`,
+    );
+  }
 }

@@ -51,8 +51,20 @@ export interface InventoryInput {
   /** Whether its worker has a reporting database, and a webhook. */
   recordsUsage?: boolean;
   callsWebhook?: boolean;
+  /** Whether the webhook is told of a success too. */
+  announces?: boolean;
+  /** What follows the checksum. Only a scheduled job has it, and none that 0.1.0 began. */
+  upkeep?: Upkeep;
   /** Makes the run fail at once with these words. See `refusedJobId`. */
   refusal?: string;
+}
+
+export interface Upkeep {
+  maxLossPercent: number;
+  /** About how many objects one activity indexes. */
+  objectsPerIndexPart: number;
+  /** How many reports to keep. By default, all. */
+  keep?: number;
 }
 
 export interface JobProgress {
@@ -119,6 +131,8 @@ export function summarizeJob(workflowId: string, job: Job, progress: JobProgress
     reportBytes: result?.reportBytes,
     manifest: result?.manifest,
     warning: result?.warning,
+    hold: result?.hold,
+    prunedReports: result?.prunedReports,
     error,
     startedAt: new Date(startedAt).toISOString(),
     endedAt: endedAt ? new Date(endedAt).toISOString() : undefined,

@@ -51,6 +51,7 @@ test.each([
   [daily({}, { Encryption: { SSEKMS: {} } }), 'KeyId'],
   [daily({ Schedule: { Frequency: 'Daily', Cron: '0 1 * * *' } }), 'either Frequency or Cron'],
   [daily({ Source: 'postgres://ann:secret@db/meta' }), /^Source: [^@]*never a URL\.$/],
+  [daily({ Keep: 0 }), 'Keep'],
   [daily({ IsEnable: true }), 'IsEnable'],
   [null, 'The configuration'],
 ])('a bad configuration is refused with the reason (%#)', (json, reason) => {
@@ -62,6 +63,9 @@ test.each([
 
 test.each([
   daily({ Source: 'other' }),
+  daily({ Keep: 1 }),
+  daily({ MaxLossPercent: 100 }),
+  daily({ Announce: true }),
   daily({}, { Bucket: 'file:///etc' }),
   daily({ Schedule: { Cron: '* * * * *' } }),
 ])("our own members are an operator's alone (%#)", (json) => {

@@ -19,6 +19,9 @@ export interface ConfigurationFlags extends JobFlags, Prefixed<'to'> {
   sseS3?: boolean;
   sseKmsKeyId?: string;
   deadlineHours?: number;
+  keep?: number;
+  maxLossPercent?: number;
+  announce?: boolean;
   disabled?: boolean;
 }
 
@@ -82,5 +85,8 @@ function fromFlags(flags: ConfigurationFlags): Configuration {
     Concurrency: flags.concurrency,
     RowsPerSecond: flags.rowsPerSecond,
     DeadlineHours: flags.deadlineHours,
+    Keep: flags.keep,
+    MaxLossPercent: flags.maxLossPercent,
+    Announce: flags.announce,
   };
 }

@@ -1,6 +1,6 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { addContentOptions } from '../../common/job-options.js';
-import { choice, examples, jsonOption } from '../../common/options.js';
+import { choice, examples, jsonOption, positiveInteger } from '../../common/options.js';
 import { addS3Options } from '../../common/s3-options.js';
 import { formatTime, printable, printJson } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
@@ -20,6 +20,13 @@ export function define(command: Command): void {
   addS3Options(command, 'to');
   addContentOptions(command)
     .option('--deadline-hours <n>', "fail after this long (default: the workers' setting)", Number)
+    .option('--keep <n>', 'after each success, remove all but this many reports', positiveInteger)
+    .option(
+      '--max-loss-percent <n>',
+      "hold earlier reports after a greater loss of objects or bytes (default: the workers' setting, 50)",
+      percentage,
+    )
+    .option('--announce', 'call the webhook for each finished report too')
     .option('--sse-s3', 'have the destination encrypt the report with its own key')
     .addOption(new Option('--sse-kms-key-id <key>', 'have it encrypt with this KMS key').conflicts('sseS3'))
     .option('--disabled', 'keep the configuration, but do not run it')
@@ -27,7 +34,7 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       examples(
-        'stocktake inventory schedule put --bucket photos --id daily --to s3://reports/inventory',
+        'stocktake inventory schedule put --bucket photos --id daily --to s3://reports/inventory --keep 30',
         'stocktake inventory schedule put --bucket photos --inventory-configuration file://daily.json',
       ),
     )
@@ -49,4 +56,10 @@ async function run({
   if (json) printJson(configuration);
   else console.log(printable(`Saved configuration "${configuration.Id}" of ${bucket}. ${next}`));
   warnOfMissingRoles(missingRoles);
+}
+
+function percentage(text: string): number {
+  const value = Number(/^(\d+(?:\.\d+)?) ?%?$/.exec(text)?.[1]);
+  if (value <= 100) return value;
+  throw new InvalidArgumentError('Give a number from 0 to 100.');
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { PermanentError } from '../../../base/errors.js';
 import type { Inventory } from '../../../client/inventory.js';
+import { reportsFolder } from '../../../inventory/job/summary.js';
 import type { JobDetails } from '../../../temporal/job-types.js';
 import { startProgress } from '../../common/progress.js';
 import { showStatus } from '../../common/progress-line.js';
@@ -30,6 +31,10 @@ async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }):
   const ended = await waitForEnd(inventory, flags, joined ? undefined : earlier?.endedAt);
   if (ended.state !== 'Done') throw new PermanentError(ended.error ?? `The job ended as ${ended.state}.`);
   if (ended.warning) console.error(printable(ended.warning));
+  if (ended.hold) {
+    const { describeHold } = await import('../../../reports/hold.js');
+    console.error(printable(describeHold(ended.hold, reportsFolder(ended))));
+  }
   if (json) printJson(ended);
   else console.log(`${counted(ended.objects, 'object')}\n${printable(ended.manifest ?? '')}`);
 }
