@@ -83,12 +83,13 @@ export class DirectoryStorage implements Storage {
     return (await this.entries(folder)).flatMap((entry) => (entry.isDirectory() ? [entry.name] : [])).sort();
   }
 
-  async remove(keys: string[]): Promise<void> {
+  async remove(keys: string[]): Promise<{ retained: string[] }> {
     for (const path of keys.map((key) => this.locate(key))) await this.ifPresent(unlink(path));
     for (let folder of new Set(keys.map((key) => dirname(key)))) {
       // The system refuses to remove a folder that is not empty, which is the only safe way to ask.
       while (folder !== '.' && (await succeeds(rmdir(this.locate(folder))))) folder = dirname(folder);
     }
+    return { retained: [] };
   }
 
   /** Has `write` make the file under a temporary name that begins with its key, then renames it. */

@@ -5,6 +5,6 @@ import type { Location, Storage } from './storage.js';
 /** Touches nothing until the storage is used. The AWS SDK is slow to load, so only S3 locations do. */
 export async function openStorage(location: Location): Promise<Storage> {
   if (!isS3(location)) return new DirectoryStorage(location.url);
-  const { openS3Storage } = await import('./s3.js');
-  return openS3Storage(location);
+  const { S3Storage } = await import('./s3.js');
+  return new S3Storage(location);
 }

@@ -1,46 +1,34 @@
 import { S3Client } from '@aws-sdk/client-s3';
-import { getProfileName, parseKnownFiles } from '@smithy/core/config';
-import { PermanentError } from '../base/errors.js';
-import { parseEndpoint } from './location.js';
+import type { S3Options } from './s3-options.js';
+import { resolveS3Options } from './s3-profile.js';
 
-export interface S3ClientOptions {
-  endpoint?: string;
-  profile?: string;
-  maxAttempts?: number;
-  maxSockets?: number;
-}
-
-/** What stores without regions expect. AWS itself redirects from there to a bucket's own region. */
-const DEFAULT_REGION = 'us-east-1';
 const CONNECT_LIMIT_MS = 10_000;
 /** A limit on silence rather than on the whole request, so that a slow line can still carry a large file. */
 const SILENCE_LIMIT_MS = 60_000;
+/** The SDK has no switch for this, and would look for credentials even if nothing were signed with them. */
+const UNSIGNED = {
+  credentials: { accessKeyId: '', secretAccessKey: '' },
+  signer: { sign: async <Request>(request: Request) => request },
+};
 
 const ignore = (): void => {};
 
 /** A client that suits other stores as well as AWS. */
-export async function createS3Client(options: S3ClientOptions = {}): Promise<S3Client> {
-  const { profile, maxAttempts = 4, maxSockets = 64 } = options;
-  const { env } = process;
-  // The SDK would take the endpoint from the default profile, whichever one it is told to use.
-  const settings = (await parseKnownFiles({ ignoreCache: true }))[getProfileName({ profile })];
-  if (profile && !settings)
-    throw new PermanentError(
-      `There is no AWS profile "${profile}". Add it to ~/.aws/config, or check its name.`,
-    );
-  const configured = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || settings?.endpoint_url;
-  const endpoint = options.endpoint ?? (env.AWS_IGNORE_CONFIGURED_ENDPOINT_URLS === 'true' ? '' : configured);
-  const agent = { keepAlive: true, maxSockets };
+export async function createS3Client(options: S3Options = {}, maxAttempts?: number): Promise<S3Client> {
+  const { profile, unsigned, requesterPays } = options;
+  const { endpoint, region, addressing } = await resolveS3Options(options);
+  // Callers limit how many requests they have in flight.
+  const agent = { keepAlive: true, maxSockets: Infinity };
 
-  return new S3Client({
+  const client = new S3Client({
     profile,
     maxAttempts,
-    endpoint: endpoint ? parseEndpoint(endpoint) : undefined,
+    endpoint,
+    region,
     ignoreConfiguredEndpointUrls: profile !== undefined,
     // Few self-hosted stores have a DNS name for each bucket.
-    forcePathStyle: Boolean(endpoint),
-    region: env.AWS_REGION || env.AWS_DEFAULT_REGION || settings?.region || DEFAULT_REGION,
-    followRegionRedirects: true,
+    forcePathStyle: addressing === 'auto' ? endpoint !== undefined : addressing === 'path',
+    ...(unsigned && UNSIGNED),
     // It would warn about a profile beside keys in the environment, which is how two stores are used at once.
     logger: { debug: ignore, info: ignore, warn: ignore, error: ignore },
     // The SDK's own checksums break R2, B2 and others. Uploads carry Content-MD5 instead.
@@ -53,4 +41,15 @@ export async function createS3Client(options: S3ClientOptions = {}): Promise<S3C
       httpsAgent: agent,
     },
   });
+  client.middlewareStack.add(
+    (next) => (args) => {
+      const { query, headers } = args.request as Record<'query' | 'headers', Record<string, string>>;
+      // The SDK's name for the operation. AWS does not need it, and Google Cloud Storage refuses it.
+      delete query['x-id'];
+      if (requesterPays) headers['x-amz-request-payer'] = 'requester';
+      return next(args);
+    },
+    { step: 'build' },
+  );
+  return client;
 }

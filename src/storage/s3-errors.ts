@@ -1,7 +1,10 @@
 import { messageOf, PermanentError, QuotaError, withAddressAdvice } from '../base/errors.js';
 
-interface S3Failure extends Error {
+export interface S3Failure extends Error {
   code?: string;
+  /** The region that the store expected. */
+  Region?: string;
+  $response?: { headers: Record<string, string | undefined> };
   $metadata?: { httpStatusCode?: number };
 }
 
@@ -16,8 +19,14 @@ const QUOTA_ERRORS: { store: string; code: string; message?: RegExp }[] = [
   { store: 'Backblaze B2', code: 'AccessDenied', message: /storage cap exceeded/i },
 ];
 
+export const REFUSED_KEYS = /^(InvalidAccessKeyId|SignatureDoesNotMatch|InvalidToken|ExpiredToken)$/;
+export const WRONG_REGION =
+  /^(PermanentRedirect|AuthorizationHeaderMalformed|InvalidRegion(Name)?|IllegalLocationConstraintException)$/;
+/** From Alibaba OSS, Tencent COS, Volcengine TOS and Huawei OBS. */
+export const PATH_STYLE_REFUSED =
+  /^(SecondLevelDomainForbidden|PathStyleDomainForbidden|InvalidPathAccess|VirtualHostDomainRequired)$/;
+
 const CHECK_KEYS = 'Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile.';
-const CHECK_REGION = "Set AWS_REGION to the bucket's region.";
 const CHECK_ENDPOINT = "Check that the endpoint (AWS_ENDPOINT_URL) is the store's S3 address.";
 
 /** Failures that trying again cannot cure, by their code, each with its fix. */
@@ -25,19 +34,19 @@ const FIXES: [code: RegExp, fix: string][] = [
   [/^(NoSuchBucket|InvalidBucketName)$/, "Create the bucket, or check its name and the store's endpoint."],
   [
     /^CredentialsProviderError$/,
-    'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile that exists.',
+    'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile that exists. A public bucket needs the option `unsigned` instead.',
   ],
-  [/^(InvalidAccessKeyId|SignatureDoesNotMatch|InvalidToken|ExpiredToken)$/, CHECK_KEYS],
+  [REFUSED_KEYS, CHECK_KEYS],
   [
     /^(AccessDenied|AllAccessDisabled)$/,
-    'Grant these credentials that permission. (A full SeaweedFS bucket says this too.)',
+    'Grant these credentials that permission. (A store also says this of a Requester Pays bucket, of one that the AccountId does not own, and of a full SeaweedFS bucket.)',
   ],
-  [/^(PermanentRedirect|AuthorizationHeaderMalformed|InvalidRegion)$/, CHECK_REGION],
+  [WRONG_REGION, "Give the bucket's region in the option `region`, the profile or AWS_REGION."],
+  [PATH_STYLE_REFUSED, 'Set the option `addressing` to virtual, and give the endpoint by its host name.'],
   [/^RequestTimeTooSkewed$/, "Set this machine's clock right."],
   [/^EntityTooLarge$/, 'Lower the size limit of files.'],
   [/^BadDigest$/, 'The file has changed since it was written. Check its storage, and run the job again.'],
   [/^KMS\.(?!Throttling|KMSInternal)/, 'Check the KMS key, and that these credentials may use it.'],
-  [/^NotImplemented$/, 'The store lacks this feature; if you asked for encryption, set it up there first.'],
   [/^(EPROTO|ERR_INVALID_URL|EndpointError)$/, CHECK_ENDPOINT],
   [
     /CERT|^UNABLE_TO_VERIFY/,
@@ -72,6 +81,12 @@ export function translateS3Error(error: unknown, action: string): unknown {
     return new QuotaError(`${failure} The store is over quota: raise the quota or free some space.`);
   const fix = FIXES.find(([pattern]) => pattern.test(code))?.[1];
   if (fix) return new PermanentError(`${failure} ${fix}`);
+  if (status === 501 || code === 'NotImplemented') {
+    const advice = /^(write|copy) /.test(action)
+      ? '; if you asked for encryption, set it up there first'
+      : '';
+    return new PermanentError(`${failure} The store lacks this feature${advice}.`);
+  }
   if (status >= 300 && status < 500 && !PASSING_STATUSES.includes(status) && !PASSING.test(code))
     return new PermanentError(`${failure} ${status === 401 || status === 403 ? CHECK_KEYS : CHECK_ENDPOINT}`);
   return new Error(withAddressAdvice(failure));

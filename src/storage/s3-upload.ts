@@ -1,6 +1,9 @@
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
-import { PutObjectCommand, type PutObjectCommandInput, type S3Client } from '@aws-sdk/client-s3';
-import { openScratchFile, type ScratchFile, writeBody } from './files.js';
+import { PutObjectCommand, type PutObjectCommandInput } from '@aws-sdk/client-s3';
+import { damagedFileError, openScratchFile, type ScratchFile, writeBody } from './files.js';
+import { isDirectoryBucket } from './listing/list-page.js';
+import type { S3Connection } from './s3-connection.js';
 import type { StoredFile } from './storage.js';
 
 const READ_CHUNK_BYTES = 1 << 18;
@@ -12,10 +15,10 @@ export interface Upload extends StoredFile {
 
 /**
  * Sends one PUT. The SDK retries and redirects only a body that is wholly in memory, so it is given an empty
- * one, and each attempt gets a fresh stream on its way out. The signed Content-MD5 vouches for the bytes.
+ * one, and each attempt gets a fresh stream on its way out. The signed checksum vouches for the bytes.
  */
 export async function putObject(
-  client: S3Client,
+  connection: S3Connection,
   target: PutObjectCommandInput,
   upload: Upload,
   signal?: AbortSignal,
@@ -24,7 +27,7 @@ export async function putObject(
     ...target,
     Body: Buffer.alloc(0),
     ContentLength: upload.size,
-    ContentMD5: Buffer.from(upload.md5, 'hex').toString('base64'),
+    ...(await checksumOf(target, upload)),
   });
   const unreadable = new AbortController();
   let body: Readable | undefined;
@@ -48,12 +51,24 @@ export async function putObject(
   );
   const abortSignal = AbortSignal.any(signal ? [signal, unreadable.signal] : [unreadable.signal]);
   try {
-    await client.send(command, { abortSignal });
+    await connection.send(command, abortSignal);
   } catch (error) {
     throw abortSignal.aborted ? abortSignal.reason : error;
   } finally {
     body?.destroy();
   }
+}
+
+/** A directory bucket refuses Content-MD5, which is the only checksum that all other stores take. */
+async function checksumOf(
+  { Bucket = '', Key }: PutObjectCommandInput,
+  upload: Upload,
+): Promise<Partial<PutObjectCommandInput>> {
+  if (!isDirectoryBucket(Bucket)) return { ContentMD5: Buffer.from(upload.md5, 'hex').toString('base64') };
+  const [md5, sha256] = [createHash('md5'), createHash('sha256')];
+  for await (const chunk of upload.read()) for (const hash of [md5, sha256]) hash.update(chunk);
+  if (md5.digest('hex') !== upload.md5) throw damagedFileError(`The file for s3://${Bucket}/${Key}`);
+  return { ChecksumSHA256: sha256.digest('base64') };
 }
 
 /** A PUT must begin with its size and MD5, so a stream waits on disk, where it takes none of our memory. */

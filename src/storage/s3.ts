@@ -4,48 +4,39 @@ import { buffer } from 'node:stream/consumers';
 import {
   CopyObjectCommand,
   DeleteObjectCommand,
+  type DeleteObjectCommandOutput,
   GetObjectCommand,
   type GetObjectCommandOutput,
   HeadObjectCommand,
   type PutObjectCommandInput,
-  paginateListObjectsV2,
-  type S3Client,
   S3ServiceException,
 } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
+import { PermanentError } from '../base/errors.js';
 import { holdsFile } from './files.js';
+import { type Entries, SLOTS } from './listing/entries.js';
+import { pageLister, statusOf } from './listing/list-page.js';
+import type { Bookmark } from './listing/page.js';
 import { checkKey, splitS3Url } from './location.js';
-import { createS3Client } from './s3-client.js';
+import { connectS3, type S3Connection } from './s3-connection.js';
 import { translateS3Error } from './s3-errors.js';
 import { putObject, type Upload, withSpooled } from './s3-upload.js';
 import type { Location, Storage, StoredFile } from './storage.js';
 
 const REMOVALS_AT_ONCE = 16;
 
-/** Storages are opened often, so those with one store and one identity share connections and credentials. */
-const clients = new Map<string, S3Client>();
-
-export async function openS3Storage(location: Location): Promise<Storage> {
-  const { endpoint, profile } = location;
-  const variables = Object.entries(process.env).filter(([name]) => name.startsWith('AWS_'));
-  const identity = JSON.stringify([endpoint, profile, variables]);
-  const created = clients.get(identity) ?? (await createS3Client({ endpoint, profile }));
-  // Another call may have got there while this one waited.
-  const client = clients.get(identity) ?? created;
-  clients.set(identity, client);
-  return new S3Storage(client, location);
-}
-
-class S3Storage implements Storage {
+export class S3Storage implements Storage {
   readonly bucketUrl: string;
   readonly prefix: string;
   private readonly bucket: string;
+  private readonly expectedOwner?: string;
+  private readonly connection: S3Connection;
   private readonly encryption: Pick<PutObjectCommandInput, 'ServerSideEncryption' | 'SSEKMSKeyId'>;
 
-  constructor(
-    private readonly client: S3Client,
-    { url, encryption }: Location,
-  ) {
+  constructor(location: Location) {
+    const { url, encryption } = location;
+    this.connection = connectS3(location);
+    this.expectedOwner = location.expectedOwner;
     ({ bucket: this.bucket, prefix: this.prefix } = splitS3Url(url));
     this.bucketUrl = `s3://${this.bucket}`;
     this.encryption =
@@ -76,13 +67,13 @@ class S3Storage implements Storage {
     const source = from.locate(fromKey);
     if (!(await holdsFile(from, fromKey, file))) return false;
 
-    if (from instanceof S3Storage && from.client === this.client) {
+    if (from instanceof S3Storage && from.connection === this.connection) {
       const CopySource = `${from.bucket}/${from.prefix}${fromKey}`
         .split('/')
         .map(encodeURIComponent)
         .join('/');
       const command = new CopyObjectCommand({ ...this.target(key), ...this.encryption, CopySource });
-      const copying = this.client.send(command, { abortSignal: signal });
+      const copying = this.connection.send(command, signal);
       return (await ifPresent(copying, `copy ${source} to ${this.locate(key)}`)) !== undefined;
     }
     async function* read(): AsyncGenerator<Buffer> {
@@ -105,7 +96,7 @@ class S3Storage implements Storage {
 
   async size(key: string): Promise<number | undefined> {
     try {
-      return (await this.client.send(new HeadObjectCommand(this.target(key)))).ContentLength;
+      return (await this.connection.send(new HeadObjectCommand(this.target(key)))).ContentLength;
     } catch (error) {
       if (!(error instanceof S3ServiceException)) throw translateS3Error(error, `read ${this.locate(key)}`);
     }
@@ -120,67 +111,108 @@ class S3Storage implements Storage {
   }
 
   async listFolders(folder: string): Promise<string[]> {
-    return (await this.listNames(folder, '/')).map((name) => name.slice(folder.length, -1)).sort();
+    const names = (await this.listNames(folder, '/')).map((name) => name.slice(folder.length));
+    return names.flatMap((name) => (name.endsWith('/') ? name.slice(0, -1) : [])).sort();
   }
 
   /** One request a key: stores disagree on the checksum that a batch needs, and some have no batches. */
-  async remove(keys: string[]): Promise<void> {
-    const removeOne = (key: string): Promise<unknown> =>
-      ifPresent(this.client.send(new DeleteObjectCommand(this.target(key))), `remove ${this.locate(key)}`);
-    await pMap(keys, removeOne, { concurrency: REMOVALS_AT_ONCE });
+  async remove(keys: string[]): Promise<{ retained: string[] }> {
+    const isFreed = async (key: string): Promise<boolean | undefined> =>
+      !(await this.deleteObject(key))?.DeleteMarker || ifAllowed(this.removeVersions(key));
+    const freed = await pMap(keys, isFreed, { concurrency: REMOVALS_AT_ONCE });
+    return { retained: keys.filter((_, index) => !freed[index]) };
   }
 
-  private target(key: string): { Bucket: string; Key: string } {
+  /** Removes what a delete marker hides, and then the marker, so that the file never comes back. */
+  private async removeVersions(key: string): Promise<boolean> {
+    const [versions, markers]: [string[], string[]] = [[], []];
+    for await (const entries of this.pages(key, { allVersions: true })) {
+      for (const [index, listed] of entries.keys().entries()) {
+        if (listed !== this.prefix + key) continue;
+        const isMarker = entries.isDeleteMarker(index);
+        // It has been written again since it was deleted.
+        if (!isMarker && entries.text(index, SLOTS.IsLatest) === 'true') return false;
+        (isMarker ? markers : versions).push(entries.text(index, SLOTS.VersionId) || 'null');
+      }
+    }
+    for (const id of [...versions, ...markers]) await this.deleteObject(key, id);
+    return true;
+  }
+
+  private deleteObject(key: string, VersionId?: string): Promise<DeleteObjectCommandOutput | undefined> {
+    const command = new DeleteObjectCommand({ ...this.target(key), VersionId });
+    return ifPresent(this.connection.send(command), `remove ${this.locate(key)}`);
+  }
+
+  private target(key: string): { Bucket: string; Key: string; ExpectedBucketOwner?: string } {
     checkKey(key);
-    return { Bucket: this.bucket, Key: this.prefix + key };
+    return { Bucket: this.bucket, Key: this.prefix + key, ExpectedBucketOwner: this.expectedOwner };
   }
 
   private getObject(key: string): Promise<GetObjectCommandOutput | undefined> {
-    return ifPresent(this.client.send(new GetObjectCommand(this.target(key))), `read ${this.locate(key)}`);
+    const getting = this.connection.send(new GetObjectCommand(this.target(key))).catch(async (error) => {
+      // To credentials that may list only a prefix, Ceph and AWS do not admit that a key is missing.
+      if (statusOf(error) === 403 && (await ifAllowed(this.listNames(key, '/')))?.includes(key) === false)
+        return undefined;
+      throw error;
+    });
+    return ifPresent(getting, `read ${this.locate(key)}`);
   }
 
   private async upload(key: string, upload: Upload, signal?: AbortSignal): Promise<void> {
     try {
-      await putObject(this.client, { ...this.target(key), ...this.encryption }, upload, signal);
+      await putObject(this.connection, { ...this.target(key), ...this.encryption }, upload, signal);
     } catch (error) {
       signal?.throwIfAborted();
       throw translateS3Error(error, `write ${this.locate(key)}`);
     }
   }
 
-  /** Keys or, given a delimiter, folders. */
-  private async listNames(prefix: string, Delimiter?: string): Promise<string[]> {
-    const { Bucket, Key: Prefix } = this.target(prefix);
-    const pages = paginateListObjectsV2(
-      { client: this.client },
-      { Bucket, Prefix, Delimiter, EncodingType: 'url' },
-    );
+  /** Given a delimiter, each folder is one name, which ends in it. */
+  private async listNames(prefix: string, delimiter?: '/'): Promise<string[]> {
     const names: string[] = [];
-    try {
-      for await (const page of pages) {
-        const listed = Delimiter
-          ? page.CommonPrefixes?.map((entry) => entry.Prefix)
-          : page.Contents?.map((entry) => entry.Key);
-        for (const name of listed ?? [])
-          names.push(decodeListed(name ?? '', page.EncodingType).slice(this.prefix.length));
-      }
-    } catch (error) {
-      throw translateS3Error(error, `list ${this.locate(prefix)}`);
-    }
+    for await (const entries of this.pages(prefix, { delimiter }))
+      names.push(...entries.keys().map((key) => key.slice(this.prefix.length)));
     return names;
   }
-}
 
-/** A listing is URL-encoded, with + for a space, only if it says so: some stores ignore the request. */
-function decodeListed(name: string, encodingType?: string): string {
-  return encodingType === 'url' ? decodeURIComponent(name.replaceAll('+', ' ')) : name;
+  private async *pages(
+    prefix: string,
+    { delimiter, allVersions = false }: { delimiter?: '/'; allVersions?: boolean },
+  ): AsyncGenerator<Entries> {
+    const list = pageLister({
+      send: (command) => this.connection.send(command),
+      bucket: this.bucket,
+      prefix: this.target(prefix).Key,
+      expectedOwner: this.expectedOwner,
+      allVersions,
+    });
+    let bookmark: Bookmark | undefined;
+    do {
+      const { entries, next } = await list({ bookmark, delimiter }).catch((error) => {
+        throw translateS3Error(error, `list ${this.locate(prefix)}`);
+      });
+      yield entries;
+      bookmark = next;
+    } while (bookmark);
+  }
 }
 
 async function ifPresent<T>(request: Promise<T>, action: string): Promise<T | undefined> {
   try {
     return await request;
   } catch (error) {
-    if (error instanceof Error && error.name === 'NoSuchKey') return undefined;
+    if (error instanceof Error && /^NoSuch(Key|Version)$/.test(error.name)) return undefined;
     throw translateS3Error(error, action);
+  }
+}
+
+/** Undefined if the store refuses for good. */
+async function ifAllowed<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof PermanentError) return undefined;
+    throw error;
   }
 }

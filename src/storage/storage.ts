@@ -44,6 +44,10 @@ export interface Storage {
   list(prefix: string): Promise<string[]>;
   /** The names of the folders directly in `folder`, which is empty or ends in a slash. */
   listFolders(folder: string): Promise<string[]>;
-  /** Keys that do not exist are no error. A folder goes with its last file. */
-  remove(keys: string[]): Promise<void>;
+  /**
+   * Keys that do not exist are no error. A folder goes with its last file, and in a versioned bucket a file
+   * goes with all its versions. `retained` are the keys that are gone, but whose versions the store would
+   * not remove: those still take up space.
+   */
+  remove(keys: string[]): Promise<{ retained: string[] }>;
 }

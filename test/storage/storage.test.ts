@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { ListObjectVersionsCommand, PutBucketVersioningCommand } from '@aws-sdk/client-s3';
 import { describe, expect, test, vi } from 'vitest';
 import { PermanentError, QuotaError } from '../../src/base/errors.js';
 import { parseLocation } from '../../src/storage/location.js';
@@ -177,6 +178,22 @@ describe('MinIO', () => {
       }
     }
     expect(await full.list('')).toEqual([]);
+  });
+
+  test('a file in a versioned bucket goes with all its versions, and with no other', async () => {
+    const [Bucket, client] = [await createBucket(), await createS3Client()];
+    const storage = await open(`s3://${Bucket}`);
+    await storage.put('a b+', hello);
+    await client.send(
+      new PutBucketVersioningCommand({ Bucket, VersioningConfiguration: { Status: 'Enabled' } }),
+    );
+    for (const key of ['a b+', 'a b+', 'a b+c']) await storage.put(key, hello);
+
+    expect(await storage.remove(['a b+', 'never/there'])).toEqual({ retained: [] });
+    const { Versions = [], DeleteMarkers = [] } = await client.send(
+      new ListObjectVersionsCommand({ Bucket }),
+    );
+    expect([...Versions, ...DeleteMarkers].map(({ Key }) => Key)).toEqual(['a b+c']);
   });
 
   test('a missing bucket is not mistaken for a missing file', async () => {

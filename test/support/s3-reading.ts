@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import type { Job } from '../../src/inventory/job/job.js';
 import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../src/inventory/job/regions.js';
 import type { Group, Remainder, Source } from '../../src/inventory/job/source.js';
-import { timestampAt } from '../../src/inventory/rows/rows.js';
+import { isQuoted, timestampAt, viewOf } from '../../src/inventory/rows/rows.js';
 import { type Field, type FieldName, fieldsNamed } from '../../src/report-format/fields.js';
 
 export type Row = Partial<Record<FieldName, unknown>> & { Key: string };
@@ -72,7 +72,9 @@ export function* decodeRows(bytes: Buffer, fields: Field[]): Generator<Row> {
       const length = bytes.readInt32BE(at);
       at += 4;
       if (length < 0) continue;
-      Object.assign(row, { [name]: DECODERS[type](bytes.subarray(at, at + length)) });
+      // As the formats do.
+      const margin = name === 'ETag' && isQuoted(viewOf(bytes), at, length) ? 1 : 0;
+      Object.assign(row, { [name]: DECODERS[type](bytes.subarray(at + margin, at + length - margin)) });
       at += length;
     }
     yield row;

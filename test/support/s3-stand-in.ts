@@ -4,6 +4,7 @@
 import { hash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { escapeUTF8 } from 'entities';
 import type { S3Env } from '../../src/local/index.js';
 import { firstIndex, type Keys } from './key-shapes.js';
 import { listen } from './ports.js';
@@ -18,6 +19,10 @@ export interface StandInOptions {
   keys: Keys;
   compare?(a: string, b: string): number;
   pageSize?: number;
+  /** Whether keys are URL-encoded, and whether the answer says so. By default, both. */
+  encoding?: 'unannounced' | 'none';
+  /** The NextKeyMarker after a key, if not spelled as the keys are. */
+  marker?(key: string): string;
   /** Makes all current objects' XML in advance, so that serving takes little of the client's machine. */
   prepared?: boolean;
   /** From a request's arrival to its answer, including the time to make the page. */
@@ -36,6 +41,7 @@ export interface StandIn {
 /** The XML of the entries from `start` up to `end`. */
 type Render = (start: number, end: number, versions: boolean) => Buffer[];
 
+const ENCODED = '<EncodingType>url</EncodingType>';
 const NAMESPACE = 'http://s3.amazonaws.com/doc/2006-03-01/';
 
 export function errorReply(status: number, code: string): Reply {
@@ -52,7 +58,7 @@ export function folderOrder(a: string, b: string): number {
 }
 
 export async function startStandIn(options: StandInOptions): Promise<StandIn> {
-  const render = options.prepared ? prepare(options.keys) : renderer(options.keys);
+  const render = options.prepared ? prepare(options.keys) : renderer(options.keys, spellerOf(options));
   let inFlight = 0;
   const server = createServer(async (request, response) => {
     standIn.requests++;
@@ -100,17 +106,20 @@ function listing(options: StandInOptions, render: Render, query: URLSearchParams
   const after: string = token
     ? JSON.parse(Buffer.from(token, 'base64').toString())[0]
     : (query.get(versions ? 'key-marker' : 'start-after') ?? '');
-  const start = query.has('version-id-marker')
-    ? Number(query.get('version-id-marker')?.slice(1)) + 1
-    : firstIndex(keys.length, (i) => compare(keyAt(i), after) > 0 && compare(keyAt(i), prefix) >= 0);
+  // A version marker counts only beside its own key.
+  const version = Number(query.get('version-id-marker')?.slice(1));
+  const start =
+    version >= 0 && keyAt(version) === after
+      ? version + 1
+      : firstIndex(keys.length, (i) => compare(keyAt(i), after) > 0 && compare(keyAt(i), prefix) >= 0);
   const size = empty ? 0 : Math.min(pageSize, Number(query.get('max-keys') ?? pageSize));
   const total = start + firstIndex(keys.length - start, (i) => !keyAt(start + i).startsWith(prefix));
   const end = Math.min(total, start + size);
   const last = end > start ? keyAt(end - 1) : after;
 
-  let header = `<Name>stand-in</Name><EncodingType>url</EncodingType><IsTruncated>${end < total}</IsTruncated>`;
+  let header = `<Name>stand-in</Name>${options.encoding ? '' : ENCODED}<IsTruncated>${end < total}</IsTruncated>`;
   if (end < total && versions) {
-    header += `<NextKeyMarker>${encodeKey(last)}</NextKeyMarker><NextVersionIdMarker>v${end - 1}</NextVersionIdMarker>`;
+    header += `<NextKeyMarker>${(options.marker ?? spellerOf(options))(last)}</NextKeyMarker><NextVersionIdMarker>v${end - 1}</NextVersionIdMarker>`;
   } else if (end < total) {
     const next = Buffer.from(JSON.stringify([last, Math.random()])).toString('base64');
     header += `<NextContinuationToken>${next}</NextContinuationToken>`;
@@ -123,17 +132,19 @@ function listing(options: StandInOptions, render: Render, query: URLSearchParams
   ];
 }
 
-function entryXml(keys: Keys, index: number, versions: boolean): string {
+function entryXml(keys: Keys, index: number, versions: boolean, spell = encodeKey): string {
   const key = keys.at(index) as string;
-  const content = `<Key>${encodeKey(key)}</Key>${CONTENTS[index % CONTENTS.length]}`;
+  const content = `<Key>${spell(key)}</Key>${CONTENTS[index % CONTENTS.length]}`;
   if (!versions) return `<Contents>${content}</Contents>`;
   const isLatest = index === 0 || keys.at(index - 1) !== key;
   return `<Version>${content}<VersionId>v${index}</VersionId><IsLatest>${isLatest}</IsLatest></Version>`;
 }
 
-function renderer(keys: Keys): Render {
+function renderer(keys: Keys, spell: (key: string) => string): Render {
   return (start, end, versions) => [
-    Buffer.from(Array.from({ length: end - start }, (_, i) => entryXml(keys, start + i, versions)).join('')),
+    Buffer.from(
+      Array.from({ length: end - start }, (_, i) => entryXml(keys, start + i, versions, spell)).join(''),
+    ),
   ];
 }
 
@@ -150,6 +161,10 @@ function prepare(keys: Keys): Render {
     blocks
       .slice(Math.floor(start / 1000), Math.ceil(end / 1000))
       .map(({ first, bytes, ends }) => bytes.subarray(ends[start - first - 1], ends[end - first - 1]));
+}
+
+function spellerOf({ encoding }: StandInOptions): (key: string) => string {
+  return encoding === 'none' ? escapeUTF8 : encodeKey;
 }
 
 function encodeKey(key: string): string {

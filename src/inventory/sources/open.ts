@@ -1,6 +1,5 @@
 import { PermanentError } from '../../base/errors.js';
 import type { Source } from '../job/source.js';
-import { DEFAULT_CONCURRENCY } from './s3/defaults.js';
 import type { S3SourceSettings } from './s3/settings.js';
 import type { SourceSettings } from './settings.js';
 
@@ -20,7 +19,7 @@ export function isS3Source(settings: SourceSettings): settings is S3SourceSettin
 
 /** A listing spends its time waiting, so it wants more readers than a job has by default. */
 export function defaultConcurrency(settings: SourceSettings): number | undefined {
-  return isS3Source(settings) ? DEFAULT_CONCURRENCY : undefined;
+  return isS3Source(settings) ? 24 : undefined;
 }
 
 /** Loads only the driver that the source needs. */

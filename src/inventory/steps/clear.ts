@@ -66,7 +66,10 @@ export async function clearIfEnded(staging: Storage, run: Run, stagedKey: string
 async function clearDestination(run: Run, keepFiles: boolean): Promise<void> {
   const { destination } = await openDestination(run.job);
   const unneeded = await findUnneeded(run, keepFiles);
-  if (unneeded.inFolder.length === 0) return destination.remove(unneeded.inData);
+  if (unneeded.inFolder.length === 0) {
+    await destination.remove(unneeded.inData);
+    return;
+  }
   const clear = async (): Promise<void> => {
     const { inFolder, inData } = await findUnneeded(run, keepFiles);
     await destination.remove(inFolder);

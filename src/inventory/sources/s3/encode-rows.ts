@@ -1,8 +1,10 @@
+import { PermanentError } from '../../../base/errors.js';
+import { parseTimestamp } from '../../../base/timestamps.js';
 import type { Field, FieldName } from '../../../report-format/fields.js';
+import { ENTRY_WIDTH, type Entries, IS_DELETE_MARKER, SLOTS } from '../../../storage/listing/entries.js';
 import { POSTGRES_EPOCH_MS, viewOf } from '../../rows/rows.js';
-import { ENTRY_WIDTH, type Entries, IS_DELETE_MARKER, SLOTS } from './entries.js';
 
-/** Writes a field from the listed text between `start` and `end`, and returns the place after it. */
+/** Writes a field from the listed text between `start` and `end`, and returns the place after it, or UNREADABLE. */
 type Writer = (text: DataView, start: number, end: number, rows: DataView, at: number) => number;
 
 interface Column {
@@ -31,11 +33,14 @@ const COLUMNS = {
 export const LISTED_FIELDS = Object.keys(COLUMNS).slice(1) as FieldName[];
 
 const MISSING = -1;
+const UNREADABLE = -1;
+/** By month. 29 February is left to the general parser. */
+const LAST_DAYS = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 /** Up to this many bytes, a loop is quicker than a native copy. */
 const LONGEST_LOOP = 128;
 const LONGEST_NUMBER_FIELD = 12;
 const NULL_WORD = Buffer.from('null').readInt32BE();
-const [ZERO, HYPHEN, LETTER_T, LETTER_Z] = [0x30, 0x2d, 0x74, 0x5a];
+const [ZERO, HYPHEN, LETTER_T, LETTER_Z, QUOTE] = [0x30, 0x2d, 0x74, 0x5a, 0x22];
 
 /** Rows in the format of rows.ts. `fields` are Key and then some of LISTED_FIELDS. */
 export function encodeRows(entries: Entries, fields: Field[]): Buffer {
@@ -58,9 +63,18 @@ export function encodeRows(entries: Entries, fields: Field[]): Buffer {
       if (!write) at = writeBoolean(isDeleteMarker, rows, at);
       else if (start === end || (ofContent && isDeleteMarker)) at = writeInt32(MISSING, rows, at);
       else at = write(text, start, end, rows, at);
+      if (at === UNREADABLE) throw unreadableError(entries, entry / ENTRY_WIDTH, slot);
     }
   }
   return bytes.subarray(0, at);
+}
+
+function unreadableError(entries: Entries, index: number, slot: number): PermanentError {
+  const value = `${slot === SLOTS.Size ? 'size' : 'time'} ${JSON.stringify(entries.text(index, slot))}`;
+  return new PermanentError(
+    `The store listed ${entries.at(index)?.key} with the ${value}, which cannot be read. ` +
+      'Write that object again, or leave the field out of the report.',
+  );
 }
 
 function textLength(spans: Int32Array): number {
@@ -100,31 +114,43 @@ function writeIsTrue(text: DataView, start: number, _end: number, rows: DataView
 
 /** The ETag of a multipart upload ends in a hyphen and the number of parts, of which there are at most 10,000. */
 function writeHasPartCount(text: DataView, start: number, end: number, rows: DataView, at: number): number {
-  let count = end;
+  const last = text.getUint8(end - 1) === QUOTE ? end - 1 : end;
+  let count = last;
   while (count > start && text.getUint8(count - 1) !== HYPHEN) count--;
-  return writeBoolean(count > start && end - count <= 5 && numberAt(text, count, end) > 0, rows, at);
+  return writeBoolean(count > start && last - count <= 5 && numberAt(text, count, last) > 0, rows, at);
 }
 
 function writeInteger(text: DataView, start: number, end: number, rows: DataView, at: number): number {
   return writeInt64(numberAt(text, start, end), rows, at);
 }
 
-/** The two usual spellings, 2024-05-07T21:12:55Z and 2024-05-07T21:12:55.000Z, need no string. */
+/** A time without a zone is in UTC, as all of S3's times are. */
 function writeTime(text: DataView, start: number, end: number, rows: DataView, at: number): number {
-  const length = end - start;
   const time =
-    (length === 20 || length === 24) && text.getUint8(end - 1) === LETTER_Z
-      ? Date.UTC(
-          numberAt(text, start, start + 4),
-          numberAt(text, start + 5, start + 7) - 1,
-          numberAt(text, start + 8, start + 10),
-          numberAt(text, start + 11, start + 13),
-          numberAt(text, start + 14, start + 16),
-          numberAt(text, start + 17, start + 19),
-          numberAt(text, start + 20, end - 1),
-        )
-      : Date.parse(Buffer.from(bytesOf(text, start, end)).toString());
-  return writeInt64((time - POSTGRES_EPOCH_MS) * 1000, rows, at);
+    usualTimeAt(text, start, end) ||
+    parseTimestamp(
+      Buffer.from(bytesOf(text, start, end))
+        .toString()
+        .trim(),
+      'UTC',
+    );
+  return time === undefined ? UNREADABLE : writeInt64((time - POSTGRES_EPOCH_MS) * 1000, rows, at);
+}
+
+/** 2024-05-07T21:12:55Z and 2024-05-07T21:12:55.000Z need no string. NaN for anything else. */
+function usualTimeAt(text: DataView, start: number, end: number): number {
+  if ((end - start !== 20 && end - start !== 24) || text.getUint8(end - 1) !== LETTER_Z) return Number.NaN;
+  const year = numberAt(text, start, start + 4);
+  const month = numberAt(text, start + 5, start + 7);
+  const day = numberAt(text, start + 8, start + 10);
+  const hour = numberAt(text, start + 11, start + 13);
+  const minute = numberAt(text, start + 14, start + 16);
+  const second = numberAt(text, start + 17, start + 19);
+  // Date.UTC would carry an excess into the next unit, and take the year 1 for 1901.
+  const exists =
+    year >= 100 && day >= 1 && day <= (LAST_DAYS[month] ?? 0) && hour < 24 && minute < 60 && second < 60;
+  if (!exists) return Number.NaN;
+  return Date.UTC(year, month - 1, day, hour, minute, second, numberAt(text, start + 20, end - 1));
 }
 
 /** NaN unless all are digits. */
@@ -144,7 +170,7 @@ function writeBoolean(value: boolean, rows: DataView, at: number): number {
 }
 
 function writeInt64(value: number, rows: DataView, at: number): number {
-  if (Number.isNaN(value)) return writeInt32(MISSING, rows, at);
+  if (Number.isNaN(value)) return UNREADABLE;
   writeInt32(8, rows, at);
   writeInt32(Math.floor(value / 2 ** 32), rows, at + 4);
   return writeInt32(value | 0, rows, at + 8);

@@ -1,22 +1,26 @@
 import { setMaxListeners } from 'node:events';
-import { paginateListBuckets } from '@aws-sdk/client-s3';
-import { createS3Client } from '../../../storage/s3-client.js';
+import { ListBucketsCommand } from '@aws-sdk/client-s3';
+import pRetry from 'p-retry';
+import { PermanentError } from '../../../base/errors.js';
+import { isDirectoryBucket, pageLister } from '../../../storage/listing/list-page.js';
+import type { ListPage } from '../../../storage/listing/page.js';
+import { connectS3 } from '../../../storage/s3-connection.js';
 import { translateS3Error } from '../../../storage/s3-errors.js';
 import type { Job } from '../../job/job.js';
 import { WHOLE_BUCKET } from '../../job/regions.js';
 import type { ReadRequest, ReadResult, Source } from '../../job/source.js';
-import { DEFAULT_TURN_SECONDS } from './defaults.js';
 import { encodeRows, LISTED_FIELDS } from './encode-rows.js';
-import { type ListOptions, pageLister } from './list-page.js';
 import { Pacer } from './pacer.js';
-import type { ListPage } from './page.js';
 import { DisorderError, openRange, regionsOf } from './ranges.js';
+import { withoutSkippedVersions } from './seaweedfs-versions.js';
 import type { S3SourceSettings } from './settings.js';
 import { listTurn } from './turn.js';
 
 /** About 30 seconds of waiting, after which the whole turn fails and is tried again. */
 const READ_RETRIES = 12;
 const INSPECT_RETRIES = 4;
+const BACKOFF = { minTimeout: 50, maxTimeout: 5000, randomize: true };
+const DEFAULT_TURN_SECONDS = 15;
 
 /**
  * A bucket that is read through its own listing. All that remains of it is always one group, and each read
@@ -33,9 +37,10 @@ export function s3Source(settings: S3SourceSettings): Source {
       return { fields: LISTED_FIELDS };
     },
 
-    async plan(_job, remainders) {
+    async plan(job, remainders) {
       const regions = remainders.flatMap((remainder) => remainder.regions);
-      const serial = remainders.some(({ reason }) => reason === 'disordered');
+      const serial =
+        isDirectoryBucket(job.bucket) || remainders.some(({ reason }) => reason === 'disordered');
       return regions.length === 0 ? [] : [{ shard: 0, regions, rows: 0, serial }];
     },
 
@@ -51,19 +56,19 @@ export function s3Source(settings: S3SourceSettings): Source {
   };
 }
 
-async function listBuckets({ endpoint, profile }: S3SourceSettings): Promise<string[]> {
-  const client = await createS3Client({ endpoint, profile });
+async function listBuckets(settings: S3SourceSettings): Promise<string[]> {
+  const names: string[] = [];
+  let ContinuationToken: string | undefined;
   try {
-    const names: string[] = [];
-    for await (const { Buckets = [] } of paginateListBuckets({ client }, {})) {
-      names.push(...Buckets.flatMap(({ Name }) => Name ?? []));
-    }
-    return names;
+    do {
+      const page = await connectS3(settings).send(new ListBucketsCommand({ ContinuationToken }));
+      names.push(...(page.Buckets ?? []).flatMap(({ Name }) => Name ?? []));
+      ContinuationToken = page.ContinuationToken;
+    } while (ContinuationToken);
   } catch (error) {
     throw translateS3Error(error, "list the store's buckets");
-  } finally {
-    client.destroy();
   }
+  return names;
 }
 
 async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promise<ReadResult> {
@@ -98,22 +103,44 @@ async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promi
   }
 }
 
-/** Runs `work` with a client of its own, and then stops whatever requests it has left in flight. */
+/** Runs `work` with a paced listing that retries, and then stops whatever requests it has left in flight. */
 async function withListing<T>(
-  { endpoint, profile, requestsPerSecond, pageSize }: S3SourceSettings,
-  job: Job,
-  options: Pick<ListOptions, 'fetchOwner' | 'retries'> & { slots: number; signal?: AbortSignal },
+  settings: S3SourceSettings,
+  { bucket, prefix, versions, concurrency }: Job,
+  options: { fetchOwner: boolean; retries: number; slots: number; signal?: AbortSignal },
   work: (list: ListPage, pacer: Pacer, stopped: AbortSignal) => Promise<T>,
 ): Promise<T> {
+  const { fetchOwner, retries, slots } = options;
+  const { requestsPerSecond, pageSize } = settings;
   const done = new AbortController();
   const signal = options.signal ? AbortSignal.any([options.signal, done.signal]) : done.signal;
   setMaxListeners(0, signal);
-  const client = await createS3Client({ endpoint, profile, maxAttempts: 1, maxSockets: job.concurrency });
-  const pacer = new Pacer({ concurrency: job.concurrency, slots: options.slots, requestsPerSecond, signal });
+  // The SDK must not retry by itself, or the pacer would not see every request.
+  const connection = connectS3(settings, 1);
+  const pacer = new Pacer({ concurrency, slots, requestsPerSecond, signal });
+  const allVersions = versions === 'all';
+  const listOnce = pageLister({
+    send: (command) => pacer.send(() => connection.send(command, signal)),
+    bucket,
+    prefix,
+    allVersions,
+    fetchOwner,
+    pageSize,
+  });
+  const list: typeof listOnce = (request) =>
+    pRetry(
+      () =>
+        listOnce(request).catch((error) => Promise.reject(translateS3Error(error, `list s3://${bucket}`))),
+      {
+        ...BACKOFF,
+        retries: request.once ? 0 : retries,
+        shouldRetry: ({ error }) => !(error instanceof PermanentError),
+        signal,
+      },
+    );
   try {
-    return await work(pageLister({ ...options, client, scope: job, pageSize, pacer, signal }), pacer, signal);
+    return await work(allVersions ? withoutSkippedVersions(list, prefix) : list, pacer, signal);
   } finally {
     done.abort();
-    client.destroy();
   }
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { statusOf } from '../../../storage/listing/list-page.js';
 
 export interface PacerOptions {
   /** The most requests in flight. */
@@ -61,6 +62,5 @@ export class Pacer {
 
 /** 503 SlowDown, 429, or a gateway's word that the store behind it is not keeping up. */
 function isRefusal(error: unknown): boolean {
-  const status = (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode;
-  return status === 429 || status === 502 || status === 503 || status === 504;
+  return [429, 502, 503, 504].includes(statusOf(error));
 }

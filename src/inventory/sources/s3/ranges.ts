@@ -1,7 +1,7 @@
+import type { Entries, EntryId } from '../../../storage/listing/entries.js';
+import { compareKeys } from '../../../storage/listing/entries.js';
+import type { Bookmark, Page } from '../../../storage/listing/page.js';
 import { type KeyRange, keyRegion, type Region } from '../../job/regions.js';
-import type { Entries, EntryId } from './entries.js';
-import { compareKeys } from './key-order.js';
-import type { Bookmark, Page } from './page.js';
 
 /** A place between two pages of the store's listing. */
 interface Cursor {

@@ -3,38 +3,40 @@
 // so reaches them after `img-1` and `img.jpg`. If it stops in between, the page looks in order, but the next one
 // starts past the key that the walk had not reached, and it is never listed.
 
-import type { IncomingHttpHeaders } from 'node:http';
 import { PermanentError } from '../../../base/errors.js';
-import type { Entries, EntryId } from './entries.js';
-import { compareKeys } from './key-order.js';
-import type { ListPage, Page, PageRequest } from './page.js';
+import type { Entries, EntryId } from '../../../storage/listing/entries.js';
+import { compareKeys } from '../../../storage/listing/entries.js';
+import type { ListedPage } from '../../../storage/listing/list-page.js';
+import type { ListPage, Page, PageRequest } from '../../../storage/listing/page.js';
 
 const LARGEST_PAGE = 1000;
 const BEFORE_SLASH = Array.from({ length: 0x2e }, (_, i) => String.fromCharCode(i + 1));
 
 /** A proxy may replace the store's name, so two of its habits count too. A mistaken yes costs only requests. */
-export function isSeaweedfs(headers: IncomingHttpHeaders, xml: Buffer): boolean {
+function isSeaweedfs({ headers, namesEncoding }: ListedPage): boolean {
   if (String(headers.server).startsWith('SeaweedFS')) return true;
-  return headers['accept-ranges'] === 'bytes' && !xml.includes('<EncodingType>');
+  return headers['accept-ranges'] === 'bytes' && !namesEncoding;
 }
 
 /** Makes the pages of ListObjectVersions end only where SeaweedFS has left nothing behind. */
-export function withoutSkippedVersions(list: ListPage, jobPrefix: string): ListPage {
+export function withoutSkippedVersions(list: ListPage<ListedPage>, jobPrefix: string): ListPage {
   return async (from) => {
     const request = { ...from, prefix: jobPrefix };
-    const page = await listUnder(list, request);
-    return (page.fromSeaweedfs && (await pageUpToJumpedFolder(list, request, page))) || page;
+    const listed = await list(request);
+    if (!isSeaweedfs(listed)) return listed;
+    const page = await listUnder(list, request, listed);
+    return (await pageUpToJumpedFolder(list, request, page)) ?? page;
   };
 }
 
 type Request = PageRequest & { prefix: string };
 
-async function listUnder(list: ListPage, request: Request): Promise<Page> {
-  const listed = await list(request);
-  if (!listed.fromSeaweedfs) return listed;
+/** `answer` is the store's own page for the request, if that has been fetched already. */
+async function listUnder(list: ListPage, request: Request, answer?: Page): Promise<Page> {
+  const listed = answer ?? (await list(request));
   await checkKeys(list, listed.entries);
   const page = await withoutStrays(list, request, listed, (key) => key.startsWith(request.prefix));
-  return { ...(await upToSafeEnd(list, request, page)), fromSeaweedfs: true };
+  return upToSafeEnd(list, request, page);
 }
 
 async function upToSafeEnd(list: ListPage, request: Request, page: Page): Promise<Page> {

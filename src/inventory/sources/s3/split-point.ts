@@ -1,5 +1,5 @@
+import { compareKeys } from '../../../storage/listing/entries.js';
 import { type Alphabet, codePointsOf, keyToNumber, numberToKey } from './alphabet.js';
-import { compareKeys } from './key-order.js';
 
 /** What is known of the keys that a range has yet to list. */
 export interface Outlook {

@@ -1,6 +1,6 @@
+import { compareKeys } from '../../../storage/listing/entries.js';
+import type { Page } from '../../../storage/listing/page.js';
 import { type Alphabet, learnKey } from './alphabet.js';
-import { compareKeys } from './key-order.js';
-import type { Page } from './page.js';
 import { lastKeyOf, type Range, splitRange } from './ranges.js';
 import { type Outlook, splitPoint } from './split-point.js';
 

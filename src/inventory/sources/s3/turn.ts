@@ -1,8 +1,8 @@
 import { PermanentError } from '../../../base/errors.js';
-import type { Entries } from './entries.js';
-import type { ListPage, Page, PageRequest } from './page.js';
+import type { Entries } from '../../../storage/listing/entries.js';
+import type { ListPage, Page, PageRequest } from '../../../storage/listing/page.js';
+import { checkJoin } from './check-join.js';
 import { advance, continuesInOrder, DisorderError, type Range, withoutRepeats } from './ranges.js';
-import { checkSeam } from './seam.js';
 import { type Probe, Splitter } from './splitter.js';
 
 export interface Turn {
@@ -81,7 +81,7 @@ export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
     }
     const entries = advance(range, page, serial);
     if (!range.finished) splitter.observe(range, page);
-    else if (range.end !== null) await checkSeam(turn.list, request, page, range.end);
+    else if (range.end !== null) await checkJoin(turn.list, request, page, range.end);
     if (entries.length > 0) await turn.emit(entries);
     if (!range.finished) waiting.push(range);
   }

@@ -5,11 +5,18 @@ import { PermanentError } from '../../../../src/base/errors.js';
 import { keyRegion, WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
 import { s3Source } from '../../../../src/inventory/sources/s3/index.js';
 import { Pacer } from '../../../../src/inventory/sources/s3/pacer.js';
-import type { S3SourceSettings } from '../../../../src/inventory/sources/settings.js';
+import type { S3SourceSettings } from '../../../../src/inventory/sources/s3/settings.js';
 import { fieldsNamed } from '../../../../src/report-format/fields.js';
+import { openStorage } from '../../../../src/storage/open.js';
 import { SHAPES } from '../../../support/key-shapes.js';
 import { readBucket, s3Job } from '../../../support/s3-reading.js';
-import { errorReply, folderOrder, type StandInOptions, startStandIn } from '../../../support/s3-stand-in.js';
+import {
+  byteOrder,
+  errorReply,
+  folderOrder,
+  type StandInOptions,
+  startStandIn,
+} from '../../../support/s3-stand-in.js';
 
 const shape = SHAPES['non-ASCII'](2000);
 const KEYS = Array.from({ length: shape.length }, (_, i) => shape.at(i) as string);
@@ -135,6 +142,68 @@ test.each([
   expect(await readBucket(source, s3Job())).toMatchObject({ keys: keys.toSorted(), restarts });
 });
 
+const versionsOf = (stems: string[]) =>
+  stems.flatMap((stem) => NUMBERED.slice(0, 25).flatMap((n) => [stem + n, stem + n])).sort(byteOrder);
+
+test.each([
+  ['is not encoded though the keys are, as on Ceph', (key: string) => key],
+  ['is encoded', encodeURIComponent],
+  [
+    'lies past keys that have not been listed',
+    (key: string) => `${encodeURIComponent(key)}/../z`.replace('0', '9'),
+  ],
+])('no version is lost or doubled if the next marker %s', async (_, marker) => {
+  const keys = versionsOf(['docs/caf%C3%A9-', 'docs/café-', 'docs/a+b', 'docs/a b', 'docs/100%']);
+  const { source } = await open({ keys, marker, pageSize: 7, latencyMs: 0 });
+  const { rows } = await readBucket(source, s3Job({ versions: 'all' }), ['VersionId']);
+  expect(rows.map((row) => `${row.Key} ${row.VersionId}`).sort()).toEqual(
+    keys.map((key, i) => `${key} v${i}`).sort(),
+  );
+});
+
+test('nor if such a marker ends an empty page', async () => {
+  const keys = ['a', 'caf%C3%A9-1', 'caf%C3%A9-2', 'cafe'];
+  const body = `<ListVersionsResult><EncodingType>url</EncodingType><IsTruncated>true</IsTruncated>
+    <NextKeyMarker>caf%C3%A9-0</NextKeyMarker></ListVersionsResult>`;
+  const fault: StandInOptions['fault'] = (query) =>
+    query.get('key-marker') === 'a' ? { status: 200, body } : undefined;
+  const { source } = await open({ keys, pageSize: 1, fault });
+  expect((await readBucket(source, s3Job({ versions: 'all' }))).keys).toEqual(keys);
+});
+
+test.each(
+  [
+    ['menu/a+b.txt'],
+    ['menu/a b.txt'],
+    ['menu/a%2Bb.txt'],
+    ['a b', 'a%20b', 'a%2Bb', 'a+b', 'a%252Bb'],
+    ['100%', '100%25', '100%2525'],
+    ['100%25'],
+    [...NUMBERED.slice(0, 5), 'x&y', 'z+', 'é'],
+  ].flatMap(
+    (keys) =>
+      [
+        ['unannounced', keys],
+        ['none', keys],
+      ] as const,
+  ),
+)('a store whose encoding is %s gives the source and storage the keys %j', async (encoding, given) => {
+  const keys = given.toSorted(byteOrder);
+  const { source, store } = await open({ keys, encoding, pageSize: 2, latencyMs: 0 });
+  for (const versions of ['current', 'all'] as const)
+    expect((await readBucket(source, s3Job({ versions }))).keys).toEqual(keys);
+  const storage = await openStorage({ url: 's3://bucket', endpoint: store.env.AWS_ENDPOINT_URL });
+  expect(await storage.list('')).toEqual(keys);
+});
+
+test('a key that is deleted while its spelling is looked up is not guessed at', async () => {
+  const keys = ['a+b', 'c+d'];
+  const fault: StandInOptions['fault'] = (query) =>
+    void (query.has('prefix') && keys[0] === 'a+b' && keys.shift());
+  const { source } = await open({ keys, encoding: 'unannounced', pageSize: 1, fault });
+  expect((await readBucket(source, s3Job())).keys).toEqual(['c+d']);
+});
+
 test('a listing that goes round in a circle fails', async () => {
   const page = (keys: string[], next: string) => ({
     status: 200,
@@ -150,6 +219,7 @@ test('a listing that goes round in a circle fails', async () => {
 
 test.each([
   [errorReply(403, 'AccessDenied'), 'current', /Cannot list s3:\/\/bucket.*AccessDenied/],
+  [errorReply(501, 'NotImplemented'), 'all', /^The store cannot list versions. Use --versions current.$/],
   [errorReply(404, 'NoSuchBucket'), 'current', /NoSuchBucket/],
   [{ status: 200, body: '<ListBucketResult></ListBucketResult>' }, 'all', /cannot list versions/],
   [

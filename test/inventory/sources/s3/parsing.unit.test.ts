@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { encodeRows, LISTED_FIELDS } from '../../../../src/inventory/sources/s3/encode-rows.js';
-import { parsePage } from '../../../../src/inventory/sources/s3/parse-page.js';
 import { fieldsNamed } from '../../../../src/report-format/fields.js';
+import { readPage, scanPage } from '../../../../src/storage/listing/parse-page.js';
 import { decodeRows } from '../../../support/s3-reading.js';
 
 const ENCODED = '<EncodingType>url</EncodingType>';
@@ -10,7 +10,7 @@ const ENCODED = '<EncodingType>url</EncodingType>';
 function parse(content: string, versions = false) {
   const root = versions ? 'ListVersionsResult' : 'ListBucketResult';
   const xml = `<?xml version="1.0"?>\n<${root} xmlns="x">${content}<IsTruncated>false</IsTruncated></${root}>\n`;
-  return parsePage(Buffer.from(xml), versions).entries;
+  return readPage(scanPage(Buffer.from(xml), versions)).entries;
 }
 
 function rowsOf(content: string) {
@@ -96,4 +96,34 @@ test('delete markers that a store lists after all versions are put back in order
   const entries = [...['a', 'c', 'e'].map(element('Version')), ...['b', 'd'].map(element('DeleteMarker'))];
   const rows = rowsOf(entries.join(''));
   expect(rows.map((row) => (row.IsDeleteMarker ? `(${row.Key})` : row.Key)).join('')).toBe('a(b)c(d)e');
+});
+
+const rowWith = (tag: string, text: string) =>
+  rowsOf(`<Version><Key>k</Key><${tag}>${text}</${tag}></Version>`)[0];
+
+test.each([
+  ['2026-03-04T05:06:07.000000', '2026-03-04T05:06:07Z'],
+  ['2026-03-04 05:06:07', '2026-03-04T05:06:07Z'],
+  ['Wed, 04 Mar 2026 05:06:07 GMT', '2026-03-04T05:06:07Z'],
+  [' 2024-02-29T05:06:07.5Z ', '2024-02-29T05:06:07.500Z'],
+  ['2024-02-29T05:06:07Z', '2024-02-29T05:06:07Z'],
+  ['1970-01-01T00:00:00.000Z', '1970-01-01T00:00:00Z'],
+  ['0001-01-01T00:00:00.000Z', '0001-01-01T00:00:00Z'],
+])("the time %j is %s, whatever the machine's zone", (listed, time) => {
+  vi.stubEnv('TZ', 'Asia/Tokyo');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(rowWith('LastModified', listed)?.LastModifiedDate).toEqual(new Date(time));
+});
+
+test.each([
+  ['LastModified', 'yesterday'],
+  ['LastModified', '2026-02-30T05:06:07.000Z'],
+  ['LastModified', '2026-13-04T05:06:07Z'],
+  ['Size', '12 KB'],
+])('a %s of %j fails the listing, which names it', (tag, text) => {
+  expect(() => rowWith(tag, text)).toThrow(new RegExp(`listed k with the (time|size) "${text}"`));
+});
+
+test("an ETag's quotes are stripped only once", () => {
+  expect(rowWith('ETag', '&quot;&quot;a&amp;b&quot;&quot;')?.ETag).toBe('"a&b"');
 });

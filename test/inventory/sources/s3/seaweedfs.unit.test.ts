@@ -1,10 +1,10 @@
-// A model of how SeaweedFS lists versions from 4.19 on. test/s3-source.test.ts runs the real 4.18.
+// A model of how SeaweedFS lists versions from 4.19 on. source.test.ts runs the real 4.18.
 
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { ListPage, Page } from '../../../../src/inventory/sources/s3/page.js';
-import { parsePage } from '../../../../src/inventory/sources/s3/parse-page.js';
 import { withoutSkippedVersions } from '../../../../src/inventory/sources/s3/seaweedfs-versions.js';
+import type { ListPage, Page } from '../../../../src/storage/listing/page.js';
+import { readPage, scanPage } from '../../../../src/storage/listing/parse-page.js';
 import { byteOrder, folderOrder } from '../../../support/s3-stand-in.js';
 
 /** Each key has the versions 1 and 2. */
@@ -26,7 +26,11 @@ function modelOf(keys: string[], pageSize: number): ListPage {
     const body = `<ListVersionsResult><IsTruncated>false</IsTruncated>${xml.join('')}</ListVersionsResult>`;
     const [key, id] = listed.at(-1) ?? [];
     const next = collected.length > maxKeys ? { token: key, versionId: id } : undefined;
-    return { entries: parsePage(Buffer.from(body), true).entries, next, fromSeaweedfs: true };
+    return {
+      entries: readPage(scanPage(Buffer.from(body), true)).entries,
+      next,
+      headers: { server: 'SeaweedFS' },
+    };
   };
 }
 

@@ -4,13 +4,12 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
 import { type Alphabet, learnKey } from '../../../../src/inventory/sources/s3/alphabet.js';
-import { DEFAULT_CONCURRENCY } from '../../../../src/inventory/sources/s3/defaults.js';
-import { compareKeys } from '../../../../src/inventory/sources/s3/key-order.js';
-import type { ListPage, Page, PageRequest } from '../../../../src/inventory/sources/s3/page.js';
-import { parsePage } from '../../../../src/inventory/sources/s3/parse-page.js';
 import { DisorderError, openRange, regionsOf } from '../../../../src/inventory/sources/s3/ranges.js';
 import { splitPoint } from '../../../../src/inventory/sources/s3/split-point.js';
 import { listTurn } from '../../../../src/inventory/sources/s3/turn.js';
+import { compareKeys } from '../../../../src/storage/listing/entries.js';
+import type { ListPage, Page, PageRequest } from '../../../../src/storage/listing/page.js';
+import { scanPage } from '../../../../src/storage/listing/parse-page.js';
 import { firstIndex, type Keys, SHAPES } from '../../../support/key-shapes.js';
 import { byteOrder, folderOrder } from '../../../support/s3-stand-in.js';
 
@@ -36,7 +35,7 @@ function pageOf(keys: Keys, compare: typeof byteOrder, pageSize: number, request
   const end = Math.min(keys.length, start + (request.maxKeys ?? pageSize));
   const names = Array.from({ length: end - start }, (_, i) => keys.at(start + i));
   const xml = `${names.map((name) => `<Contents><Key>${name}</Key></Contents>`).join('')}</ListBucketResult>`;
-  const { entries } = parsePage(
+  const { entries } = scanPage(
     Buffer.from(`<ListBucketResult><IsTruncated>false</IsTruncated>${xml}`),
     false,
   );
@@ -211,7 +210,7 @@ describe.each(Object.entries(SHAPES))('%s keys', (_, shape) => {
       emit: async (entries) => void listed.push(...entries.keys()),
       allVersions: false,
       serial: false,
-      slots: () => DEFAULT_CONCURRENCY,
+      slots: () => 24,
       isOver: () => false,
     }).finally(() => {
       done = true;

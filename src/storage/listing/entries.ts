@@ -19,6 +19,15 @@ export interface EntryId {
   versionId: string;
 }
 
+const HIGH_CODE_UNIT = /[\ud800-\uffff]/;
+
+/** S3's order, by UTF-8 bytes. JavaScript's own differs only where a surrogate meets U+E000 or above. */
+export function compareKeys(a: string, b: string): number {
+  if (HIGH_CODE_UNIT.test(a) && HIGH_CODE_UNIT.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  if (a < b) return -1;
+  return a === b ? 0 : 1;
+}
+
 /**
  * Objects, versions or delete markers, as spans of the bytes in which they arrived. Making no string or
  * object for each is what lets one core keep up with many requests.
@@ -46,6 +55,18 @@ export class Entries {
 
   slice(from: number, to = this.length): Entries {
     return new Entries(this.bytes, this.spans.subarray(from * ENTRY_WIDTH, to * ENTRY_WIDTH));
+  }
+
+  /** The entries at these indexes, in that order. */
+  pick(indexes: number[]): Entries {
+    const spans = new Int32Array(indexes.length * ENTRY_WIDTH);
+    for (const [at, index] of indexes.entries())
+      spans.set(this.slice(index, index + 1).spans, at * ENTRY_WIDTH);
+    return new Entries(this.bytes, spans);
+  }
+
+  under(prefix: string): Entries {
+    return this.pick(this.keys().flatMap((key, index) => (key.startsWith(prefix) ? index : [])));
   }
 
   isDeleteMarker(index: number): boolean {
@@ -92,7 +113,8 @@ export class Entries {
     return this.spans[index * ENTRY_WIDTH + SLOTS.Key + 1] as number;
   }
 
-  private text(index: number, slot: number): string {
+  /** The value in one of an entry's SLOTS. */
+  text(index: number, slot: number): string {
     const at = index * ENTRY_WIDTH + slot;
     return this.bytes.toString('utf8', this.spans[at], this.spans[at + 1]);
   }

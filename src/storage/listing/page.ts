@@ -10,7 +10,6 @@ export interface Page {
   entries: Entries;
   /** Absent on the last page. A page can be empty and still have one. */
   next?: Bookmark;
-  fromSeaweedfs?: boolean;
 }
 
 /** With neither a bookmark nor a key to start after, the first page. */
@@ -18,7 +17,7 @@ export interface PageRequest {
   bookmark?: Bookmark;
   startAfter?: string;
   maxKeys?: number;
-  /** If not the job's. */
+  /** If not that of the whole listing. */
   prefix?: string;
   /** With this, a folder is listed as one entry, whose key is its name and a slash. */
   delimiter?: '/';
@@ -26,4 +25,4 @@ export interface PageRequest {
   once?: boolean;
 }
 
-export type ListPage = (request: PageRequest) => Promise<Page>;
+export type ListPage<P = Page> = (request: PageRequest) => Promise<P>;

@@ -2,10 +2,9 @@
 // reads only what listings are made of: elements, text and entities.
 
 import { decodeXML } from 'entities/decode';
-import { viewOf } from '../../rows/rows.js';
 import { ENTRY_WIDTH, IS_DELETE_MARKER, SLOTS } from './entries.js';
 
-const [LESS, GREATER, SLASH, SPACE, AMPERSAND] = [0x3c, 0x3e, 0x2f, 0x20, 0x26];
+const [LESS, GREATER, SLASH, SPACE, AMPERSAND, QUOTE] = [0x3c, 0x3e, 0x2f, 0x20, 0x26, 0x22];
 const ENTRY = -1;
 const DELETE_MARKER = -2;
 
@@ -20,7 +19,7 @@ const TAGS = new Map(
     Prefix: SLOTS.Key,
   }).map(([name, tag]) => [Buffer.from(name).reduce(hashStep, 0), tag]),
 );
-const QUOTES = ['&quot;', '&#34;', '"'].map((quote) => Buffer.from(quote));
+const QUOTE_ENTITIES = ['&quot;', '&#34;'].map((quote) => Buffer.from(quote));
 
 function hashStep(hash: number, byte: number): number {
   return (Math.imul(hash, 131) + byte) & 0x3fffffff;
@@ -33,7 +32,7 @@ function hashStep(hash: number, byte: number): number {
 export function scanListing(xml: Buffer): { spans: Int32Array; header: Map<string, string> } {
   const header = new Map<string, string>();
   const { length } = xml;
-  const view = viewOf(xml);
+  const view = new DataView(xml.buffer, xml.byteOffset, length);
   let spans = new Int32Array(1000 * ENTRY_WIDTH);
   let entry = -ENTRY_WIDTH;
   let inEntry = false;
@@ -64,9 +63,9 @@ export function scanListing(xml: Buffer): { spans: Int32Array; header: Map<strin
     else if (!inEntry) {
       header.set(xml.toString('latin1', name, nameEnd), decodeXML(xml.toString('utf8', start, at)));
     } else if (tag !== undefined) {
-      const quote = tag === SLOTS.ETag ? quoteLength(xml, start, at) : 0;
-      const from = start + quote;
-      const to = at - quote;
+      const margin = hasEntity ? decodeOuterQuotes(xml, start, at) : 0;
+      const from = start + margin;
+      const to = at - margin;
       spans[entry + tag] = from;
       spans[entry + tag + 1] = hasEntity ? decodeEntities(xml, nextMarkup(view, from, to), to) : to;
       // The value's closing tag has nothing to tell.
@@ -96,13 +95,19 @@ function doubled(spans: Int32Array): Int32Array<ArrayBuffer> {
   return larger;
 }
 
-/** The length of each of the quotes around some text, in whichever spelling; 0 if there are none. */
-function quoteLength(xml: Buffer, start: number, end: number): number {
-  for (const quote of QUOTES) {
+/**
+ * Every ETag stands between two entities, which would be slow to decode as others are. This overwrites their
+ * inner ends with quotes, and returns by how much the text has shrunk at each side.
+ */
+function decodeOuterQuotes(xml: Buffer, start: number, end: number): number {
+  for (const quote of QUOTE_ENTITIES) {
     const { length } = quote;
     let i = 0;
     while (i < length && xml[start + i] === quote[i] && xml[end - length + i] === quote[i]) i++;
-    if (i === length && end - start >= 2 * length) return length;
+    if (i < length || end - start < 2 * length) continue;
+    xml[start + length - 1] = QUOTE;
+    xml[end - length] = QUOTE;
+    return length - 1;
   }
   return 0;
 }

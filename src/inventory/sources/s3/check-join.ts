@@ -1,5 +1,5 @@
-import type { Entries } from './entries.js';
-import type { ListPage, Page, PageRequest } from './page.js';
+import type { Entries } from '../../../storage/listing/entries.js';
+import type { ListPage, Page, PageRequest } from '../../../storage/listing/page.js';
 import { DisorderError } from './ranges.js';
 
 /**
@@ -9,7 +9,7 @@ import { DisorderError } from './ranges.js';
  * the key has been deleted or the store lists it somewhere else. After a deletion, paging up to the key's
  * place and starting at that place find the same next key, unless that one is changing too.
  */
-export async function checkSeam(
+export async function checkJoin(
   list: ListPage,
   request: PageRequest,
   page: Page,
