@@ -5,9 +5,14 @@ import { lastOutcomes } from '../../inventory/outcomes/usage.js';
 import { listConfigurationNames } from '../../temporal/configurations.js';
 import { listJobs } from '../../temporal/jobs.js';
 import type { Outcomes } from '../outcomes.js';
+import type { ReportWatcher } from './report-facts.js';
 
-/** Read afresh from Temporal and the reporting database, so every worker gives the same, also after a restart. */
-export async function inventoryMetrics(client: Client, outcomes: Outcomes): Promise<Registry> {
+/** Read from Temporal, the reporting database and the destinations, so every worker gives the same, also after a restart. */
+export async function inventoryMetrics(
+  client: Client,
+  outcomes: Outcomes,
+  reportsOf: ReportWatcher,
+): Promise<Registry> {
   const [configurations, running, { successes, failures }] = await Promise.all([
     listConfigurationNames(client),
     listJobs(client, { state: 'Running', limit: Infinity }),
@@ -33,6 +38,28 @@ export async function inventoryMetrics(client: Client, outcomes: Outcomes): Prom
     enabled.set({ bucket, id }, Number(isEnabled));
     lastSuccess.set({ bucket, id }, (successes.get(`${bucket}/${id}`) ?? 0) / 1000);
     lastFailure.set({ bucket, id }, (failures.get(`${bucket}/${id}`) ?? 0) / 1000);
+  }
+
+  const reportObjects = gauge('report_objects', 'Objects in the newest report.', byConfiguration);
+  const reportBytes = gauge(
+    'report_object_bytes',
+    'The size of the objects in the newest report.',
+    byConfiguration,
+  );
+  const reportsHeld = gauge(
+    'reports_held',
+    '1 while the reports from before a sudden loss are held.',
+    byConfiguration,
+  );
+  const watched = configurations.map(({ bucket, id }) => ({
+    bucket,
+    id,
+    lastEnd: Math.max(...[successes, failures].map((ends) => ends.get(`${bucket}/${id}`) ?? 0)),
+  }));
+  for (const { objects, bytes, held, ...labels } of await reportsOf(watched)) {
+    if (objects !== undefined) reportObjects.set(labels, objects);
+    if (bytes !== undefined) reportBytes.set(labels, bytes);
+    reportsHeld.set(labels, Number(held));
   }
 
   const jobs = gauge('jobs_running', 'Jobs that have not ended, by state.', ['state']);

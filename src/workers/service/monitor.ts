@@ -6,6 +6,7 @@ import { messageOf, PermanentError } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import type { Outcomes } from '../outcomes.js';
 import { inventoryMetrics } from './metrics.js';
+import { watchReports } from './report-facts.js';
 
 const TEMPORAL_WAIT_MS = 4000;
 
@@ -23,6 +24,7 @@ export interface Monitor {
 export async function startMonitor({ host, port, client, outcomes, phase, log }: Monitor): Promise<Server> {
   const ofProcess = new Registry();
   collectDefaultMetrics({ register: ofProcess });
+  const reportsOf = watchReports(client, log);
   let collecting: Promise<Registry> | undefined;
 
   async function health(): Promise<[status: number, body: string]> {
@@ -39,7 +41,7 @@ export async function startMonitor({ host, port, client, outcomes, phase, log }:
     // Scrapes that overlap share one look at Temporal.
     collecting ??=
       outcomes &&
-      inventoryMetrics(client, outcomes).finally(() => {
+      inventoryMetrics(client, outcomes, reportsOf).finally(() => {
         collecting = undefined;
       });
     const registries = collecting ? [ofProcess, await collecting] : [ofProcess];
