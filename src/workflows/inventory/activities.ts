@@ -2,8 +2,8 @@ import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow'
 import type { InventoryActivities, OutcomeActivities } from '../../activities/inventory.js';
 import type { UpkeepActivities } from '../../activities/upkeep.js';
 import type { InventoryInput } from './protocol.js';
+import { retryPolicy } from './scheduling.js';
 
-const LONGEST_RETRY_SECONDS = 10;
 /** Temporal hands out tasks of priority 1 first, and 3 is its default. */
 const URGENT_PRIORITY = 2;
 
@@ -27,12 +27,7 @@ export function jobActivities({ queues, heartbeatSeconds, waitSeconds }: Invento
       heartbeatTimeout: heartbeatSeconds * 1000,
       // Clearing up must not begin while a file may still be on its way.
       cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-      // Attempts are counted, not time, so that the hours between a kill and a resume cost nothing.
-      retry: {
-        initialInterval: 500,
-        maximumInterval: LONGEST_RETRY_SECONDS * 1000,
-        maximumAttempts: 4 + Math.ceil(waitSeconds / LONGEST_RETRY_SECONDS),
-      },
+      retry: retryPolicy(waitSeconds),
     });
 
   return {

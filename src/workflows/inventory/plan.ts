@@ -4,12 +4,10 @@ import type { CopyResult } from '../../inventory/steps/copy.js';
 import { type Carried, type Context, type Plan, stopIfCancelled } from './context.js';
 import { plainFailure } from './outcome.js';
 import type { InventoryInput } from './protocol.js';
+import { chooseBackOff, isDisordered } from './scheduling.js';
 
 /** Past this many events, the next round begins a new history. A round adds up to about 4,000. */
 const HISTORY_EVENTS = 2000;
-const BUSY_SHARD_SECONDS = 3;
-const LONGEST_CHUNK_WAIT_SECONDS = 15;
-const MOST_FRUITLESS_CUTS = 4;
 
 export function planBucket(context: Context, reason: 'unread' | 'disordered' = 'unread'): Promise<Plan> {
   const { input, name, progress, update, activities } = context;
@@ -22,8 +20,8 @@ export function planBucket(context: Context, reason: 'unread' | 'disordered' = '
 /** Plans the round after one that did not cover the whole bucket. */
 export async function planWhatIsLeft(context: Context, last: Plan, results: CopyResult[]): Promise<Plan> {
   const { input, name, progress, activities } = context;
-  if (results.some(({ left }) => left?.reason === 'disordered')) {
-    // A store that lists out of order makes all earlier reads void. Planning clears up after them.
+  if (isDisordered(results)) {
+    // Planning clears up after the reads that are void.
     name.runId = uuid4();
     return planBucket(context, 'disordered');
   }
@@ -40,48 +38,17 @@ export async function planWhatIsLeft(context: Context, last: Plan, results: Copy
   return plan;
 }
 
-/** Chooses by why the round left something unread. */
 async function backOff(context: Context, results: CopyResult[]): Promise<void> {
-  const stuck = results.find(({ left }) => left && left.reason !== 'unread')?.left;
-  const advanced = results.some(({ advanced }) => advanced);
-  if (advanced || !stuck) context.stalledSeconds = 0;
-
-  if (stuck?.reason === 'overran') countFruitlessCut(context, stuck.example);
-  else if (stuck) await waitForChunk(context, stuck.example);
-  else if (results.length > 0 && !advanced) await waitForReaderSlot(context);
-}
-
-/** A group that overran its transaction is cut smaller at once, but only a few times in a row. */
-function countFruitlessCut(context: Context, example: string): void {
-  giveUpIfStalled(
-    context,
-    `${example}: even a small part does not fit one transaction. Raise the source's transactionSeconds, or add an index.`,
+  const { giveUp, stalledSeconds, wait } = chooseBackOff(
+    results,
+    context.stalledSeconds,
+    context.input.waitSeconds,
   );
-  context.stalledSeconds += context.input.waitSeconds / MOST_FRUITLESS_CUTS;
-}
-
-/** A chunk that is moving gets twice as long each time. */
-function waitForChunk(context: Context, example: string): Promise<void> {
-  giveUpIfStalled(
-    context,
-    `${example}: the chunk map puts them there, but the shard lacks them or marks them as moving. Finish or undo the move.`,
-  );
-  const seconds = Math.min(LONGEST_CHUNK_WAIT_SECONDS, Math.max(0.25, context.stalledSeconds));
-  context.stalledSeconds += seconds;
-  return waitFor(context, `a chunk to settle (${example})`, seconds);
-}
-
-/** Other jobs have all the readers. Waiting here, and not in an activity, leaves the workers to other shards. */
-function waitForReaderSlot(context: Context): Promise<void> {
-  return waitFor(context, 'a shard to admit another reader', BUSY_SHARD_SECONDS * (0.1 + Math.random()));
-}
-
-function giveUpIfStalled({ stalledSeconds, input }: Context, explanation: string): void {
-  if (stalledSeconds >= input.waitSeconds) throw plainFailure(`Gave up on ${explanation}`);
-}
-
-async function waitFor({ update }: Context, what: string, seconds: number): Promise<void> {
-  update({ waitingFor: what });
-  await sleep(Math.ceil(seconds * 1000), { summary: `Wait for ${what}` });
-  update({ waitingFor: undefined });
+  if (giveUp) throw plainFailure(giveUp);
+  context.stalledSeconds = stalledSeconds;
+  if (!wait) return;
+  // Waiting here, and not in an activity, leaves the workers to other shards.
+  context.update({ waitingFor: wait.what });
+  await sleep(Math.ceil(wait.seconds * 1000), { summary: `Wait for ${wait.what}` });
+  context.update({ waitingFor: undefined });
 }

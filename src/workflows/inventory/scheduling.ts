@@ -1,8 +1,13 @@
-// Which group of a round is read next, and when groups are transferred. Plain data: nothing here knows Temporal.
+// Which group of a round is read next, when groups are transferred, and how long to wait between rounds. Nothing
+// here knows Temporal, so a job that runs without it follows the same rules.
 import type { CopyResult } from '../../inventory/steps/copy.js';
 import type { Round } from '../../inventory/steps/plan.js';
 
 const MOST_GROUPS_A_TRANSFER = 32;
+const BUSY_SHARD_SECONDS = 3;
+const LONGEST_CHUNK_WAIT_SECONDS = 15;
+const MOST_FRUITLESS_CUTS = 4;
+const LONGEST_RETRY_SECONDS = 10;
 
 export interface QueuedGroup {
   /** Its position in the round. */
@@ -50,4 +55,62 @@ export function fillsATransfer(groups: CopyResult[], fileBytes: number): boolean
 /** Whether these results of a round leave nothing of the bucket to read. */
 export function coversTheRest(round: Round, results: CopyResult[]): boolean {
   return !round.more && results.length === round.shards.length && !results.some(({ left }) => left);
+}
+
+/** A store that lists out of order makes all earlier reads void. */
+export function isDisordered(results: CopyResult[]): boolean {
+  return results.some(({ left }) => left?.reason === 'disordered');
+}
+
+export interface BackOff {
+  /** How long the run will have waited since it last covered anything. */
+  stalledSeconds: number;
+  wait?: { what: string; seconds: number };
+  /** Why the run must fail instead. */
+  giveUp?: string;
+}
+
+/** Chooses by why a round left something unread. */
+export function chooseBackOff(results: CopyResult[], stalledBefore: number, waitSeconds: number): BackOff {
+  const stuck = results.find(({ left }) => left && left.reason !== 'unread')?.left;
+  const advanced = results.some(({ advanced }) => advanced);
+  if (!stuck) {
+    if (advanced || results.length === 0) return { stalledSeconds: 0 };
+    // Other jobs have all the readers.
+    const seconds = BUSY_SHARD_SECONDS * (0.1 + Math.random());
+    return { stalledSeconds: 0, wait: { what: 'a shard to admit another reader', seconds } };
+  }
+
+  const stalled = advanced ? 0 : stalledBefore;
+  const ifTooLong = (advice: string): string | undefined =>
+    stalled >= waitSeconds ? `Gave up on ${stuck.example}: ${advice}` : undefined;
+  if (stuck.reason === 'overran') {
+    // The group is cut smaller at once, but only a few times in a row.
+    return {
+      stalledSeconds: stalled + waitSeconds / MOST_FRUITLESS_CUTS,
+      giveUp: ifTooLong(
+        "even a small part does not fit one transaction. Raise the source's transactionSeconds, or add an index.",
+      ),
+    };
+  }
+  // A chunk that is moving gets twice as long each time.
+  const seconds = Math.min(LONGEST_CHUNK_WAIT_SECONDS, Math.max(0.25, stalled));
+  return {
+    stalledSeconds: stalled + seconds,
+    wait: { what: `a chunk to settle (${stuck.example})`, seconds },
+    giveUp: ifTooLong(
+      'the chunk map puts them there, but the shard lacks them or marks them as moving. Finish or undo the move.',
+    ),
+  };
+}
+
+/** For a step that fails. Attempts are counted, not time, so that the hours between a kill and a resume cost nothing. */
+export function retryPolicy(
+  waitSeconds: number,
+): Record<'initialInterval' | 'maximumInterval' | 'maximumAttempts', number> {
+  return {
+    initialInterval: 500,
+    maximumInterval: LONGEST_RETRY_SECONDS * 1000,
+    maximumAttempts: 4 + Math.ceil(waitSeconds / LONGEST_RETRY_SECONDS),
+  };
 }
