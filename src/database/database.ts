@@ -5,6 +5,15 @@ import { createPool, lock, type Pool, type Transaction, transact } from './pool.
 
 const MIGRATIONS = fileURLToPath(new URL('../../migrations/', import.meta.url));
 const OLDEST_POSTGRES = 14;
+/** Postgrator's own table, and its schema. Even with IF NOT EXISTS, CREATE SCHEMA needs CREATE on the database. */
+const PREPARE = `
+  DO $$ BEGIN
+    IF to_regnamespace('stocktake') IS NULL THEN CREATE SCHEMA stocktake; END IF;
+    IF to_regclass('stocktake.migrations') IS NULL THEN
+      CREATE TABLE stocktake.migrations (version bigint PRIMARY KEY, name text, md5 text, run_at timestamptz);
+      INSERT INTO stocktake.migrations VALUES (0);
+    END IF;
+  END $$`;
 
 /** The reporting database, brought up to date. The caller ends the pool. */
 export async function openDatabase(url: string | undefined): Promise<Pool> {
@@ -14,8 +23,7 @@ export async function openDatabase(url: string | undefined): Promise<Pool> {
     );
   const pool = createPool(url);
   try {
-    // Looking first lets a read-only role or a standby serve queries.
-    if (await transact(pool, 'read', isBehind)) await transact(pool, 'write', migrate);
+    await bringUpToDate(pool);
     return pool;
   } catch (error) {
     await pool.end();
@@ -23,9 +31,20 @@ export async function openDatabase(url: string | undefined): Promise<Pool> {
   }
 }
 
+export async function bringUpToDate(pool: Pool): Promise<void> {
+  // Looking first lets a read-only role or a standby serve queries.
+  if (await transact(pool, 'read', isBehind)) await transact(pool, 'write', migrate);
+}
+
+/** Postgrator would take a table that the role may not read for one that is not there. */
+async function versionOf(transaction: Transaction): Promise<number | undefined> {
+  if (!(await transaction.query(`SELECT WHERE to_regclass('stocktake.migrations') IS NOT NULL`)).rowCount)
+    return undefined;
+  return (await transaction.query('SELECT max(version)::int AS version FROM migrations')).rows[0].version;
+}
+
 async function isBehind(transaction: Transaction): Promise<boolean> {
-  const migrator = migratorOf(transaction);
-  const [found, known] = [await migrator.getDatabaseVersion(), await migrator.getMaxVersion()];
+  const [found, known] = [(await versionOf(transaction)) ?? 0, await migratorOf(transaction).getMaxVersion()];
   if (found > known)
     throw new PermanentError(
       `The reporting database is at version ${found}, and this Stocktake knows only ${known}. Upgrade Stocktake.`,
@@ -45,6 +64,7 @@ async function migrate(transaction: Transaction): Promise<void> {
       `The reporting database is in ${rows[0].encoding}. Create it with ENCODING 'UTF8'.`,
     );
   await lock(transaction, 'migrations');
+  await transaction.query(PREPARE);
   if (await isBehind(transaction)) await migratorOf(transaction).migrate();
 }
 

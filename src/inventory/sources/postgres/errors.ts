@@ -1,13 +1,8 @@
 import pg from 'pg';
-import { messageOf, PermanentError, withAddressAdvice } from '../../../base/errors.js';
+import { PermanentError } from '../../../base/errors.js';
+import { diagnose, type Fixes } from '../../../database/errors.js';
 
-/** SQLSTATEs, or their classes, that may pass: lost connections, conflicts, lack of resources, shutdowns. */
-const PASSING = /^(08|40|53|55|57|58|72|25P03)/;
-
-/** The fix for each lasting failure, by SQLSTATE and message. The first match counts. */
-const FIXES: [RegExp, string][] = [
-  [/^28|authentication failed|no such user/, 'Check the user and the password.'],
-  [/^3D000|no such database/, "Check the database's name in the URL."],
+const FIXES: Fixes = [
   [
     /^42501.*row-level security/,
     'Row-level security would hide objects. Use a role with BYPASSRLS: ALTER ROLE ... BYPASSRLS.',
@@ -22,16 +17,12 @@ export const RAISE_NULL_KEY = "('null key: ' || left(jsonb_strip_nulls(to_jsonb(
 
 /** Names the server in an error of its making, and says whether a retry can help. */
 export function translateError(error: unknown, label: string): Error {
-  if (error instanceof PermanentError) return error;
-  const message = `${label}: ${messageOf(error)}.`;
-  if (!(error instanceof pg.DatabaseError)) return new Error(withAddressAdvice(message));
-  const row = /null key: (.*)./s.exec(error.message)?.[1];
+  const row = error instanceof pg.DatabaseError && /null key: (.*)./s.exec(error.message)?.[1];
   if (row) {
     return new PermanentError(
       `${label} has a row with a null key: ${row}. Give it a key, delete it, or leave it out in the source's SELECT.`,
     );
   }
-  const fix = FIXES.find(([pattern]) => pattern.test(`${error.code} ${error.message}`))?.[1];
-  if (fix) return new PermanentError(`${message} ${fix}`);
-  return PASSING.test(error.code ?? '') ? new Error(message) : new PermanentError(message);
+  const { message, lasting } = diagnose(error, label, FIXES);
+  return lasting ? new PermanentError(message) : new Error(message);
 }

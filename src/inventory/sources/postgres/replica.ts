@@ -1,27 +1,73 @@
+// How far behind a standby is. Aurora's readers share the writer's storage and replay no WAL, so there the WAL
+// functions raise errors, and times stand in for positions.
+import pg from 'pg';
 import { PermanentError } from '../../../base/errors.js';
-import type { Shard } from './placement.js';
+import { diagnose } from '../../../database/errors.js';
+import type { Shard } from './store.js';
 import { inSnapshot } from './transaction.js';
 
-/** How far the primary has written. */
-export async function primaryPosition({ primary }: Shard): Promise<string> {
-  const { rows } = await inSnapshot(primary, (client) =>
-    client.query('SELECT pg_current_wal_lsn()::text AS position'),
-  );
-  return rows[0].position;
+/** Each is a time by which the standby has all that was committed. The closest come first. */
+const AS_OF = [
+  'pg_last_xact_replay_timestamp()',
+  "now() - max(replica_lag_in_msec) * interval '1 millisecond' FROM aurora_replica_status()",
+  '(pg_control_checkpoint()).checkpoint_time',
+  // Only a reader of shared storage answers none of those, and it starts from all that is stored.
+  'pg_postmaster_start_time()',
+];
+
+/** On a standby, the time that what it shows is as of. Undefined on a primary. */
+export async function readsAsOf(client: pg.Client): Promise<string | undefined> {
+  if (!(await isStandby(client))) return undefined;
+  for (const expression of AS_OF) {
+    const time = await askIfAble<Date>(client, expression);
+    if (time) return time.toISOString();
+  }
+  return undefined;
+}
+
+/** How far the primary has written: its WAL position, if it tells it, then a space and its time. */
+export function primaryPosition({ primary }: Shard): Promise<string> {
+  return inSnapshot(primary, async (client) => {
+    if (await isStandby(client))
+      throw new PermanentError(
+        `${primary.label} is itself a standby. Name the primary, or leave out \`replicas\`.`,
+      );
+    const lsn = await askIfAble<string>(client, 'pg_current_wal_lsn()::text');
+    const { rows } = await client.query<{ now: Date }>('SELECT now()');
+    return `${lsn ?? ''} ${rows[0]?.now.toISOString()}`;
+  });
 }
 
 /** Fails, for a retry, while the replica may lack objects that were written before the job began. */
 export function checkCaughtUp({ reader }: Shard, position: string): Promise<void> {
+  const [lsn, time] = position.split(' ');
   return inSnapshot(reader, async (client) => {
-    const { rows } = await client.query(
-      'SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() < $1::pg_lsn END AS behind',
-      [position],
-    );
-    if (rows[0].behind === null) {
+    if (!(await isStandby(client))) {
       throw new PermanentError(
         `${reader.label} is not a standby, so nothing tells how far behind it is. In \`replicas\`, name only physical standbys.`,
       );
     }
-    if (rows[0].behind) throw new Error('it has not yet replayed all that was written before the job began');
+    const byPosition = lsn
+      ? await askIfAble<boolean>(client, `pg_last_wal_replay_lsn() >= ${pg.escapeLiteral(lsn)}::pg_lsn`)
+      : undefined;
+    const caughtUp = byPosition ?? (time && ((await readsAsOf(client)) ?? '') > time);
+    if (!caughtUp)
+      throw new Error(`${reader.label} has not yet replayed all that was written before the job began.`);
   });
+}
+
+async function isStandby(client: pg.Client): Promise<boolean> {
+  return (await client.query('SELECT pg_is_in_recovery() AS yes')).rows[0].yes;
+}
+
+/** Undefined if the answer is null, or if this server lacks or refuses the function. */
+async function askIfAble<T>(client: pg.Client, expression: string): Promise<T | undefined> {
+  await client.query('SAVEPOINT asking');
+  try {
+    return (await client.query({ text: `SELECT ${expression}`, rowMode: 'array' })).rows[0]?.[0] ?? undefined;
+  } catch (error) {
+    if (!diagnose(error, '').lasting) throw error;
+    await client.query('ROLLBACK TO asking');
+    return undefined;
+  }
 }
