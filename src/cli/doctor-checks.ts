@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../base/errors.js';
-import { parseServers, withMemcached } from '../counters/ring/memcached.js';
-import { createPool, transact } from '../database/pool.js';
+import { parseServers } from '../counters/ring/memcached.js';
+import { probeMemcached } from '../counters/ring/probe.js';
 import { buildJob } from '../inventory/job/build.js';
 import { chooseSource } from '../inventory/sources/choose.js';
 import { openSource } from '../inventory/sources/open.js';
@@ -9,10 +9,17 @@ import { checkWritable } from '../inventory/steps/check.js';
 import { sampleLines } from '../inventory/steps/sample.js';
 import { loadSettings, type Settings, stagingLocation } from '../settings/settings.js';
 import { openStorage } from '../storage/open.js';
+import type { Prefixed } from '../storage/s3-options.js';
 import { loadTemporalConfig } from '../temporal/config.js';
 import { connectTemporal } from '../temporal/connect.js';
 import { chooseBuckets } from '../workers/one-shot/inventory-jobs.js';
-import type { DoctorFlags } from './doctor.js';
+import { checkDatabase } from './doctor-database.js';
+
+/** A source to check instead of those in the settings. */
+export interface SourceFlags extends Prefixed<'source'> {
+  source?: string;
+  bucket?: string;
+}
 
 export interface Finding {
   name: string;
@@ -27,8 +34,8 @@ type Outcome = Pick<Finding, 'message' | 'advice' | 'rows'>;
 
 const SAMPLE_ROWS = 3;
 
-/** Checks each configured service and source, and changes none of them. */
-export function runChecks(flags: DoctorFlags): Promise<Finding[]> {
+/** Checks each configured service and source, and leaves them as they were. */
+export function runChecks(flags: SourceFlags): Promise<Finding[]> {
   const settings = loadSettings();
   const { databaseUrl, memcached, staging } = settings;
   const servers = parseServers(memcached);
@@ -42,7 +49,7 @@ export function runChecks(flags: DoctorFlags): Promise<Finding[]> {
       ? check('Temporal', checkTemporal)
       : unset('Temporal', '`inventory run` starts its own; workers and clients need TEMPORAL_ADDRESS'),
     databaseUrl
-      ? check('Reporting database', () => checkDatabase(databaseUrl))
+      ? check('Reporting database', () => checkDatabase(databaseUrl, settings.sliceSeconds))
       : unset('Reporting database', 'counters and usage need STOCKTAKE_DATABASE_URL'),
     ...servers.map((server) => check(`memcached ${server.replace(/.*@/, '')}`, () => checkMemcached(server))),
     ...(servers.length > 0 ? [] : [unset('memcached', 'the ring needs STOCKTAKE_MEMCACHED')]),
@@ -51,7 +58,7 @@ export function runChecks(flags: DoctorFlags): Promise<Finding[]> {
       : unset('Staging', `files are staged in ${settings.dataDir}`),
     ...(flags.source ? [flags.source] : [...configured]).map((source) =>
       check(Object.hasOwn(settings.sources, source) ? `Source ${source}` : 'Source', () =>
-        checkSource({ source, bucket: flags.bucket }, settings),
+        checkSource({ ...flags, source }, settings),
       ),
     ),
   ]);
@@ -73,21 +80,9 @@ async function checkTemporal(): Promise<Outcome> {
   return { message: `namespace ${namespace} at ${loadTemporalConfig().connectionOptions.address}` };
 }
 
-async function checkDatabase(url: string): Promise<Outcome> {
-  const pool = createPool(url);
-  const { rows } = await transact(pool, 'read', (transaction) =>
-    transaction.query(`SELECT current_database() AS name, current_setting('server_version') AS version,
-      to_regnamespace('stocktake') IS NOT NULL OR has_database_privilege(current_database(), 'CREATE') AS usable`),
-  ).finally(() => pool.end());
-  const advice = rows[0].usable
-    ? []
-    : ['Workers cannot create the schema. Grant the role CREATE on the database.'];
-  return { message: `${rows[0].name} on PostgreSQL ${rows[0].version}`, advice };
-}
-
 async function checkMemcached(server: string): Promise<Outcome> {
-  await withMemcached([server], (memcached) => memcached.get('stocktake:doctor'));
-  return { message: 'answers' };
+  await probeMemcached(server);
+  return { message: 'keeps values' };
 }
 
 async function checkStaging(settings: Settings): Promise<Outcome> {
@@ -96,7 +91,7 @@ async function checkStaging(settings: Settings): Promise<Outcome> {
   return { message: `${location.url} is writable` };
 }
 
-async function checkSource(flags: DoctorFlags, settings: Settings): Promise<Outcome> {
+async function checkSource(flags: SourceFlags, settings: Settings): Promise<Outcome> {
   const chosen = await chooseSource(flags, settings);
   const source = await openSource(chosen.settings);
   const [bucket = ''] = await chooseBuckets(

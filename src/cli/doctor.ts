@@ -1,15 +1,9 @@
 import type { Command } from 'commander';
 import { PermanentError } from '../base/errors.js';
-import type { Prefixed } from '../storage/s3-options.js';
 import { examples, jsonOption } from './common/options.js';
 import { addS3Options } from './common/s3-options.js';
 import { printable, printJson } from './common/terminal.js';
-
-export interface DoctorFlags extends Prefixed<'source'> {
-  source?: string;
-  bucket?: string;
-  json?: boolean;
-}
+import type { SourceFlags } from './doctor-checks.js';
 
 export function define(command: Command): void {
   addS3Options(command, 'source')
@@ -20,7 +14,7 @@ export function define(command: Command): void {
       'after',
       examples('stocktake doctor', 'stocktake doctor --source postgres://reader@db.example.com/app'),
     )
-    .action(async (flags: DoctorFlags) => {
+    .action(async (flags: SourceFlags & { json?: boolean }) => {
       const findings = await (await import('./doctor-checks.js')).runChecks(flags);
       if (flags.json) printJson(findings);
       for (const { name, status, message, advice = [], rows = [] } of flags.json ? [] : findings) {

@@ -5,7 +5,7 @@ import pgpass from 'pgpass';
 import { PermanentError } from '../base/errors.js';
 import { isRefusedTransport, matches, NO_TLS, TLS_DEMANDED, watchClient } from './errors.js';
 import { transportsOf } from './tls.js';
-import { addressOf, type ConnectionParameters } from './url.js';
+import type { ConnectionParameters } from './url.js';
 
 /** A database to connect to. */
 export interface Server {
@@ -73,7 +73,7 @@ export async function firstAccepted<Choice, Opened>(
   choices: Choice[],
   open: (choice: Choice) => Promise<Opened>,
 ): Promise<Opened> {
-  const key = `${parameters.sslmode} ${parameters.user}@${addressOf(parameters)}`;
+  const key = JSON.stringify(parameters);
   const reversed = Date.now() < (secondChoiceUntil.get(key) ?? 0);
   const refusals: unknown[] = [];
   for (const choice of reversed ? choices.toReversed() : choices) {

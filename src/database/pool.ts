@@ -99,11 +99,18 @@ export async function transact<T>(
 }
 
 /** Gives `work` a pool whose transactions all run for real, and are then rolled back together. */
-export function rehearse(pool: Pool, work: (pool: Pool) => Promise<void>): Promise<void> {
+export function rehearse<T>(pool: Pool, signal: AbortSignal, work: (pool: Pool) => Promise<T>): Promise<T> {
   return transact(pool, 'write', async (rehearsal) => {
-    await rehearsal.query('SAVEPOINT rehearsal');
-    await work({ ...pool, rehearsal });
-    await rehearsal.query('ROLLBACK TO rehearsal');
+    const cut = (): void => disconnect(rehearsal);
+    signal.addEventListener('abort', cut);
+    try {
+      await rehearsal.query('SAVEPOINT rehearsal');
+      const result = await work({ ...pool, rehearsal });
+      await rehearsal.query('ROLLBACK TO rehearsal');
+      return result;
+    } finally {
+      signal.removeEventListener('abort', cut);
+    }
   });
 }
 

@@ -8,7 +8,7 @@ import { findKeyOrder } from './key-order.js';
 import { subquery } from './layouts.js';
 import { objectQuery } from './objects.js';
 import { type Placement, type Shard, shardOf } from './placement.js';
-import { primaryPosition } from './replica.js';
+import { primaryPosition, readsAsOf } from './replica.js';
 import { inSnapshot } from './transaction.js';
 
 const SHARDS_AT_ONCE = 8;
@@ -79,10 +79,7 @@ function inspectShard(
       if (!rowCount)
         throw new PermanentError(`The source has no object in a bucket "${job.bucket}". Check the name.`);
     }
-    const { rows } = await client.query<{ time: Date }>(`
-      SELECT coalesce(pg_last_xact_replay_timestamp(), (pg_control_checkpoint()).checkpoint_time) AS time
-      WHERE pg_is_in_recovery()`);
-    const asOf = shard.reader === shard.primary ? rows[0]?.time.toISOString() : undefined;
+    const asOf = shard.reader === shard.primary ? await readsAsOf(client) : undefined;
     return { fields: fields.slice(1).map(({ name }) => name), keyOrder, asOf };
   });
 }

@@ -3,7 +3,7 @@
 import pg from 'pg';
 import { PermanentError } from '../../../base/errors.js';
 import { diagnose } from '../../../database/errors.js';
-import type { Shard } from './store.js';
+import type { Shard } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
 /** Each is a time by which the standby has all that was committed. The closest come first. */

@@ -37,7 +37,10 @@ export function publicUrl(url: string): string {
   return `postgres://${addressOf(parameters)}${tenant ? `?tenant=${tenant}` : ''}`;
 }
 
-/** Runs `work` on a connection of its own, which `signal` cuts. Errors of `work`'s own making pass unchanged. */
+/**
+ * Runs `work` on a connection of its own, which `signal` cuts. Only the server's failures, and a signal's timeout, are
+ * blamed on it.
+ */
 export async function withConnection<T>(
   server: Server,
   signal: AbortSignal,
@@ -52,8 +55,9 @@ export async function withConnection<T>(
     return result;
   } catch (error) {
     if (client) disconnect(client);
-    if (client && !isServerError(error)) throw error;
-    throw translateError(signal.aborted ? signal.reason : error, server.label);
+    const cause = signal.aborted ? signal.reason : error;
+    const isTheirs = signal.aborted ? cause?.name === 'TimeoutError' : !client || isServerError(error);
+    throw isTheirs ? translateError(cause, server.label) : cause;
   }
 }
 
