@@ -38,7 +38,7 @@ export async function checkDatabase(
 async function commitSamples(pool: Pool, sliceSeconds: number): Promise<void> {
   const [name, now] = [`doctor-${randomUUID()}`, new Date()];
   const counts = emptyCounts();
-  counts.events.push({ time: now.getTime(), user: name, action: name, count: 1 });
+  counts.events.push({ time: now.getTime(), user: name, action: name, count: 1, detail: undefined });
   const batches = [...encodeBodies(counts)].map(({ body }, sequence) => ({ producer: name, sequence, body }));
   await commitBatches(pool, batches, sliceSeconds);
   await recordUsage(pool, [
