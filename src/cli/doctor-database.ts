@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { emptyCounts, encodeBodies } from '../counters/batch.js';
 import { commitBatches } from '../counters/database/commit.js';
-import { setUpRing } from '../counters/ring/ring.js';
+import { setUpRing } from '../counters/database/counters.js';
 import { bringUpToDate } from '../database/database.js';
 import { createPool, type Pool, rehearse, type Transaction, transact } from '../database/pool.js';
 import { recordUsage } from '../inventory/outcomes/usage.js';

@@ -3,6 +3,7 @@ import { messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { openCounters, setUpRing } from '../../counters/database/counters.js';
 import { publishWatchlist } from '../../counters/database/watchlist.js';
+import { probeMemcached } from '../../counters/ring/probe.js';
 import { transact } from '../../database/pool.js';
 import type { Settings } from '../../settings/settings.js';
 import { ensureCollectionSchedules } from '../../temporal/collection-schedules.js';
@@ -31,6 +32,10 @@ export async function prepareCounters(
   if (counters.servers.length === 0)
     log.warn(
       'STOCKTAKE_MEMCACHED is not set, so each batch is committed as it arrives instead of once a slice.',
+    );
+  for (const server of counters.servers)
+    probeMemcached(server).catch((error) =>
+      log.warn(`memcached ${server.replace(/.*@/, '')}: ${messageOf(error)}`),
     );
 
   const client = await connectTemporal(temporal);

@@ -22,8 +22,10 @@ test('a reader is read, says as of when, and as a replica is waited for', async 
   const reader = await startPostgres({ dir: tempDir(), standbyOf: writer.url, settings: { fsync: false } });
   onTestFinished(() => reader.stop());
   const objects = 'SELECT key FROM files';
-  const age = async () =>
-    Date.now() - Date.parse((await readSource({ url: reader.url, objects })).facts.asOf);
+  const age = async () => {
+    const { facts } = await readSource({ url: reader.url, objects });
+    return Date.now() - Date.parse(facts.asOf);
+  };
   // Until the server tells its lag, the last checkpoint is what is certain.
   expect(await age()).toBeLessThan(3_600_000);
 
