@@ -29,7 +29,6 @@ const FIXES: Fixes = [
     /^25006/,
     'It is a standby, or read-only for this role. Counting needs the primary, and a role that may write.',
   ],
-  [/^42501 .*temporary tables/, 'Grant the role TEMPORARY on the database.'],
   [
     /^42501 .*for database/,
     'Grant the role CREATE on the database, or make it the owner of a schema "stocktake".',

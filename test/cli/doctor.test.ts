@@ -38,14 +38,11 @@ test.each([
 test('doctor names each right that a role lacks, until it can commit', async () => {
   const { admin, url, asAdmin } = await databaseAndRole();
   await migrate(admin);
-  await asAdmin(
-    'REVOKE TEMPORARY ON DATABASE $ours FROM public; ALTER ROLE $ours SET default_transaction_read_only = on',
-  );
+  await asAdmin('ALTER ROLE $ours SET default_transaction_read_only = on');
   for (const [complaint, fix] of [
     ['USAGE and CREATE on the schema', 'GRANT USAGE ON SCHEMA stocktake TO $ours'],
     [/table migrations.*Grant the role SELECT/, 'GRANT SELECT ON ALL TABLES IN SCHEMA stocktake TO $ours'],
     ['read-only for this role', 'ALTER ROLE $ours RESET ALL'],
-    ['TEMPORARY', 'GRANT TEMPORARY ON DATABASE $ours TO $ours'],
     [
       'INSERT, UPDATE',
       'GRANT INSERT, UPDATE ON ALL TABLES IN SCHEMA stocktake TO $ours; REVOKE INSERT ON stocktake.jobs FROM $ours',
