@@ -132,6 +132,11 @@ function s3Key(line: Groups): string | undefined {
   const [, , , , , operation = '', field = '', request = ''] = line;
   if (field === '-' && operation !== 'REST.GET.OBJECT') return undefined;
   const once = percentDecoded(field);
-  if (!once.includes('%') || operation.startsWith('BATCH.')) return once;
-  return pathOf(request.split(' ')[1] ?? '')?.endsWith(once) ? once : percentDecoded(once);
+  if (!/[%+]/.test(once) || operation.startsWith('BATCH.')) return once;
+  const isKey = pathOf(plusAsSpace(request.split(' ')[1] ?? ''))?.endsWith(once);
+  return isKey ? once : percentDecoded(plusAsSpace(once));
+}
+
+function plusAsSpace(url: string): string {
+  return url.replaceAll('+', ' ');
 }

@@ -9,6 +9,7 @@ export const TEST_TOOLS = {
   aws: { apt: 'awscli', brew: 'awscli', conda: 'awscli' },
   chromium: { apt: 'chromium' },
   curl: { apt: 'curl', brew: 'curl', conda: 'curl' },
+  nginx: { apt: 'nginx', aptService: 'nginx', brew: 'nginx', conda: 'nginx' },
   pgbouncer: { apt: 'pgbouncer', aptService: 'pgbouncer', brew: 'pgbouncer', conda: 'pgbouncer' },
   php: { apt: 'php-cli', brew: 'php', conda: 'php' },
   psql: POSTGRES_CLIENT,

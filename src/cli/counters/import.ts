@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Counters } from '../../counters/database/counters.js';
 import type { ImportOptions } from '../../counters/import/import.js';
-import { addLogOptions } from '../common/log-options.js';
+import { addLogOptions, printPassedOver } from '../common/log-options.js';
 import { examples, jsonOption } from '../common/options.js';
 import { formatCount, printError, printJson, printTable } from '../common/terminal.js';
 
@@ -57,6 +57,7 @@ async function run(paths: string[], { json, ...options }: Options): Promise<void
         skipped - forgotten,
       ]),
     );
+  for (const { file, passedOver } of files) if (passedOver) printPassedOver({ file, ...passedOver });
   const total = (key: 'forgotten' | 'detailsNotKept'): number =>
     files.reduce((sum, file) => sum + (file[key] ?? 0), 0);
   if (total('forgotten') > 0)

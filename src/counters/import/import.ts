@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf, PermanentError } from '../../base/errors.js';
 import { lock, type Transaction, transact } from '../../database/pool.js';
 import { findLogFile, type LogFile, readBytes } from '../../logs/log-file.js';
-import { checkLogOptions } from '../../logs/options.js';
+import { checkLogOptions, nothingPassedOver, type PassedOver } from '../../logs/options.js';
 import { type Counters, findRing } from '../database/counters.js';
 import { lockCounts } from '../database/revision.js';
 import { loadWatchFilter } from '../database/watchlist.js';
@@ -35,6 +35,8 @@ export interface ImportedFile {
   /** Only where there are any: the skipped rows of forgotten users, and the details of rows that nobody watches. */
   forgotten?: number;
   detailsNotKept?: number;
+  /** Only if some lines gave no row. */
+  passedOver?: PassedOver;
 }
 
 /** One command's import of some files. */
@@ -168,14 +170,14 @@ async function readFile(reading: Reading, file: LogFile): Promise<ImportedFile> 
   }
 
   const onRead = (bytes: number): void => options.onProgress?.(file.path, bytes / file.size);
-  for await (const events of readEvents(
-    unchanged(readBytes(file, { onRead }), fingerprint.digest),
-    options,
-  )) {
+  const bytes = unchanged(readBytes(file, { onRead }), fingerprint.digest);
+  const passedOver = nothingPassedOver();
+  for await (const events of readEvents(bytes, options, passedOver)) {
     for (const event of events) take(event);
     if (pending.isFull) await save();
   }
   await save();
+  if (passedOver.bad + passedOver.noRequest > 0) result.passedOver = passedOver;
   history.add({
     ...fingerprint,
     id,
