@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import { COUNTERS_QUEUE } from '../workflows/counters-protocol.js';
 import { type InventoryRole, ROLE_QUEUES } from '../workflows/inventory/protocol.js';
 
 /** A live worker with a free slot polls at least once a minute. Temporal remembers a dead one for five. */
@@ -8,10 +9,10 @@ const TASK_QUEUE_TYPE_ACTIVITY = 2;
 export const INVENTORY_ROLES = Object.keys(ROLE_QUEUES) as InventoryRole[];
 
 /** The identities of the workers that have lately asked for a role's work. */
-export async function pollersOf(client: Client, role: InventoryRole): Promise<string[]> {
+export async function pollersOf(client: Client, role: InventoryRole | 'counters'): Promise<string[]> {
   const { pollers } = await client.workflowService.describeTaskQueue({
     namespace: client.options.namespace,
-    taskQueue: { name: ROLE_QUEUES[role] },
+    taskQueue: { name: role === 'counters' ? COUNTERS_QUEUE : ROLE_QUEUES[role] },
     taskQueueType: TASK_QUEUE_TYPE_ACTIVITY,
   });
   return pollers

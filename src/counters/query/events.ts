@@ -15,6 +15,7 @@ export async function queryEvents(
 ): Promise<Answer<WatchedEvent>> {
   const scope = scopeOf(query);
   const limit = checkRowLimit('limit', query.limit ?? 1000);
+  const offset = query.offset ? checkRowLimit('offset', query.offset) : 0;
   return withSnapshot(counters, async ({ transaction, live, sliceSeconds }) => {
     const isWatched = await loadWatchFilter(transaction);
     const arrived = live.events
@@ -25,7 +26,7 @@ export async function queryEvents(
           !live.users.isForgotten(event.user, sliceOf(event.time, sliceSeconds)),
       )
       .sort((a, b) => a.time - b.time)
-      .slice(-limit)
+      .slice(-limit - offset)
       .map(({ time, user, action, count, detail }, id) => ({
         id,
         epoch_ms: time,
@@ -40,12 +41,12 @@ export async function queryEvents(
        FROM (
          SELECT * FROM watched_events
          WHERE time >= ${timeSql(scope.span[0])} AND time < ${timeSql(scope.span[1])} AND ${namesSql(scope)}
-         ORDER BY time DESC, id DESC LIMIT ${limit}
+         ORDER BY time DESC, id DESC LIMIT ${limit + offset}
        ) e JOIN users u ON u.id = user_id JOIN actions a ON a.id = action_id
        UNION ALL
        SELECT true, * FROM json_to_recordset(${textSql(JSON.stringify(arrived))}::json)
          AS arrived (id bigint, epoch_ms bigint, user_name text, action_name text, count bigint, detail text)
-       ORDER BY epoch_ms DESC, live DESC, id DESC LIMIT ${limit}`,
+       ORDER BY epoch_ms DESC, live DESC, id DESC LIMIT ${limit} OFFSET ${offset}`,
     );
     return rows.reverse().map(
       ({ epoch_ms, user_name, action_name, count, detail }): WatchedEvent => ({

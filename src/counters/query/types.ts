@@ -58,6 +58,8 @@ export interface CountRow<Action extends string = string> extends MaybePartial {
 export interface EventsQuery<Action extends string = string> extends Filter<Action> {
   /** How many of the latest events to give. By default, 1,000. */
   limit?: number;
+  /** How many of the latest events to pass over first. */
+  offset?: number;
 }
 
 export interface WatchedEvent<Action extends string = string> extends MaybePartial {

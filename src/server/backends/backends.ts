@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Logger } from '../../base/log.js';
 import { onDemand } from '../../base/on-demand.js';
-import type { Reporting } from '../../client/reporting-types.js';
+import type { OpenReporting } from '../../client/reporting.js';
 import type { Settings } from '../../settings/settings.js';
 import { loadTemporalConfig } from '../../temporal/config.js';
 import { connectTemporal } from '../../temporal/connect.js';
@@ -10,7 +10,7 @@ import { openRelay, type Relay } from './relay.js';
 /** Each connects when it is first needed, so the server starts, and serves what it can, while one is down. */
 export interface Backends {
   relay: Relay;
-  reporting(): Promise<Reporting>;
+  reporting(): Promise<OpenReporting>;
   withTemporal<T>(work: (client: Client) => Promise<T>): Promise<T>;
   /** Rejects if events had to be left undelivered. */
   close(): Promise<void>;

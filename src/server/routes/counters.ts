@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { UsageError } from '../../base/errors.js';
-import type { Reporting } from '../../client/reporting-types.js';
+import type { OpenReporting } from '../../client/reporting.js';
 import { scopeOf } from '../../counters/query/scope.js';
 import {
   type Answer,
@@ -11,9 +11,10 @@ import {
   PERIODS,
   type Period,
 } from '../../counters/query/types.js';
-import { countRow, refusals, watchedEvent } from './schemas.js';
+import { countRow, foundName, refusals, watchedEvent, watchlist } from './schemas.js';
 
 const MAX_ROWS = 10_000;
+const MAX_SEARCH_LENGTH = 2048;
 const MAX_DAYS: Partial<Record<Period, number>> = { slice: 32, hour: 400 };
 
 const rows = z.coerce.number().int().min(1).max(MAX_ROWS).optional();
@@ -26,7 +27,7 @@ const filter = z.strictObject({
   tz: z.string().optional().describe('The time zone, such as Europe/Berlin. By default, UTC.'),
 });
 
-export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<Reporting>): void {
+export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<OpenReporting>): void {
   const routes = app.withTypeProvider<ZodTypeProvider>();
   routes.get(
     '/v1/counts',
@@ -57,11 +58,36 @@ export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<
     {
       schema: {
         summary: 'The latest events of watched users and actions, oldest first',
-        querystring: filter.extend({ limit: rows.describe('By default, 1,000.') }),
+        querystring: filter.extend({
+          limit: rows.describe('By default, 1,000.'),
+          offset: z.coerce.number().int().min(0).optional().describe('How many of the latest to pass over.'),
+        }),
         response: { 200: z.array(watchedEvent), ...refusals },
       },
     },
     async ({ query }, reply) => withPartialHeader(reply, await (await reporting()).events(query)),
+  );
+
+  routes.get(
+    '/v1/names',
+    {
+      schema: {
+        summary: 'Users and actions whose names hold a text, in any case, the closest first',
+        querystring: z.strictObject({
+          containing: z.string().min(1).max(MAX_SEARCH_LENGTH),
+          limit: z.coerce.number().int().min(1).max(100).default(10).describe('Of each kind.'),
+        }),
+        response: { 200: z.array(foundName), ...refusals },
+      },
+    },
+    async ({ query: { containing, limit } }, reply) =>
+      withPartialHeader(reply, await (await reporting()).searchNames(containing, limit)),
+  );
+
+  routes.get(
+    '/v1/watchlist',
+    { schema: { summary: 'The watched users and actions', response: { 200: watchlist, ...refusals } } },
+    async () => (await reporting()).watchlist.list(),
   );
 }
 

@@ -7,9 +7,10 @@ import { ConfigurationError, jobOf } from '../../inventory/job/configuration.js'
 import { ENDED_STATES, type JobSummary, RUNNING_STATES } from '../../inventory/job/summary.js';
 import { getConfiguration, listConfigurationNames } from '../../temporal/configurations.js';
 import { listJobs, showJob } from '../../temporal/jobs.js';
+import { missingRoles, pollersOf } from '../../temporal/pollers.js';
 import type { Backends } from '../backends/backends.js';
 import { type ConfigurationPage, configurationPage, job, jobDetails } from './inventory-schemas.js';
-import { refusals } from './schemas.js';
+import { refusals, workers } from './schemas.js';
 
 const name = z.string().min(1).max(255).optional();
 
@@ -86,6 +87,16 @@ export function addJobRoutes(
       },
     },
     ({ query }) => withTemporal(async (client) => linked(client, await showJob(client, query.job))),
+  );
+
+  routes.get(
+    '/v1/workers',
+    { schema: { summary: 'The roles that no worker has', response: { 200: workers, ...refusals } } },
+    () =>
+      withTemporal(async (client) => {
+        const [missing, counting] = await Promise.all([missingRoles(client), pollersOf(client, 'counters')]);
+        return { missingRoles: counting.length > 0 ? missing : [...missing, 'counters'] };
+      }),
   );
 
   routes.get(

@@ -78,10 +78,19 @@ export const watchedEvent = z.object({
   partial,
 });
 
+export const foundName = z.object({ kind: z.enum(['user', 'action']), name: z.string(), partial });
+
+export const watchlist = z.object({ users: z.array(z.string()), actions: z.array(z.string()) });
+
+export const workers = z.object({
+  missingRoles: z.array(z.string()).describe('No worker has asked for their work in the last 75 seconds.'),
+});
+
 export const serverInfo = z.object({
   counters: z.boolean().describe('Whether there is a reporting database.'),
   needsEventsToken: z.boolean(),
   sliceSeconds: z.int(),
 });
 
+export type Workers = z.output<typeof workers>;
 export type ServerInfo = z.output<typeof serverInfo>;
