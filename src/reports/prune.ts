@@ -38,6 +38,8 @@ export interface Pruned {
   /** The data files removed, and their size. */
   files: number;
   bytes: number;
+  /** Of those, the bytes that a versioned bucket still holds, because it would not remove the files' versions. */
+  retainedBytes: number;
   /** Old reports that were left alone, because their manifests cannot be trusted to say what to remove. */
   skipped: Damage[];
 }
@@ -68,13 +70,14 @@ export async function pruneReports(location: Location, options: PruneOptions): P
   await refuseLinks(storage, removals);
 
   signal?.throwIfAborted();
+  let retainedBytes = 0;
   if (!dryRun) {
     // Old reports may share files, so all of them stop being whole before any file goes.
     for (const { folder } of removals) await withdraw(storage, folder);
     for (const [index, removal] of removals.entries()) {
       signal?.throwIfAborted();
       onProgress?.(`Removing ${locate(removal)}`, index / removals.length);
-      await remove(storage, removal);
+      retainedBytes += await remove(storage, removal);
     }
   }
 
@@ -88,6 +91,7 @@ export async function pruneReports(location: Location, options: PruneOptions): P
     removed: removals.map(locate),
     files: files.length,
     bytes,
+    retainedBytes,
     skipped,
   };
 }
@@ -180,10 +184,12 @@ async function withdraw(storage: Storage, folder: string): Promise<void> {
   await storage.remove([folder + CHECKSUM_FILE]);
 }
 
-/** In this order, whatever a kill leaves can be found again. */
-async function remove(storage: Storage, removal: Removal): Promise<void> {
+/** In this order, whatever a kill leaves can be found again. Returns the bytes that were not freed. */
+async function remove(storage: Storage, removal: Removal): Promise<number> {
   const { folder, files } = removal;
-  await storage.remove([...files.map(({ key }) => key), hiveKey(removal)]);
+  const { retained } = await storage.remove([...files.map(({ key }) => key), hiveKey(removal)]);
   await storage.remove([folder + CELLS_FILE, folder + DETAILS_FILE, folder + MANIFEST_FILE]);
   await storage.remove([folder + PRUNING_FILE]);
+  const held = new Set(retained);
+  return files.reduce((sum, { key, size }) => sum + (held.has(key) ? size : 0), 0);
 }

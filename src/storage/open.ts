@@ -8,3 +8,10 @@ export async function openStorage(location: Location): Promise<Storage> {
   const { S3Storage } = await import('./s3.js');
   return new S3Storage(location);
 }
+
+/** A directory, or an S3 location with the endpoint that it will really be sought at. */
+export async function placeOf(location: Location): Promise<string> {
+  if (!isS3(location)) return location.url;
+  const { endpoint } = await (await import('./s3-profile.js')).resolveS3Options(location);
+  return `${location.url} at ${endpoint ? new URL(endpoint).origin : 'AWS'}`;
+}

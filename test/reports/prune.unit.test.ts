@@ -66,6 +66,7 @@ test('stopped after any step, it leaves only whole reports, and a second run fin
         if (left-- === 0) throw new Error('killed');
         await remove.call(this, [key]);
       }
+      return { retained: [] };
     });
     finished = await pruneReports({ url: dir }, { keep: 1 }).then(
       () => true,
@@ -145,4 +146,16 @@ test('neither a key nor a link makes it remove a file elsewhere', async () => {
   await expect(pruneReports({ url: dir }, { keep: 1 })).rejects.toThrow('leads outside');
   expect(readdirSync(join(parent, 'elsewhere'))).toHaveLength(6);
   expect(existsSync(join(parent, 'precious'))).toBe(true);
+});
+
+test('the bytes that a versioned bucket keeps are not said to be freed', async ({ onTestFinished }) => {
+  const dir = tempDir();
+  for (const day of [1, 2]) writeDay(dir, day);
+  const spy = vi
+    .spyOn(DirectoryStorage.prototype, 'remove')
+    .mockImplementation(async (keys) => ({ retained: keys }));
+  onTestFinished(() => spy.mockRestore());
+  const { bytes, retainedBytes } = await pruneReports({ url: dir }, { keep: 1 });
+  expect(bytes).toBeGreaterThan(0);
+  expect(retainedBytes).toBe(bytes);
 });

@@ -23,7 +23,7 @@ export function define(command: Command): void {
     });
 }
 
-function print({ dryRun, kept, removed, files, bytes, skipped }: Pruned): void {
+function print({ dryRun, kept, removed, files, bytes, retainedBytes, skipped }: Pruned): void {
   const verb = dryRun ? 'Would remove' : 'Removed';
   for (const folder of removed) console.log(`${verb} ${printable(folder)}`);
   for (const { file, problem } of skipped)
@@ -31,4 +31,8 @@ function print({ dryRun, kept, removed, files, bytes, skipped }: Pruned): void {
   console.log(
     `${verb} ${counted(removed.length, 'report')} and ${counted(files, 'data file')} (${formatBytes(bytes)}), keeping ${formatCount(kept.length)}.`,
   );
+  if (retainedBytes > 0)
+    console.log(
+      `${formatBytes(retainedBytes)} of that was not freed: the bucket keeps old versions. Allow s3:ListBucketVersions and s3:DeleteObjectVersion, or add a lifecycle rule that expires them.`,
+    );
 }

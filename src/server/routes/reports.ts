@@ -72,14 +72,14 @@ export function addReportRoutes(app: FastifyInstance, { withTemporal }: Backends
 /** Callers name a configuration and never a place, so they can have nothing read but its reports. */
 async function findFolder(client: Client, bucket: string, id: string): Promise<Location> {
   const destination = await getConfiguration(client, bucket, id).then(
-    (status) => jobOf(bucket, status.configuration).destination.url,
+    (status) => jobOf(bucket, status.configuration).destination,
     async (error) => {
       // A job that was run by hand has no configuration.
       const [run] =
         error instanceof ConfigurationError ? await listJobs(client, { bucket, id, limit: 1 }) : [];
       if (!run) throw error;
-      return run.destination;
+      return { url: run.destination };
     },
   );
-  return { url: `${destination}/${bucket}/${id}` };
+  return { ...destination, url: `${destination.url}/${bucket}/${id}` };
 }

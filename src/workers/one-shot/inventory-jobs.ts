@@ -5,12 +5,13 @@ import { buildJob } from '../../inventory/job/build.js';
 import { parseRequestedField } from '../../inventory/job/fields.js';
 import { type Job, STRATEGIES } from '../../inventory/job/job.js';
 import { ShardsDownError, type Source } from '../../inventory/job/source.js';
-import { type ChosenSource, chooseSource, placeOf } from '../../inventory/sources/choose.js';
+import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.js';
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
 import { checkJob } from '../../inventory/steps/check.js';
 import { FORMAT_NAMES } from '../../report-format/formats.js';
 import { VERSIONS } from '../../report-format/manifest.js';
 import { parseLocation, s3OptionsOf } from '../../storage/location.js';
+import { placeOf } from '../../storage/open.js';
 import type { InventoryOptions } from './inventory-options.js';
 import type { RunControls } from './temporal.js';
 
