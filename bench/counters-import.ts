@@ -1,14 +1,12 @@
 // Importing logs of many users and actions, against keeping every event in a plain indexed table.
-import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { from as copyFrom } from 'pg-copy-streams';
 import prettyBytes from 'pretty-bytes';
 import { formatCount } from '../src/cli/common/terminal.js';
-import { createPool, transact } from '../src/database/pool.js';
+import { createPool } from '../src/database/pool.js';
 import { ensureDatabase } from '../src/local/index.js';
+import { ensureTool } from '../test/support/tools.js';
 import { SHAPES, seed, skewed, writeLog } from './counters-events.js';
-import { type Bench, printResults, type Result, STOCKTAKE, time, timeCommand } from './support/index.js';
+import { type Bench, printResults, type Result, STOCKTAKE, timeCommand } from './support/index.js';
 
 const START = Date.parse('2024-03-01');
 const DAY_MS = 86_400_000;
@@ -88,20 +86,13 @@ async function importLogs(databaseUrl: string, paths: string[], events: number) 
   return { ...cost, bytes: await roomOf(databaseUrl) };
 }
 
-/** What psql's \copy does. */
 async function copyLog(databaseUrl: string, path: string) {
   const pool = createPool(databaseUrl);
   await pool.query(`
     CREATE TABLE public.events (time timestamptz NOT NULL, user_name text NOT NULL, action text NOT NULL);
     CREATE INDEX ON public.events (time); CREATE INDEX ON public.events (user_name); CREATE INDEX ON public.events (action)`);
-  const { seconds } = await time(() =>
-    transact(pool, 'write', (transaction) =>
-      pipeline(
-        createReadStream(path),
-        transaction.query(copyFrom('COPY public.events FROM STDIN (FORMAT csv, HEADER)')),
-      ),
-    ),
-  );
+  const copy = `\\copy public.events FROM '${path}' (FORMAT csv, HEADER)`;
+  const { seconds } = await timeCommand([await ensureTool('psql'), databaseUrl, '--command', copy]);
   await pool.end();
   return { seconds, bytes: await roomOf(databaseUrl) };
 }

@@ -62,8 +62,8 @@ export async function loadMonth(
   const loading = await time(() => load(pool, Math.ceil(EVENTS_A_SLICE * scale)));
   await pool.query('VACUUM ANALYZE');
   const { rows } = await pool.query(
-    `SELECT sum(users)::int AS count, pg_size_pretty(pg_database_size(current_database())) AS size
-     FROM stocktake.action_pages, unnest(stocktake.unpack(user_counts)) users WHERE seconds = 0`,
+    `SELECT sum(cells)::int AS count, pg_size_pretty(pg_database_size(current_database())) AS size
+     FROM stocktake.action_pages, unnest(stocktake.unpack(user_counts)) cells WHERE seconds = 0`,
   );
   await pool.end();
   return { ...rows[0], seconds: loading.seconds };
