@@ -4,7 +4,7 @@ import { openCounters } from '../src/counters/database/counters.js';
 import { addNames } from '../src/counters/database/names.js';
 import { lockCounts } from '../src/counters/database/revision.js';
 import { addCells } from '../src/counters/pages/add.js';
-import { Cells } from '../src/counters/pages/cells.js';
+import { CellList } from '../src/counters/pages/cells.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
 import { type Pool, transact } from '../src/database/pool.js';
 import { ACTIONS, seed, skewed, USERS } from './counters-events.js';
@@ -88,12 +88,12 @@ async function load(pool: Pool, eventsASlice: number): Promise<void> {
         actions.map((_, n) => `action-${n}`),
         actions,
       );
-      const cells = new Cells();
+      const cells = new CellList();
       for (let n = 0; n < 144 * eventsASlice; n++) {
         const slice = START / 1000 + day * 86_400 + Math.floor(n / eventsASlice) * 600;
         cells.push(slice, actions[skewed(ACTIONS)], users[skewed(USERS)], 1);
       }
-      await addCells(transaction, cells);
+      await addCells(transaction, cells.cells());
     });
   }
 }

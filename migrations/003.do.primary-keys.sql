@@ -1,11 +1,12 @@
 -- Where changes are captured (CREATE PUBLICATION ... FOR ALL TABLES), only a table with a primary key can be updated.
 
--- Running workers use these tables in several orders. If that deadlocks, let go of them all and wait again.
+-- Running workers use the tables that this and 004 change, in several orders.
+-- If that deadlocks, let go of them all and wait again.
 DO $$ BEGIN
   LOOP
     BEGIN
-      LOCK stocktake.watchlist, stocktake.revision, stocktake.imports, stocktake.imported_rows,
-        stocktake.watched_events, stocktake.slice_counts, stocktake.action_rollups, stocktake.user_rollups;
+      LOCK stocktake.watchlist, stocktake.revision, stocktake.imports, stocktake.imported_rows, stocktake.users,
+        stocktake.actions, stocktake.watched_events, stocktake.slice_counts, stocktake.action_rollups, stocktake.user_rollups;
       EXIT;
     EXCEPTION WHEN deadlock_detected THEN
     END;

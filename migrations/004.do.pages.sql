@@ -61,6 +61,11 @@ BEGIN
   END LOOP;
 END $$;
 
+-- A writer numbers its new names itself, on from the last.
+ALTER TABLE stocktake.users ALTER id DROP IDENTITY;
+ALTER TABLE stocktake.actions ALTER id DROP IDENTITY;
+ALTER TABLE stocktake.imports ALTER id DROP IDENTITY;
+
 -- Both are null in an import by 0.1.0, which kept too little to be undone.
 ALTER TABLE stocktake.imports ADD added_rows bigint, ADD continues integer;
 ALTER TABLE stocktake.watched_events ADD import_id integer;

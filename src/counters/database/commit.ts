@@ -35,7 +35,7 @@ async function addContents(
   const { ids: userIds, forgottenUntil } = await findNames(transaction, 'users', contents.users.names);
   const { ids: actionIds } = await findNames(transaction, 'actions', contents.actions.names);
   const ids = { users: userIds, actions: actionIds };
-  const cells = withoutForgotten(contents.cells, forgottenUntil);
+  const cells = withoutForgotten(contents.cells.cells(), forgottenUntil);
   for (const table of ['users', 'actions'] as const) {
     const isUsed = new Uint8Array(ids[table].length);
     for (const place of cells[table]) isUsed[place] = 1;

@@ -1,7 +1,6 @@
 import { checkName, MAX_FUTURE_MS, type Name } from '../event.js';
 import { addCells } from '../pages/add.js';
-import { Cells, DAY_SECONDS, periodStart } from '../pages/cells.js';
-import { readUser } from '../pages/user-pages.js';
+import { cellsOfUser } from '../pages/user-pages.js';
 import type { Counters } from './counters.js';
 import { type Forgotten, hashSql } from './forgotten.js';
 import { dropImportedCounts } from './imported-counts.js';
@@ -28,10 +27,9 @@ export function forgetUser(counters: Counters, user: Name, publish: PublishPolic
     const { rows } = await run('DELETE FROM users WHERE name = $1 RETURNING id');
     if (rows.length === 0) return { user: name, count: 0, events: 0 };
     const { id } = rows[0];
-    const cells = new Cells();
-    await readUser(transaction, id, (some) => cells.pushAll(some));
+    const cells = await cellsOfUser(transaction, id);
     await addCells(transaction, cells.negated());
-    const days = [...new Set(cells.times.map((time) => periodStart(time, DAY_SECONDS)))];
+    const days = cells.days();
     await dropImportedCounts(transaction, id, days);
     await dropImportedRows(transaction, toStored(name), days);
     const events = await transaction.query(`DELETE FROM watched_events WHERE user_id = ${id}`);

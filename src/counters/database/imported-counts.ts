@@ -26,14 +26,14 @@ export async function saveImportedCounts(transaction: Transaction, records: Impo
 
 const BYTES_AT_ONCE = 2 * 1024 * 1024;
 
-/** The records that meet a condition, some at a time and in order of day, each with the id of its row. */
+/** The records that meet a condition, some at a time and in order of day and sign, each with the id of its row. */
 export async function* readImportedCounts(
   transaction: Transaction,
   condition: string,
 ): AsyncGenerator<(ImportedCounts & { id: number })[]> {
   const { rows: groups } = await transaction.query<{ ids: number[] }>(`
     SELECT json_agg(id) AS ids
-    FROM (SELECT id, sum(length(cells)) OVER (ORDER BY time, id) AS bytes FROM imported_counts WHERE ${condition}) sized
+    FROM (SELECT id, sum(length(cells)) OVER (ORDER BY time, sign, id) AS bytes FROM imported_counts WHERE ${condition}) sized
     GROUP BY bytes / ${BYTES_AT_ONCE} ORDER BY min(bytes)`);
   for (const { ids } of groups) {
     const { rows } = await transaction.query(`
@@ -43,13 +43,14 @@ export async function* readImportedCounts(
   }
 }
 
-/** Removes a user from the records of some days. */
+/** Removes a user from the records of some days, and of those where a row was taken back and may have left no count. */
 export async function dropImportedCounts(
   transaction: Transaction,
   user: number,
   days: number[],
 ): Promise<void> {
-  const ofDays = `date_part('epoch', time) IN (SELECT unnest(${numbersSql(days, 'bigint')}))`;
+  const ofDays = `date_part('epoch', time) IN (SELECT unnest(${numbersSql(days, 'bigint')}))
+    OR time IN (SELECT time FROM imported_counts WHERE sign < 0)`;
   for await (const records of readImportedCounts(transaction, ofDays)) {
     const found = records.filter(({ cells }) => cells.users.includes(user));
     const ids = numbersSql(

@@ -1,14 +1,14 @@
 import { type Batch, decodeBody } from '../batch.js';
 import type { CheckedEvent } from '../event.js';
-import { Cells } from '../pages/cells.js';
+import { CellList, type Cells } from '../pages/cells.js';
 import { sliceOf } from '../slices.js';
-import { NameList } from './names.js';
+import { NameList } from './name-list.js';
 
 /** The contents of batches, as cells whose users and actions are places in two lists of names. */
 export class NamedCells {
   readonly users = new NameList();
   readonly actions = new NameList();
-  cells = new Cells();
+  cells = new CellList();
   /** Those that were sent whole, and so may be watched. They are among the cells too. */
   readonly events: CheckedEvent[] = [];
 
@@ -39,8 +39,7 @@ export function withoutForgotten(cells: Cells, forgottenUntil: Map<number, numbe
 
 /** Puts ids for places. */
 export function withIds(cells: Cells, userIds: ArrayLike<number>, actionIds: ArrayLike<number>): Cells {
-  return cells.with({
-    users: cells.users.map((place) => userIds[place] as number),
-    actions: cells.actions.map((place) => actionIds[place] as number),
-  });
+  return cells
+    .map('users', (place) => userIds[place] as number)
+    .map('actions', (place) => actionIds[place] as number);
 }

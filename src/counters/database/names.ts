@@ -1,34 +1,16 @@
 // Cells name users and actions by number: at first by their place in a list of names, and once stored by their id.
-import { numbersSql, textsSql } from '../../database/literals.js';
+import { numbersSql, textSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { listUsers, readTotals, TOTALS_SQL } from '../pages/action-pages.js';
 import { DAY_SECONDS } from '../pages/cells.js';
 import { ByteReader } from '../pages/numbers.js';
 import { readBytes } from '../pages/table.js';
 import { forgottenUntilSql } from './forgotten.js';
+import { readImportedCounts } from './imported-counts.js';
 import { readRevision } from './revision.js';
 import { fromStored, toStored } from './stored-text.js';
 
 export type NameTable = 'users' | 'actions';
-
-/** Numbers names from 0, in the order in which they are met. */
-export class NameList {
-  readonly names: string[] = [];
-  readonly #numbers = new Map<string, number>();
-
-  find(name: string): number | undefined {
-    return this.#numbers.get(name);
-  }
-
-  add(name: string): number {
-    this.#numbers.set(name, this.names.length);
-    return this.names.push(name) - 1;
-  }
-
-  numberOf(name: string): number {
-    return this.#numbers.get(name) ?? this.add(name);
-  }
-}
 
 export interface FoundNames {
   /** In the order of the names, with 0 for one that the table lacks. */
@@ -44,15 +26,13 @@ export async function findNames(
 ): Promise<FoundNames> {
   const found: FoundNames = { ids: names.map(() => 0), forgottenUntil: new Map() };
   const until = table === 'users' ? forgottenUntilSql('seen.name') : 'NULL::timestamptz';
-  // With stale statistics, a merge join would sort the table by name.
-  if (names.length > 1) await transaction.query('SET LOCAL enable_mergejoin = off');
   for (const [from, some] of inStatements(names)) {
     const { rows } = await transaction.query(`
       SELECT json_agg(place) AS places, json_agg(coalesce(id, 0)) AS ids,
         json_agg(json_build_array(place, floor(extract(epoch FROM until) * 1000))) FILTER (WHERE until IS NOT NULL) AS untils
       FROM (
         SELECT ${from} + place - 1 AS place, id, ${until} AS until
-        FROM unnest(${some}) WITH ORDINALITY AS seen (name, place) LEFT JOIN ${table} known ON known.name = seen.name
+        FROM ${some} WITH ORDINALITY AS seen (name, place) LEFT JOIN ${table} known ON known.name = seen.name
         OFFSET 0
       ) names
       WHERE id IS NOT NULL OR until IS NOT NULL`);
@@ -71,23 +51,31 @@ export async function addNames(
   ids: number[],
   isWanted: (place: number) => boolean = () => true,
 ): Promise<void> {
-  const places = [...ids.keys()].filter((place) => ids[place] === 0 && isWanted(place));
-  for (const [from, some] of inStatements(places.map((place) => names[place] as string))) {
-    const { rows } = await transaction.query<{ added: number[] }>(`
-      WITH added AS (INSERT INTO ${table} (name) SELECT unnest(${some}) RETURNING id)
-      SELECT json_agg(id) AS added FROM added`);
-    for (const [index, id] of (rows[0]?.added ?? []).entries()) ids[places[from + index] as number] = id;
-  }
+  let lastId = (await readRevision(transaction))[table];
+  const firstId = lastId + 1;
+  const added = names.filter((_, place) => {
+    if (ids[place] !== 0 || !isWanted(place)) return false;
+    ids[place] = ++lastId;
+    return true;
+  });
+  for (const [from, some] of inStatements(added))
+    await transaction.query(
+      `INSERT INTO ${table} SELECT ${firstId + from - 1} + place, name FROM ${some} WITH ORDINALITY AS added (name, place)`,
+    );
 }
 
 const STATEMENT_LENGTH = 2 * 1024 * 1024;
 
-/** The names as SQL arrays, each with the place of its first. */
+/** The names as tables of one column, each with the place of its first. */
 function* inStatements(names: string[]): Generator<[from: number, sql: string]> {
   for (let from = 0, to = 0; from < names.length; from = to) {
     for (let length = 0; to < names.length && length < STATEMENT_LENGTH; to++)
       length += (names[to] as string).length + 3;
-    yield [from, textsSql(names.slice(from, to).map(toStored))];
+    const some = names.slice(from, to);
+    // One look at them all is far quicker than one at each, and nearly all names are stored as they are.
+    const joined = some.join();
+    const stored = toStored(joined) === joined ? some : some.map(toStored);
+    yield [from, `json_array_elements_text(${textSql(JSON.stringify(stored))}::json)`];
   }
 }
 
@@ -112,12 +100,16 @@ export async function dropUnusedNames(transaction: Transaction): Promise<void> {
     transaction,
     `SELECT ${TOTALS_SQL} FROM action_pages WHERE seconds = ${DAY_SECONDS}`,
     (bytes) => {
-      for (const { action, users } of readTotals(new ByteReader(bytes)).totals) {
-        used.actions[action] = 1;
-        for (const user of listUsers(users)) used.users[user] = 1;
+      for (const total of readTotals(new ByteReader(bytes)).totals) {
+        used.actions[total.action] = 1;
+        for (const user of listUsers(total)) used.users[user] = 1;
       }
     },
   );
+  // Undoing an import brings back the half-written row that it took back.
+  for await (const records of readImportedCounts(transaction, 'sign < 0'))
+    for (const { cells } of records)
+      for (const table of ['users', 'actions'] as const) for (const id of cells[table]) used[table][id] = 1;
   for (const table of ['users', 'actions'] as const)
     await transaction.query(
       `DELETE FROM ${table} WHERE get_byte(decode('${used[table].toString('base64')}', 'base64'), id) = 0`,

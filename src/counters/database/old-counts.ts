@@ -2,7 +2,7 @@
 import { messageOf, PermanentError } from '../../base/errors.js';
 import { type Pool, type Transaction, transact } from '../../database/pool.js';
 import { addCells, CELLS_AT_ONCE } from '../pages/add.js';
-import { Cells, toCount } from '../pages/cells.js';
+import { CellList, type Cells, toCount } from '../pages/cells.js';
 import { lockCounts } from './revision.js';
 
 const ROWS_A_FETCH = 20_000;
@@ -38,7 +38,7 @@ async function hasOldCounts(transaction: Transaction): Promise<boolean> {
 }
 
 async function fetchCells(transaction: Transaction): Promise<Cells> {
-  const cells = new Cells();
+  const cells = new CellList();
   while (cells.length < CELLS_AT_ONCE) {
     const { rows } = await transaction.query<[number, number, number, string]>({
       text: `FETCH ${ROWS_A_FETCH} old`,
@@ -47,5 +47,5 @@ async function fetchCells(transaction: Transaction): Promise<Cells> {
     if (rows.length === 0) break;
     for (const [time, action, user, count] of rows) cells.push(time, action, user, toCount(BigInt(count)));
   }
-  return cells;
+  return cells.cells();
 }

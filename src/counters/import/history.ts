@@ -90,7 +90,7 @@ export async function saveImports(transaction: Transaction, imports: Import[]): 
     span ? `[${span.map((time) => new Date(time).toISOString())}]` : 'empty',
   );
   await transaction.query(`
-    INSERT INTO imports (id, digest, head_digest, path, span, bytes, rows, added_rows, continues) OVERRIDING SYSTEM VALUE
+    INSERT INTO imports (id, digest, head_digest, path, span, bytes, rows, added_rows, continues)
     SELECT unnest(${numbers('id')}), unnest(${texts(({ digest }) => digest)}), unnest(${texts(({ headDigest }) => headDigest)}),
       unnest(${texts(({ path }) => path)}), unnest(${spans}::tstzrange[]), unnest(${numbers('bytes')}),
       unnest(${numbers('rows')}), unnest(${numbers('addedRows')}), nullif(unnest(${numbers('continues')}), 0)`);

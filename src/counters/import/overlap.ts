@@ -34,9 +34,24 @@ export class RowHashes {
   /** Writes those that were added since the last time. */
   async save(importedRows: RowWriter, importId: number): Promise<void> {
     for (const [period, hashes] of this.#periods)
-      await importedRows.add(`${importId}, ${timeSql(period)}, ${numbersSql(hashes, 'bigint')}`);
+      await importedRows.add(`${importId}, ${timeSql(period)}, '{${digitsOf(hashes)}}'`);
     this.#periods.clear();
   }
+}
+
+/** Sixteen digits each, with commas between. `join` takes five times as long over numbers beyond 2^31. */
+function digitsOf(hashes: number[]): string {
+  const text = Buffer.alloc(17 * hashes.length - 1, ',');
+  function writeEight(end: number, value: number): void {
+    for (let at = end - 1, rest = value | 0; at >= end - 8; at--, rest = (rest / 10) | 0)
+      text[at] = 0x30 + (rest % 10);
+  }
+  hashes.forEach((hash, index) => {
+    const high = Math.floor(hash / 1e8);
+    writeEight(17 * index + 8, high);
+    writeEight(17 * index + 16, hash - high * 1e8);
+  });
+  return text.toString('latin1');
 }
 
 /**

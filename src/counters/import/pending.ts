@@ -4,12 +4,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Transaction } from '../../database/pool.js';
 import { type ImportedCounts, saveImportedCounts } from '../database/imported-counts.js';
+import { NameList } from '../database/name-list.js';
 import { withIds } from '../database/named-cells.js';
-import { addNames, findNames, NameList, type NameTable } from '../database/names.js';
+import { addNames, findNames, type NameTable } from '../database/names.js';
 import { addWatchedEvents, type NumberedEvent } from '../database/watched-events.js';
 import { addCells, CELLS_AT_ONCE } from '../pages/add.js';
-import { Cells, DAY_SECONDS, periodStart, sortCells } from '../pages/cells.js';
+import { CellList, DAY_SECONDS, periodStart } from '../pages/cells.js';
 import { ByteReader } from '../pages/numbers.js';
+import { sortCells, splitCells } from '../pages/sort.js';
 import { packCells, unpackCells } from '../pages/user-pages.js';
 import { hashName } from './overlap.js';
 
@@ -30,13 +32,16 @@ class PendingNames {
   bytes = 0;
 
   numberOf(name: string): number {
-    const first = this.hashes.length - this.list.names.length;
-    const place = this.list.find(name);
-    if (place !== undefined) return first + place;
-    // A copy, since a name that was cut from a chunk of the log would keep all of that in memory.
-    this.list.add(` ${name}`.slice(1));
-    this.bytes += NAME_BYTES + 2 * name.length;
-    return this.hashes.push(hashName(name)) - 1;
+    const { names } = this.list;
+    const first = this.hashes.length - names.length;
+    const place = this.list.numberOf(name);
+    if (first + place === this.hashes.length) {
+      // A copy, since a name that was cut from a chunk of the log would keep all of that in memory.
+      names[place] = ` ${name}`.slice(1);
+      this.bytes += NAME_BYTES + 2 * name.length;
+      this.hashes.push(hashName(name));
+    }
+    return first + place;
   }
 }
 
@@ -44,7 +49,7 @@ export class PendingCounts {
   readonly users = new PendingNames();
   readonly actions = new PendingNames();
   /** Those of the file that is being read, with numbers for names. */
-  cells = new Cells();
+  cells = new CellList();
   events: NumberedEvent[] = [];
   readonly #file: FileHandle;
   #size = 0;
@@ -73,9 +78,9 @@ export class PendingCounts {
   }
 
   async save(importId: number): Promise<void> {
-    const { cells, events } = this;
-    [this.cells, this.events] = [new Cells(), []];
-    for (const [day, some] of cells.split((at) => periodStart(cells.times[at] as number, DAY_SECONDS)))
+    const [cells, events] = [this.cells.cells(), this.events];
+    [this.cells, this.events] = [new CellList(), []];
+    for (const [day, some] of splitCells(cells, (at) => periodStart(cells.times[at] as number, DAY_SECONDS)))
       this.#savedCells.push({ importId, day, extent: await this.#write(Buffer.concat(packCells(some))) });
     if (events.length > 0) this.#savedEvents.push(await this.#write(Buffer.from(JSON.stringify(events))));
     for (const names of [this.users, this.actions])
@@ -89,7 +94,7 @@ export class PendingCounts {
       await this.#addNames(transaction, 'actions'),
     ];
     const saved = this.#savedCells.sort((a, b) => a.day - b.day);
-    let [cells, records] = [new Cells(), [] as ImportedCounts[]];
+    let [cells, records] = [new CellList(), [] as ImportedCounts[]];
     for (const [index, { importId, day, extent }] of saved.entries()) {
       const some = sortCells(
         withIds(unpackCells(new ByteReader(await this.#read(extent))), userIds, actionIds),
@@ -99,8 +104,8 @@ export class PendingCounts {
       const next = saved[index + 1];
       if (next && cells.length < (next.day === day ? 2 * CELLS_AT_ONCE : CELLS_AT_ONCE / 2)) continue;
       await saveImportedCounts(transaction, records.splice(0));
-      await addCells(transaction, cells);
-      cells = new Cells();
+      await addCells(transaction, cells.cells());
+      cells = new CellList();
     }
     for (const extent of this.#savedEvents) {
       const events: NumberedEvent[] = JSON.parse(`${await this.#read(extent)}`);

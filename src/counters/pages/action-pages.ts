@@ -1,13 +1,13 @@
 // A row of action_pages holds some cells of one slice, hour or UTC day, action by action.
-import { Cells, type Count, DAY_SECONDS, plus } from './cells.js';
-import { ByteReader, packNumbers, widthOf } from './numbers.js';
+import { Cells, type Count, DAY_SECONDS } from './cells.js';
+import { ByteReader, packCounts, packNumbers, widthOf } from './numbers.js';
 import { bytesSql, type PageTable } from './table.js';
 
 /** The lengths of the periods that slices are added up by, longest first. Slices themselves have length 0. */
 export const ROLLUPS = [DAY_SECONDS, 3600] as const;
 
-/** The ids of users, as a list or as a bitmap that begins with the id `8 * firstByte`. */
-export type Users = number[] | { firstByte: number; bits: Buffer };
+/** The ids of users: a list, or a bitmap of little-endian 32-bit words that begins with the id `32 * firstWord`. */
+export type Users = Uint32Array | { firstWord: number; words: DataView };
 
 /** One action's part of a page. */
 export interface ActionTotal {
@@ -24,61 +24,65 @@ export const TOTALS_SQL =
 export const ACTION_PAGES: PageTable = {
   name: 'action_pages',
   part: 'seconds',
-  // Longer periods are rewritten by more commits, but are what most queries read.
+  // Larger pages are quicker to read, and slower for a small commit to rewrite.
   maxCells: 8192,
   bytesSql: `${TOTALS_SQL} || counts`,
   encode,
   decode,
 };
 
+/** A bitmap that saves fewer bytes than this is not worth its start and its length. */
+const BITMAP_OVERHEAD = 16;
+
 /** The columns after the key. SQL reads the slices' users, so only a rollup's may be bitmaps. */
 function encode(cells: Cells, seconds: number): string {
   const [actions, userCounts, totals]: [number[], number[], Count[]] = [[], [], []];
-  const [listed, bitmapStarts, bitmapLengths]: [number[], number[], number[]] = [[], [], []];
-  const bitmaps: Buffer[] = [];
+  const [wordCounts, firstWords, bitmaps]: [number[], number[], Buffer[]] = [[], [], []];
   const { users } = cells;
-  const width = widthOf(users.reduce((most, user) => Math.max(most, user)));
+  const listed = new Uint32Array(cells.length);
+  let listedCount = 0;
   for (let from = 0, to = 0; from < cells.length; from = to) {
     const action = cells.actions[from] as number;
-    let total: Count = 0;
-    for (; cells.actions[to] === action; to++) total = plus(total, cells.counts[to] as Count);
+    while (to < cells.length && cells.actions[to] === action) to++;
     actions.push(action);
     userCounts.push(to - from);
-    totals.push(total);
+    totals.push(cells.total(from, to));
 
-    const firstByte = (users[from] as number) >> 3;
-    const length = ((users[to - 1] as number) >> 3) - firstByte + 1;
-    const isDense = seconds > 0 && length + BITMAP_OVERHEAD < (to - from) * width;
-    bitmapLengths.push(isDense ? length : 0);
+    const lastUser = users[to - 1] as number;
+    const firstWord = (users[from] as number) >>> 5;
+    const wordCount = (lastUser >>> 5) - firstWord + 1;
+    const isDense = seconds > 0 && 4 * wordCount + BITMAP_OVERHEAD < (to - from) * widthOf(lastUser);
+    wordCounts.push(isDense ? wordCount : 0);
     if (isDense) {
-      bitmapStarts.push(firstByte);
-      bitmaps.push(bitmapOf(users.slice(from, to), firstByte, length));
-    } else for (let at = from; at < to; at++) listed.push(users[at] as number);
+      firstWords.push(firstWord);
+      bitmaps.push(bitmapOf(users.subarray(from, to), firstWord, wordCount));
+    } else for (let at = from; at < to; at++) listed[listedCount++] = users[at] as number;
   }
+  const pack = (numbers: number[]): Buffer => packNumbers(new Uint32Array(numbers));
   const columns = [
-    ...[actions, userCounts, totals].map(packNumbers),
-    Buffer.concat([packNumbers(bitmapLengths), packNumbers(bitmapStarts), ...bitmaps]),
-    ...[listed, cells.counts].map(packNumbers),
+    pack(actions),
+    pack(userCounts),
+    packCounts(totals),
+    Buffer.concat([pack(wordCounts), pack(firstWords), ...bitmaps]),
+    packNumbers(listed.subarray(0, listedCount)),
+    packCounts(cells.counts),
   ];
   return `${actions.at(-1)}, ${columns.map(bytesSql)}`;
 }
 
-/** A bitmap that saves fewer bytes than this is not worth its start and its length. */
-const BITMAP_OVERHEAD = 16;
-
-function bitmapOf(users: number[], firstByte: number, length: number): Buffer {
-  const bits = Buffer.alloc(length);
-  for (const user of users) (bits[(user >> 3) - firstByte] as number) |= 1 << (user & 7);
-  return bits;
+function bitmapOf(users: Uint32Array, firstWord: number, wordCount: number): Buffer {
+  const bytes = Buffer.alloc(4 * wordCount);
+  for (const user of users) (bytes[(user >>> 3) - 4 * firstWord] as number) |= 1 << (user & 7);
+  return bytes;
 }
 
-export function listUsers(users: Users): number[] {
-  if (Array.isArray(users)) return users;
-  const { firstByte, bits } = users;
-  const list: number[] = [];
-  for (let at = 0; at < bits.length; at++)
-    for (let byte = bits[at] as number; byte !== 0; byte &= byte - 1)
-      list.push((firstByte + at) * 8 + 31 - Math.clz32(byte & -byte));
+export function listUsers({ users, userCount }: ActionTotal): Uint32Array {
+  if (users instanceof Uint32Array) return users;
+  const { firstWord, words } = users;
+  const list = new Uint32Array(userCount);
+  for (let index = 0, at = 0; at < userCount; index++)
+    for (let word = words.getInt32(4 * index, true); word !== 0; word &= word - 1)
+      list[at++] = (firstWord + index) * 32 + 31 - Math.clz32(word & -word);
   return list;
 }
 
@@ -86,19 +90,22 @@ export function listUsers(users: Users): number[] {
 export function readTotals(reader: ByteReader): { time: number; totals: ActionTotal[] } {
   const time = reader.int8();
   const [actions, userCounts, counts] = [reader.numbers(), reader.numbers(), reader.counts()];
-  const [bitmapLengths, bitmapStarts] = [reader.numbers(), reader.numbers()];
-  const bitmaps = bitmapLengths
-    .filter((length) => length > 0)
-    .map((length, index) => ({ firstByte: bitmapStarts[index] as number, bits: reader.bytes(length) }));
+  const [wordCounts, firstWords] = [reader.numbers(), reader.numbers()];
+  const bitmaps: Users[] = [];
+  for (const wordCount of wordCounts)
+    if (wordCount > 0)
+      bitmaps.push({ firstWord: firstWords[bitmaps.length] as number, words: reader.view(4 * wordCount) });
   const listed = reader.numbers();
-  let [nextBitmap, nextListed] = [0, 0];
-  const totals = actions.map((action, index) => {
+  const totals: ActionTotal[] = [];
+  for (let index = 0, nextBitmap = 0, nextListed = 0; index < actions.length; index++) {
     const userCount = userCounts[index] as number;
-    const isListed = bitmapLengths[index] === 0;
+    const isListed = wordCounts[index] === 0;
+    const users = isListed
+      ? listed.subarray(nextListed, nextListed + userCount)
+      : (bitmaps[nextBitmap++] as Users);
     if (isListed) nextListed += userCount;
-    const users = isListed ? listed.slice(nextListed - userCount, nextListed) : bitmaps[nextBitmap++];
-    return { action, count: counts[index] as Count, userCount, users: users as Users };
-  });
+    totals.push({ action: actions[index] as number, count: counts[index] as Count, userCount, users });
+  }
   return { time, totals };
 }
 
@@ -106,15 +113,12 @@ function decode(bytes: Buffer): Cells {
   const reader = new ByteReader(bytes);
   const { time, totals } = readTotals(reader);
   const counts = reader.counts();
-  const [times, actions, users] = [
-    new Array(counts.length).fill(time),
-    new Array(counts.length),
-    new Array(counts.length),
-  ];
+  const [actions, users] = [new Uint32Array(counts.length), new Uint32Array(counts.length)];
   let at = 0;
   for (const total of totals) {
     actions.fill(total.action, at, at + total.userCount);
-    for (const user of listUsers(total.users)) users[at++] = user;
+    users.set(listUsers(total), at);
+    at += total.userCount;
   }
-  return new Cells().with({ times, actions, users, counts });
+  return new Cells(new Uint32Array(counts.length).fill(time), actions, users, counts);
 }

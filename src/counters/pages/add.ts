@@ -1,7 +1,8 @@
 import { numbersSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { ACTION_PAGES, ROLLUPS } from './action-pages.js';
-import { Cells, DAY_SECONDS, mergeCells, periodStart, sortCells } from './cells.js';
+import { CellList, type Cells, type Count, DAY_SECONDS, periodStart } from './cells.js';
+import { mergeCells, sortCells, splitCells } from './sort.js';
 import { type PageTable, RowWriter, readBytes } from './table.js';
 import { BUCKETS, USER_PAGES } from './user-pages.js';
 
@@ -31,30 +32,27 @@ interface Change {
 export async function addCells(transaction: Transaction, added: Cells): Promise<void> {
   let cells = sortCells(added);
   const { times, users } = cells;
-  const byBucket = cells.split(
+  const byBucket = splitCells(
+    cells,
     (at) => Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS),
   );
-  const bucketRuns = Array.from(byBucket, ([key, some]) => {
+  const bucketRuns = byBucket.map(([key, some]) => {
     const since = Math.floor(key / BUCKETS) * DAY_SECONDS;
     return { part: key % BUCKETS, since, until: since + DAY_SECONDS, cells: some };
   });
   await addRuns(transaction, USER_PAGES, bucketRuns);
 
   for (const seconds of [0, ...ROLLUPS].sort((a, b) => a - b)) {
-    if (seconds > 0)
-      cells = sortCells(cells.with({ times: cells.times.map((time) => periodStart(time, seconds)) }));
-    await addRuns(transaction, ACTION_PAGES, runsByTime(cells, seconds));
+    if (seconds > 0) cells = sortCells(cells.map('times', (time) => periodStart(time, seconds)));
+    const { times } = cells;
+    const runs = splitCells(cells, (at) => times[at] as number).map(([since, some]) => ({
+      part: seconds,
+      since,
+      until: since + 1,
+      cells: some,
+    }));
+    await addRuns(transaction, ACTION_PAGES, runs);
   }
-}
-
-function runsByTime(cells: Cells, part: number): Run[] {
-  const runs: Run[] = [];
-  for (let from = 0, to = 0; from < cells.length; from = to) {
-    const since = cells.times[from] as number;
-    while (cells.times[to] === since) to++;
-    runs.push({ part, since, until: since + 1, cells: cells.slice(from, to) });
-  }
-  return runs;
 }
 
 /** Rewrites the pages that the cells fall into, and cuts those that grow too large. */
@@ -63,13 +61,11 @@ async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]):
   const writer = new RowWriter(transaction, table.name);
   for (let from = 0; from < changes.length; from += PAGES_AT_ONCE) {
     const some = changes.slice(from, from + PAGES_AT_ONCE);
-    const stored = await takePages(
-      transaction,
-      table,
-      some.flatMap(({ page }) => page ?? []),
-    );
+    const pages = some.flatMap(({ page }) => page ?? []);
+    if (pages.length > 0) await writer.flush();
+    const stored = await takePages(transaction, table, pages);
     for (const { part, page, cells } of some) {
-      const merged = mergeCells((page && stored.shift()) || new Cells(), cells);
+      const merged = page ? mergeCells(stored.shift() as Cells, cells) : onlyPositive(cells);
       const size = Math.ceil(merged.length / Math.ceil(merged.length / table.maxCells));
       for (let at = 0; at < merged.length; at += size) {
         const key = `${part}, '${new Date((merged.times[at] as number) * 1000).toISOString()}', ${merged.actions[at]}, ${merged.users[at]}`;
@@ -78,6 +74,12 @@ async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]):
     }
   }
   await writer.flush();
+}
+
+function onlyPositive(cells: Cells): Cells {
+  const isPositive = (at: number): boolean => (cells.counts[at] as Count) > 0;
+  for (let at = 0; at < cells.length; at++) if (!isPositive(at)) return cells.filter(isPositive);
+  return cells;
 }
 
 /** A cell belongs to the last page that does not begin after it, or else to the first. */
@@ -99,8 +101,9 @@ async function findPages(transaction: Transaction, table: PageTable, runs: Run[]
         ) pages
       ORDER BY number, time, action_id, user_id`,
   });
-  const firstCells = new Cells();
-  for (const [, , time, action, user] of rows) firstCells.push(time, action, user, 0);
+  const list = new CellList(rows.length);
+  for (const [, , time, action, user] of rows) list.push(time, action, user, 0);
+  const firstCells = list.cells();
 
   const changes: Change[] = [];
   let row = 0;

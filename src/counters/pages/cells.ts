@@ -1,6 +1,9 @@
 /** Exact at any size: a bigint only beyond 2^53, so that ordinary counts stay fast. */
 export type Count = number | bigint;
 
+/** A typed array, unless one of the counts is a bigint. */
+export type CountList = Float64Array | Count[];
+
 export function plus(a: Count, b: Count): Count {
   if (typeof a === 'number' && typeof b === 'number' && Math.abs(a + b) <= Number.MAX_SAFE_INTEGER)
     return a + b;
@@ -11,33 +14,29 @@ export function toCount(value: bigint): Count {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
+export const DAY_SECONDS = 86_400;
+
+export function periodStart(time: number, seconds: number): number {
+  return time - (time % seconds);
+}
+
 /**
  * How often users did actions at some times, as four lists of one length, since an object for each would cost
- * several times as much. Times are epoch seconds. Cells are sorted by time, then action, then user.
+ * many times as much. Times are epoch seconds. Sorted cells go by time, then action, then user.
  */
 export class Cells {
-  times: number[] = [];
-  actions: number[] = [];
-  users: number[] = [];
-  counts: Count[] = [];
+  readonly times: Uint32Array;
+  readonly actions: Uint32Array;
+  readonly users: Uint32Array;
+  readonly counts: CountList;
+  readonly length: number;
 
-  get length(): number {
-    return this.times.length;
-  }
-
-  push(time: number, action: number, user: number, count: Count): void {
-    this.times.push(time);
-    this.actions.push(action);
-    this.users.push(user);
-    this.counts.push(count);
-  }
-
-  pushFrom(other: Cells, at: number, count = other.counts[at] as Count): void {
-    this.push(other.times[at] as number, other.actions[at] as number, other.users[at] as number, count);
-  }
-
-  pushAll(other: Cells): void {
-    for (let at = 0; at < other.length; at++) this.pushFrom(other, at);
+  constructor(times: Uint32Array, actions: Uint32Array, users: Uint32Array, counts: CountList) {
+    this.times = times;
+    this.actions = actions;
+    this.users = users;
+    this.counts = counts;
+    this.length = times.length;
   }
 
   /** Below zero if the cell at `at` sorts before the other's at `otherAt`. */
@@ -49,101 +48,97 @@ export class Cells {
     );
   }
 
+  /** Not a copy. */
   slice(from: number, to: number): Cells {
-    const [times, actions, users, counts] = [this.times, this.actions, this.users, this.counts].map((list) =>
-      list.slice(from, to),
-    );
-    return Object.assign(new Cells(), { times, actions, users, counts });
+    const { times, actions, users, counts } = this;
+    const some = Array.isArray(counts) ? counts.slice(from, to) : counts.subarray(from, to);
+    return new Cells(times.subarray(from, to), actions.subarray(from, to), users.subarray(from, to), some);
   }
 
-  /** The same cells with some of the lists replaced. The others are shared. */
-  with(lists: Partial<Pick<Cells, 'times' | 'actions' | 'users' | 'counts'>>): Cells {
-    return Object.assign(new Cells(), this, lists);
+  /** The same cells with one of the lists changed. */
+  map(name: 'times' | 'actions' | 'users', change: (value: number) => number): Cells {
+    const [list, changed] = [this[name], new Uint32Array(this.length)];
+    for (let at = 0; at < list.length; at++) changed[at] = change(list[at] as number);
+    const pick = (other: typeof name): Uint32Array => (other === name ? changed : this[other]);
+    return new Cells(pick('times'), pick('actions'), pick('users'), this.counts);
   }
 
   filter(keep: (at: number) => boolean): Cells {
-    const kept = new Cells();
+    const kept = new CellList();
     for (let at = 0; at < this.length; at++) if (keep(at)) kept.pushFrom(this, at);
-    return kept;
-  }
-
-  /** Keeps the order within each part. */
-  split(keyOf: (at: number) => number): Map<number, Cells> {
-    const parts = new Map<number, Cells>();
-    for (let at = 0; at < this.length; at++) {
-      const key = keyOf(at);
-      let part = parts.get(key);
-      if (!part) {
-        part = new Cells();
-        parts.set(key, part);
-      }
-      part.pushFrom(this, at);
-    }
-    return parts;
+    return kept.cells();
   }
 
   negated(): Cells {
-    return this.with({ counts: this.counts.map((count) => -count) });
+    const negated = new CellList(this.length);
+    for (let at = 0; at < this.length; at++) negated.pushFrom(this, at, -(this.counts[at] as Count));
+    return negated.cells();
   }
 
-  total(): Count {
-    return this.counts.reduce(plus, 0);
+  total(from = 0, to = this.length): Count {
+    let total: Count = 0;
+    for (let at = from; at < to; at++) total = plus(total, this.counts[at] as Count);
+    return total;
+  }
+
+  /** The UTC days in which there are cells, by their starts. */
+  days(): number[] {
+    const days = new Set<number>();
+    for (let at = 0; at < this.length; at++)
+      if (at === 0 || this.times[at] !== this.times[at - 1])
+        days.add(periodStart(this.times[at] as number, DAY_SECONDS));
+    return [...days];
   }
 }
 
-/** Sorts the cells, and adds up those of the same time, action and user. */
-export function sortCells(cells: Cells): Cells {
-  let order: Uint32Array = new Uint32Array(cells.length).map((_, at) => at);
-  for (const keys of [cells.users, cells.actions, cells.times]) order = radixSort(order, keys);
-  const sorted = new Cells();
-  for (let index = 0; index < order.length; index++) {
-    const at = order[index] as number;
-    const last = sorted.length - 1;
-    if (last < 0 || sorted.compare(last, cells, at) !== 0) sorted.pushFrom(cells, at);
-    else sorted.counts[last] = plus(sorted.counts[last] as Count, cells.counts[at] as Count);
-  }
-  return sorted;
-}
+/** Collects cells. */
+export class CellList {
+  length = 0;
+  #times: Uint32Array;
+  #actions: Uint32Array;
+  #users: Uint32Array;
+  #counts: CountList;
 
-/** Adds two sorted lists up. A cell whose count comes to nothing is left out. */
-export function mergeCells(a: Cells, b: Cells): Cells {
-  const merged = new Cells();
-  for (let inA = 0, inB = 0; inA < a.length || inB < b.length; ) {
-    const order = inA === a.length ? 1 : inB === b.length ? -1 : a.compare(inA, b, inB);
-    const count = plus(order <= 0 ? (a.counts[inA] as Count) : 0, order >= 0 ? (b.counts[inB] as Count) : 0);
-    if (count > 0) merged.pushFrom(order <= 0 ? a : b, order <= 0 ? inA : inB, count);
-    if (order <= 0) inA++;
-    if (order >= 0) inB++;
+  constructor(capacity = 8) {
+    this.#times = new Uint32Array(capacity);
+    this.#actions = new Uint32Array(capacity);
+    this.#users = new Uint32Array(capacity);
+    this.#counts = new Float64Array(capacity);
   }
-  return merged;
-}
 
-/** Orders positions by their keys, stably. On a million cells it is ten times as fast as a sort that compares. */
-function radixSort(positions: Uint32Array, keys: number[]): Uint32Array {
-  let [least, most] = [Infinity, -Infinity];
-  for (const key of keys) {
-    if (key < least) least = key;
-    if (key > most) most = key;
+  push(time: number, action: number, user: number, count: Count): void {
+    if (this.length === this.#times.length) this.#grow();
+    if (typeof count === 'bigint' && !Array.isArray(this.#counts)) this.#counts = [...this.#counts];
+    const at = this.length++;
+    this.#times[at] = time;
+    this.#actions[at] = action;
+    this.#users[at] = user;
+    this.#counts[at] = count as number;
   }
-  const bits = Math.min(18, 34 - Math.clz32(keys.length));
-  const mask = 2 ** bits - 1;
-  let order = positions;
-  for (let shift = 0; 2 ** shift <= most - least; shift += bits) {
-    const starts = new Uint32Array(mask + 2);
-    for (const key of keys) (starts[(((key - least) >>> shift) & mask) + 1] as number)++;
-    for (let digit = 1; digit <= mask; digit++) (starts[digit] as number) += starts[digit - 1] as number;
-    const next = new Uint32Array(order.length);
-    for (let index = 0; index < order.length; index++) {
-      const at = order[index] as number;
-      next[(starts[(((keys[at] as number) - least) >>> shift) & mask] as number)++] = at;
-    }
-    order = next;
+
+  pushFrom(cells: Cells, at: number, count = cells.counts[at] as Count): void {
+    this.push(cells.times[at] as number, cells.actions[at] as number, cells.users[at] as number, count);
   }
-  return order;
-}
 
-export const DAY_SECONDS = 86_400;
+  pushAll(cells: Cells): void {
+    for (let at = 0; at < cells.length; at++) this.pushFrom(cells, at);
+  }
 
-export function periodStart(time: number, seconds: number): number {
-  return time - (time % seconds);
+  cells(): Cells {
+    return new Cells(this.#times, this.#actions, this.#users, this.#counts).slice(0, this.length);
+  }
+
+  #grow(): void {
+    const grown = <List extends Uint32Array | Float64Array>(list: List): List => {
+      const larger = new (list.constructor as new (length: number) => List)(2 * list.length + 8);
+      larger.set(list);
+      return larger;
+    };
+    [this.#times, this.#actions, this.#users] = [
+      grown(this.#times),
+      grown(this.#actions),
+      grown(this.#users),
+    ];
+    if (!Array.isArray(this.#counts)) this.#counts = grown(this.#counts);
+  }
 }

@@ -1,35 +1,51 @@
 // A packed list of whole numbers, none below zero: a byte for their width, three for how many there are, and then
 // each in that many bytes, big-endian. If all are equal, the width has its top bit set and only one is written.
 // The function `unpack` of migrations/004 reads the same in SQL.
-import { type Count, toCount } from './cells.js';
+import { type Count, type CountList, toCount } from './cells.js';
 
 const HEADER_BYTES = 4;
 const ALL_EQUAL = 0x80;
-/** The widest that Buffer reads as a number. */
-const NUMBER_BYTES = 6;
 
-export function packNumbers(values: Count[]): Buffer {
-  let [most, allEqual] = [0 as Count, values.length > 0];
-  for (const value of values) {
-    if (value > most) most = value;
-    if (value !== values[0]) allEqual = false;
+export function packNumbers(values: Uint32Array): Buffer {
+  let [anyBits, differingBits] = [0, 0];
+  for (let index = 0; index < values.length; index++) {
+    anyBits |= values[index] as number;
+    differingBits |= (values[index] as number) ^ (values[0] as number);
   }
-  const width = widthOf(most);
-  const written = allEqual ? 1 : values.length;
-  const bytes = Buffer.allocUnsafe(HEADER_BYTES + written * width);
-  bytes[0] = width + (allEqual ? ALL_EQUAL : 0);
-  bytes.writeUIntBE(values.length, 1, 3);
-  for (let index = 0, at = HEADER_BYTES; index < written; index++, at += width) {
+  const width = widthOf(anyBits);
+  const bytes = withHeader(width, values.length, values.length > 0 && differingBits === 0);
+  for (let index = 0, at = HEADER_BYTES; at < bytes.length; index++) {
     const value = values[index] as number;
-    if (width <= 4)
-      for (let byte = 0; byte < width; byte++) bytes[at + byte] = value >>> (8 * (width - 1 - byte));
-    else bytes.write(value.toString(16).padStart(2 * width, '0'), at, 'hex');
+    if (width > 3) bytes[at++] = value >>> 24;
+    if (width > 2) bytes[at++] = value >>> 16;
+    if (width > 1) bytes[at++] = value >>> 8;
+    bytes[at++] = value;
   }
   return bytes;
 }
 
-export function widthOf(value: Count): number {
-  return Math.ceil(value.toString(16).length / 2);
+export function packCounts(counts: CountList): Buffer {
+  let most: Count = 0;
+  for (let index = 0; index < counts.length; index++)
+    if ((counts[index] as Count) > most) most = counts[index] as Count;
+  if (most < 2 ** 32) return packNumbers(new Uint32Array(counts as Float64Array));
+  const width = Math.ceil(most.toString(16).length / 2);
+  const bytes = withHeader(width, counts.length, false);
+  for (const [index, count] of counts.entries())
+    bytes.write(count.toString(16).padStart(2 * width, '0'), HEADER_BYTES + index * width, 'hex');
+  return bytes;
+}
+
+/** The bytes that a number below 2^32 takes. */
+export function widthOf(value: number): number {
+  return 4 - (Math.clz32(value | 1) >> 3);
+}
+
+function withHeader(width: number, length: number, allEqual: boolean): Buffer {
+  const bytes = Buffer.allocUnsafe(HEADER_BYTES + (allEqual ? 1 : length) * width);
+  bytes[0] = width + (allEqual ? ALL_EQUAL : 0);
+  bytes.writeUIntBE(length, 1, 3);
+  return bytes;
 }
 
 /** Reads one thing after another from some bytes. */
@@ -42,35 +58,44 @@ export class ByteReader {
   }
 
   /** The next bytes, not copied. */
-  bytes(length: number): Buffer {
+  view(length: number): DataView {
     this.#at += length;
-    return this.#bytes.subarray(this.#at - length, this.#at);
+    return new DataView(this.#bytes.buffer, this.#bytes.byteOffset + this.#at - length, length);
   }
 
-  /** As PostgreSQL's `int8send` writes it. */
+  /** As PostgreSQL's `int8send` writes one below 2^32. */
   int8(): number {
     this.#at += 8;
-    return this.#bytes.readUIntBE(this.#at - NUMBER_BYTES, NUMBER_BYTES);
+    return this.#bytes.readUInt32BE(this.#at - 4);
   }
 
-  numbers(): number[] {
-    return this.counts() as number[];
-  }
-
-  counts(): Count[] {
+  numbers(): Uint32Array {
     const bytes = this.#bytes;
     const header = bytes[this.#at] as number;
     const width = header % ALL_EQUAL;
-    const values: Count[] = new Array(bytes.readUIntBE(this.#at + 1, 3));
+    const values = new Uint32Array(bytes.readUIntBE(this.#at + 1, 3));
     const written = header < ALL_EQUAL ? values.length : 1;
     let at = this.#at + HEADER_BYTES;
-    for (let index = 0; index < written; index++, at += width) {
-      if (width === 1) values[index] = bytes[at] as number;
-      else if (width === 2) values[index] = ((bytes[at] as number) << 8) | (bytes[at + 1] as number);
-      else if (width <= NUMBER_BYTES) values[index] = bytes.readUIntBE(at, width);
-      else values[index] = toCount(BigInt(`0x${bytes.toString('hex', at, at + width)}`));
+    for (let index = 0; index < written; index++) {
+      let value = bytes[at++] as number;
+      if (width > 1) value = (value << 8) | (bytes[at++] as number);
+      if (width > 2) value = (value << 8) | (bytes[at++] as number);
+      if (width > 3) value = (value << 8) | (bytes[at++] as number);
+      values[index] = value;
     }
     this.#at = at;
-    return values.fill(values[0] as Count, written);
+    return values.fill(values[0] as number, written);
+  }
+
+  counts(): CountList {
+    const bytes = this.#bytes;
+    const width = (bytes[this.#at] as number) % ALL_EQUAL;
+    if (width <= 4) return new Float64Array(this.numbers());
+    const length = bytes.readUIntBE(this.#at + 1, 3);
+    this.#at += HEADER_BYTES;
+    return Array.from({ length }, () => {
+      this.#at += width;
+      return toCount(BigInt(`0x${bytes.toString('hex', this.#at - width, this.#at)}`));
+    });
   }
 }

@@ -23,14 +23,18 @@ export function bytesSql(bytes: Buffer): string {
 }
 
 /** About the characters of one statement. */
-const STATEMENT_LENGTH = 1024 * 1024;
+const STATEMENT_LENGTH = 512 * 1024;
 
-/** Collects rows for a table, each as the SQL of its values, and inserts them in statements of a good size. */
+/**
+ * Collects rows for a table, each as the SQL of its values, and inserts them in statements of a good size. The database
+ * works on one while the next is being made, so `flush` must come before any other use of the transaction.
+ */
 export class RowWriter {
   readonly #transaction: Transaction;
   readonly #table: string;
   #rows: string[] = [];
   #length = 0;
+  #sent: Promise<unknown> | undefined;
 
   constructor(transaction: Transaction, table: string) {
     this.#transaction = transaction;
@@ -40,13 +44,23 @@ export class RowWriter {
   async add(values: string): Promise<void> {
     this.#rows.push(`(${values})`);
     this.#length += values.length;
-    if (this.#length >= STATEMENT_LENGTH) await this.flush();
+    if (this.#length >= STATEMENT_LENGTH) await this.#send();
   }
 
   async flush(): Promise<void> {
+    await this.#send();
+    await this.#sent;
+  }
+
+  async #send(): Promise<void> {
     const rows = this.#rows;
     [this.#rows, this.#length] = [[], 0];
-    if (rows.length > 0) await this.#transaction.query(`INSERT INTO ${this.#table} VALUES ${rows}`);
+    if (rows.length === 0) return;
+    const statement = `INSERT INTO ${this.#table} VALUES ${rows}`;
+    await this.#sent;
+    this.#sent = this.#transaction.query(statement);
+    // Its failure is thrown by the next call, if there is one.
+    this.#sent.catch(() => {});
   }
 }
 

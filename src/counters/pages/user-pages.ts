@@ -2,8 +2,8 @@
 // are dealt into buckets by their ids, and a row holds some cells of one bucket and one UTC day.
 import { timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
-import { Cells, DAY_SECONDS, periodStart } from './cells.js';
-import { ByteReader, packNumbers } from './numbers.js';
+import { CellList, Cells, DAY_SECONDS, periodStart } from './cells.js';
+import { ByteReader, packCounts, packNumbers } from './numbers.js';
 import { bytesSql, type PageTable, readBytes } from './table.js';
 
 /** Also in `counts_of` of migrations/004. A commit rewrites about one page of each. */
@@ -14,32 +14,33 @@ export const USER_PAGES: PageTable = {
   part: 'bucket',
   maxCells: 1024,
   bytesSql: 'int8send(bucket) || start_and_step || steps || actions || users || counts',
-  encode: (cells) =>
-    `${packCells(cells.with({ users: cells.users.map((user) => Math.floor(user / BUCKETS)) })).map(bytesSql)}`,
+  encode: (cells) => `${packCells(cells.map('users', (user) => Math.floor(user / BUCKETS))).map(bytesSql)}`,
   decode(bytes) {
     const reader = new ByteReader(bytes);
     const bucket = reader.int8();
-    const cells = unpackCells(reader);
-    return cells.with({ users: cells.users.map((quotient) => quotient * BUCKETS + bucket) });
+    return unpackCells(reader).map('users', (quotient) => quotient * BUCKETS + bucket);
   },
 };
 
 /** Cells in any order, as five packed lists. Times become steps from the earliest, which mostly fit in a byte. */
-export function packCells({ times, actions, users, counts }: Cells): Buffer[] {
-  const start = times.reduce((least, time) => Math.min(least, time), times[0] ?? 0);
-  const step = times.reduce((divisor, time) => commonDivisor(time - start, divisor), 0) || 1;
-  return [[start, step], times.map((time) => (time - start) / step), actions, users, counts].map(packNumbers);
+export function packCells(cells: Cells): Buffer[] {
+  const { times, actions, users, counts } = cells;
+  let [start, step] = [times[0] as number, 0];
+  for (let at = 1; at < times.length; at++) {
+    const time = times[at] as number;
+    if (time === times[at - 1]) continue;
+    step = commonDivisor(Math.abs(time - start), step);
+    start = Math.min(start, time);
+  }
+  const steps = cells.map('times', (time) => (time - start) / (step || 1)).times;
+  return [...[Uint32Array.of(start, step), steps, actions, users].map(packNumbers), packCounts(counts)];
 }
 
 export function unpackCells(reader: ByteReader): Cells {
-  const [start = 0, step = 1] = reader.numbers();
-  const times = reader.numbers().map((steps) => start + steps * step);
-  return new Cells().with({
-    times,
-    actions: reader.numbers(),
-    users: reader.numbers(),
-    counts: reader.counts(),
-  });
+  const [start = 0, step = 0] = reader.numbers();
+  const times = reader.numbers();
+  for (let at = 0; at < times.length; at++) times[at] = start + (times[at] as number) * step;
+  return new Cells(times, reader.numbers(), reader.numbers(), reader.counts());
 }
 
 function commonDivisor(a: number, b: number): number {
@@ -67,4 +68,14 @@ export function readUser(
       ),
     );
   });
+}
+
+export async function cellsOfUser(
+  transaction: Transaction,
+  user: number,
+  span?: [number, number],
+): Promise<Cells> {
+  const found = new CellList();
+  await readUser(transaction, user, (cells) => found.pushAll(cells), span);
+  return found.cells();
 }

@@ -2,7 +2,7 @@ import { numbersSql, timesSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { findNames } from '../database/names.js';
 import { ACTION_PAGES, ROLLUPS, readTotals, TOTALS_SQL } from '../pages/action-pages.js';
-import type { Cells, Count } from '../pages/cells.js';
+import type { Cells } from '../pages/cells.js';
 import { ByteReader } from '../pages/numbers.js';
 import { readBytes } from '../pages/table.js';
 import { readUser } from '../pages/user-pages.js';
@@ -57,38 +57,31 @@ export async function addUp(transaction: Transaction, live: Live, plan: CountsPl
     current = period;
   }
 
+  /** They are sorted. */
   function addCells(cells: Cells, onTime?: (time: number) => void): void {
     let sums: PeriodSums | undefined;
     let sumsTime = Number.NaN;
-    for (let at = 0; at < cells.length; at++) {
-      const [time, action] = [cells.times[at] as number, cells.actions[at] as number];
-      if (
-        time < since ||
-        time >= until ||
-        (user && cells.users[at] !== user) ||
-        actions?.has(action) === false
-      )
-        continue;
+    for (let from = 0, to = 0; from < cells.length; from = to) {
+      const time = cells.times[from] as number;
+      const action = cells.actions[from] as number;
+      while (to < cells.length && cells.actions[to] === action && cells.times[to] === time) to++;
+      if (time < since || time >= until || actions?.has(action) === false) continue;
       if (time !== sumsTime) {
         onTime?.(time);
         [sums, sumsTime] = [sumsAt(time), time];
       }
-      sums?.addCell(action, cells.users[at] as number, cells.counts[at] as Count);
+      sums?.addCells(cells, from, to);
     }
   }
 
   function addTotals(page: Buffer): void {
     const { time, totals } = readTotals(new ByteReader(page));
     reach(time);
-    let sums: PeriodSums | undefined;
-    for (const { action, users, userCount, count } of totals) {
-      if (actions?.has(action) === false) continue;
-      sums ??= sumsAt(time);
-      sums.addTotal(action, users, userCount, count);
-    }
+    const sums = sumsAt(time);
+    for (const total of totals) if (actions?.has(total.action) !== false) sums.addTotal(total);
   }
 
-  for (const cells of live.cells) addCells(cells);
+  for (const cells of live.cells) addCells(user ? cells.filter((at) => cells.users[at] === user) : cells);
   if (user) await readUser(transaction, user, (cells) => addCells(cells, reach), [since, until]);
   else if (byUser)
     await readBytes(transaction, pagesSql(ACTION_PAGES.bytesSql, plan, actions), (page) =>

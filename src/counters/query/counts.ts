@@ -115,10 +115,8 @@ async function activeDays(transaction: Transaction, { span }: Scope, live: Live)
     )
     SELECT date_part('epoch', day) * 1000 AS day FROM days WHERE day < ${timeSql(until)}`);
   const days = new Set(rows.map(({ day }) => day));
-  for (const { times } of live.cells)
-    for (const [at, time] of times.entries())
-      if (time !== times[at - 1] && time * 1000 >= since && time * 1000 < until)
-        days.add(sliceOf(time * 1000, DAY_SECONDS));
+  for (const day of live.cells.flatMap((cells) => cells.days()).map((seconds) => seconds * 1000))
+    if (day + DAY_SECONDS * 1000 > since && day < until) days.add(day);
   return [...days]
     .sort((a, b) => a - b)
     .map((day) => [Math.max(day, since), Math.min(day + DAY_SECONDS * 1000, until)]);

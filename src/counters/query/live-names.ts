@@ -1,5 +1,6 @@
 import type { Transaction } from '../../database/pool.js';
-import { findNames, type NameList, type NameTable, readNames } from '../database/names.js';
+import type { NameList } from '../database/name-list.js';
+import { findNames, type NameTable, readNames } from '../database/names.js';
 
 /** The ids of the names in the ring, in one revision. A name that is not stored gets an id after the last stored one. */
 export class LiveNames {

@@ -5,7 +5,8 @@ import { newBatches } from '../database/ledger.js';
 import { NamedCells, withIds, withoutForgotten } from '../database/named-cells.js';
 import { readRevision } from '../database/revision.js';
 import type { CheckedEvent } from '../event.js';
-import { Cells, mergeCells, sortCells } from '../pages/cells.js';
+import { CellList, type Cells } from '../pages/cells.js';
+import { mergeCells, sortCells } from '../pages/sort.js';
 import { type Bookmark, liveSlices, type Ring, scanSlice } from '../ring/ring.js';
 import { LiveNames } from './live-names.js';
 
@@ -107,9 +108,9 @@ export class OpenSlices {
     await users.update(transaction);
     await actions.update(transaction);
     let newest = sortCells(
-      withIds(withoutForgotten(contents.cells, users.forgottenUntil), users.ids, actions.ids),
+      withIds(withoutForgotten(contents.cells.cells(), users.forgottenUntil), users.ids, actions.ids),
     );
-    contents.cells = new Cells();
+    contents.cells = new CellList();
     // Each list stays twice as long as the next, so there are few, and a cell is seldom copied.
     const older = [...this.#live.cells];
     while ((older.at(-1)?.length ?? Infinity) <= 2 * newest.length)

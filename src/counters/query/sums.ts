@@ -1,9 +1,9 @@
 import { UsageError } from '../../base/errors.js';
-import { listUsers, type Users } from '../pages/action-pages.js';
-import { type Count, plus } from '../pages/cells.js';
+import { type ActionTotal, listUsers } from '../pages/action-pages.js';
+import { type Cells, type Count, plus } from '../pages/cells.js';
 import { smallest } from './order.js';
 
-/** One row of an answer, before it has names. An id is 0 where the query does not group by it. */
+/** One row of an answer, before it has names. An id means nothing unless the query groups by it. */
 export interface Sum {
   time: number;
   user: number;
@@ -19,13 +19,16 @@ export interface Grouping {
   userLimit: number;
 }
 
-/** A Map holds 2^24. */
-const MAX_GROUPS = 16_000_000;
+/** Some 2 GB of memory. */
+const MAX_GROUPS = 20_000_000;
 
 /** Adds up the counts of one period, by user, by action, by both or by neither. */
 export class PeriodSums {
   readonly #grouping: Grouping;
-  readonly #places = new Map<number, number>();
+  /** Each group's place in the lists below, by its ids. An array with holes is a flat table while it is dense, and else a hash table. */
+  readonly #places: number[][] = [];
+  readonly #actionIds: number[] = [];
+  readonly #userIds: number[] = [];
   readonly #counts: Count[] = [];
   /** Unless each group is one user's. */
   readonly #users: UserSet[] = [];
@@ -34,39 +37,52 @@ export class PeriodSums {
     this.#grouping = grouping;
   }
 
-  addCell(action: number, user: number, count: Count): void {
-    this.#users[this.#add(action, this.#grouping.byUser ? user : 0, count)]?.add(user);
+  /** Adds cells of one action. */
+  addCells(cells: Cells, from: number, to: number): void {
+    const action = cells.actions[from] as number;
+    const { users, counts } = cells;
+    if (this.#grouping.byUser) {
+      const places = this.#placesOf(this.#grouping.byAction ? action : 0);
+      for (let at = from; at < to; at++) {
+        const user = users[at] as number;
+        this.#add(places, user, action, user, counts[at] as Count);
+      }
+    } else
+      this.addTotal({
+        action,
+        count: cells.total(from, to),
+        userCount: to - from,
+        users: users.subarray(from, to),
+      });
   }
 
   /** Not when grouping by user. */
-  addTotal(action: number, users: Users, userCount: number, count: Count): void {
-    this.#users[this.#add(action, 0, count)]?.addAll(users, userCount);
+  addTotal(total: ActionTotal): void {
+    const { byAction, userLimit } = this.#grouping;
+    const place = this.#add(this.#placesOf(0), byAction ? total.action : 0, total.action, 0, total.count);
+    this.#users[place] ??= new UserSet(userLimit);
+    this.#users[place].add(total);
   }
 
   /** With `top`, only those that could be among so many largest, since names decide ties. */
   finish(time: number, top: number | undefined): Sum[] {
     const least = top ? (smallest(this.#counts, top, (a, b) => (a > b ? -1 : a < b ? 1 : 0)).at(-1) ?? 0) : 0;
     const sums: Sum[] = [];
-    const { userLimit } = this.#grouping;
-    this.#places.forEach((place, key) => {
-      const count = this.#counts[place] as Count;
+    this.#counts.forEach((count, place) => {
       if (count < least) return;
-      const user = key % userLimit;
-      sums.push({
-        time,
-        user,
-        action: (key - user) / userLimit,
-        count,
-        users: this.#users[place]?.size() ?? 1,
-      });
+      const [user, action] = [this.#userIds[place] as number, this.#actionIds[place] as number];
+      sums.push({ time, user, action, count, users: this.#users[place]?.size() ?? 1 });
     });
     return sums;
   }
 
-  #add(action: number, user: number, count: Count): number {
-    const { byUser, byAction, userLimit } = this.#grouping;
-    const key = (byAction ? action * userLimit : 0) + user;
-    const place = this.#places.get(key);
+  #placesOf(key: number): number[] {
+    this.#places[key] ??= [];
+    return this.#places[key];
+  }
+
+  #add(places: number[], key: number, action: number, user: number, count: Count): number {
+    const place = places[key];
     if (place !== undefined) {
       this.#counts[place] = plus(this.#counts[place] as Count, count);
       return place;
@@ -75,56 +91,60 @@ export class PeriodSums {
       throw new UsageError(
         `The query adds up more than ${MAX_GROUPS} groups in one period. Narrow the range.`,
       );
-    this.#places.set(key, this.#counts.length);
-    if (!byUser) this.#users.push(new UserSet(userLimit));
+    places[key] = this.#counts.length;
+    this.#actionIds.push(action);
+    this.#userIds.push(user);
     return this.#counts.push(count) - 1;
   }
 }
-
-const BITS_IN_BYTE = Uint8Array.from(
-  { length: 256 },
-  (_, byte) => byte.toString(2).replaceAll('0', '').length,
-);
 
 /** Distinct users: a list with repeats while they are few, and a bitmap of all ids once that is smaller. */
 class UserSet {
   readonly #idLimit: number;
   #list: number[] = [];
-  #bits: Uint8Array | undefined;
+  #words: Int32Array | undefined;
 
   constructor(idLimit: number) {
     this.#idLimit = idLimit;
   }
 
-  add(user: number): void {
-    const bits = this.#bitsFor(1);
-    if (bits) (bits[user >> 3] as number) |= 1 << (user & 7);
-    else this.#list.push(user);
-  }
-
-  addAll(users: Users, count: number): void {
-    const bits = this.#bitsFor(count);
-    if (!bits || Array.isArray(users)) {
-      for (const user of listUsers(users)) this.add(user);
+  add(total: ActionTotal): void {
+    const { users, userCount } = total;
+    // A place in the list takes 64 bits.
+    if (!this.#words && (this.#list.length + userCount) * 64 < this.#idLimit) {
+      for (const user of listUsers(total)) this.#list.push(user);
       return;
     }
-    const { firstByte, bits: added } = users;
-    for (let at = 0; at < added.length; at++) (bits[firstByte + at] as number) |= added[at] as number;
+    if (!this.#words) {
+      this.#words = new Int32Array((this.#idLimit >>> 5) + 1);
+      setBits(this.#words, new Uint32Array(this.#list.splice(0)));
+    }
+    const own = this.#words;
+    if (users instanceof Uint32Array) setBits(own, users);
+    else {
+      const { firstWord, words } = users;
+      for (let at = 0, end = words.byteLength >> 2; at < end; at++)
+        (own[firstWord + at] as number) |= words.getInt32(4 * at, true);
+    }
   }
 
   size(): number {
-    const bits = this.#bits;
-    if (!bits) return new Set(this.#list).size;
+    const words = this.#words;
+    if (!words) return this.#list.length > 1 ? new Set(this.#list).size : this.#list.length;
     let size = 0;
-    for (let at = 0; at < bits.length; at++) size += BITS_IN_BYTE[bits[at] as number] as number;
+    for (let at = 0; at < words.length; at++) size += bitCount(words[at] as number);
     return size;
   }
+}
 
-  /** The bitmap, if there is one or these further users call for it. A place in the list takes 64 bits. */
-  #bitsFor(more: number): Uint8Array | undefined {
-    if (this.#bits || (this.#list.length + more) * 64 < this.#idLimit) return this.#bits;
-    this.#bits = new Uint8Array((this.#idLimit >> 3) + 1);
-    for (const user of this.#list.splice(0)) this.add(user);
-    return this.#bits;
-  }
+function setBits(words: Int32Array, ids: Uint32Array): void {
+  for (let at = 0; at < ids.length; at++)
+    (words[(ids[at] as number) >>> 5] as number) |= 1 << (ids[at] as number);
+}
+
+/** Adds the bits up in pairs, then in fours, then in bytes. */
+function bitCount(word: number): number {
+  const pairs = word - ((word >>> 1) & 0x55555555);
+  const fours = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);
+  return Math.imul((fours + (fours >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
 }

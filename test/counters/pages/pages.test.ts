@@ -7,7 +7,7 @@ import { importFiles } from '../../../src/counters/import/import.js';
 import { undoImports } from '../../../src/counters/import/undo.js';
 import { ACTION_PAGES } from '../../../src/counters/pages/action-pages.js';
 import { toCount } from '../../../src/counters/pages/cells.js';
-import { ByteReader, packNumbers } from '../../../src/counters/pages/numbers.js';
+import { ByteReader, packCounts } from '../../../src/counters/pages/numbers.js';
 import { USER_PAGES } from '../../../src/counters/pages/user-pages.js';
 import { queryCounts } from '../../../src/counters/query/counts.js';
 import { batchOf, createStore, writeTempFile } from '../support.js';
@@ -26,8 +26,8 @@ test('packed numbers of every width read the same in JavaScript and in SQL', asy
   );
   await fc.assert(
     fc.asyncProperty(list, async (values) => {
-      const packed = packNumbers(values.map(toCount));
-      expect(new ByteReader(packed).counts().map(BigInt)).toEqual(values);
+      const packed = packCounts(values.map(toCount));
+      expect(Array.from(new ByteReader(packed).counts(), BigInt)).toEqual(values);
       const { rows } = await pool.query('SELECT stocktake.unpack($1) AS numbers', [packed]);
       expect(rows[0].numbers).toEqual(values.map((value) => `${value < 2n ** 63n ? value : 2n ** 63n - 1n}`));
     }),
