@@ -3,18 +3,19 @@
 import { UsageError } from '../base/errors.js';
 import type { Diff, DiffOptions } from '../reports/diff.js';
 import type { Duplicates, DuplicatesOptions } from '../reports/duplicates.js';
+import type { Summary, SummaryOptions } from '../reports/folders/summary.js';
 import type { Hold } from '../reports/hold.js';
 import type { WorkspaceOptions } from '../reports/options.js';
 import type { Pruned, PruneOptions } from '../reports/prune.js';
 import type { Row, RowSink } from '../reports/query.js';
 import type { Report } from '../reports/report.js';
-import type { Summary, SummaryOptions } from '../reports/summary.js';
 import type { Verdict, VerifyOptions } from '../reports/verify.js';
 import { parseLocation } from '../storage/location.js';
 import type { S3Options } from '../storage/s3-options.js';
 
 export { type Damage, DamagedReportError } from '../reports/damage.js';
 export type { Change, ListOptions } from '../reports/diff.js';
+export type { Prices } from '../reports/folders/prices.js';
 export type {
   Diff,
   DiffOptions,
@@ -74,7 +75,7 @@ export async function openReport(target: string, defaults: OpenReportOptions = {
     verify: async (options) =>
       (await import('../reports/verify.js')).verifyOpenReport(report, { ...defaults, ...options }),
     summarize: async (options) =>
-      (await import('../reports/summary.js')).summarize(report, { ...defaults, ...options }),
+      (await import('../reports/folders/summary.js')).summarize(report, { ...defaults, ...options }),
     duplicates: async (options) =>
       (await import('../reports/duplicates.js')).findDuplicates(report, { ...defaults, ...options }),
     async diff(newer, options) {

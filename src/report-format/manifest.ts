@@ -10,6 +10,12 @@ export const DETAILS_FILE = 'stocktake.json';
 /** What an incremental run leaves for the next. */
 export const CELLS_FILE = 'stocktake-cells.json';
 
+/**
+ * Where a configuration's folder indexes are kept. The name sorts before every date, so that a reader which takes
+ * the last folder for the newest report never takes this one.
+ */
+export const INDEX_FOLDER = '.folder-index/';
+
 const REPORT_FOLDER = /^(\d{4}-\d\d-\d\d)T(\d\d)-(\d\d)Z$/;
 
 export function isReportFolder(name: string): boolean {

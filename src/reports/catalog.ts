@@ -24,7 +24,12 @@ export interface ListedReport extends DatedFolder {
 
 /** The folders of a configuration's reports, finished or not, latest name first. */
 export async function listDatedFolders(configuration: Storage): Promise<DatedFolder[]> {
-  return (await configuration.listFolders(''))
+  return datedFolders(await configuration.listFolders(''));
+}
+
+/** Those of the names that are dates, latest first. */
+export function datedFolders(names: string[]): DatedFolder[] {
+  return names
     .map((name) => `${name}/`)
     .filter((folder) => DATED_FOLDER.test(folder))
     .map((folder) => ({ folder, time: new Date(folder.replace(DATED_FOLDER, '$1T$2:$3Z')) }))

@@ -23,16 +23,25 @@ export function dataFileName(key: string): string {
   return key.slice(key.lastIndexOf('/') + 1);
 }
 
-/** Reads the manifest of a finished report. `folder` is empty or ends in a slash, here and below. */
-export async function readManifest(storage: Storage, folder: string): Promise<Manifest> {
-  const checksum = await readSmallFile(storage, folder + CHECKSUM_FILE);
-  if (!checksum) throw damaged(storage, folder + CHECKSUM_FILE, 'missing, so the report is not finished');
+/** Undefined if the report is not finished. `folder` is empty or ends in a slash, here and below. */
+export async function readChecksum(storage: Storage, folder: string): Promise<string | undefined> {
+  return (await readSmallFile(storage, folder + CHECKSUM_FILE))?.toString().trim().toLowerCase();
+}
+
+/** Reads the manifest of a finished report. */
+export async function readManifest(
+  storage: Storage,
+  folder: string,
+): Promise<Manifest & { checksum: string }> {
+  const checksum = await readChecksum(storage, folder);
+  if (checksum === undefined)
+    throw damaged(storage, folder + CHECKSUM_FILE, 'missing, so the report is not finished');
   const bytes = await readSmallFile(storage, folder + MANIFEST_FILE);
   if (!bytes) throw damaged(storage, folder + MANIFEST_FILE, 'missing');
-  if (createHash('md5').update(bytes).digest('hex') !== checksum.toString().trim().toLowerCase()) {
+  if (createHash('md5').update(bytes).digest('hex') !== checksum) {
     throw damaged(storage, folder + MANIFEST_FILE, `does not match ${CHECKSUM_FILE}`);
   }
-  return parse(storage, folder + MANIFEST_FILE, bytes, manifestSchema);
+  return { ...parse(storage, folder + MANIFEST_FILE, bytes, manifestSchema), checksum };
 }
 
 /** The manifest, if there is one, of a report that has no checksum. */

@@ -26,10 +26,18 @@ export interface DataFile extends StoredFile {
   key: string;
 }
 
-/** A finished report whose manifest has been checked. Its data files have not. */
-export interface Report {
-  /** The configuration's folder. */
+/** A configuration's folder. */
+export interface Configuration {
+  location: Location;
   storage: Storage;
+}
+
+/** A finished report whose manifest has been checked. Its data files have not. */
+export interface Report extends Configuration {
+  /** Relative to the configuration's folder: empty, or ending in a slash. */
+  folder: string;
+  /** The manifest's MD5. */
+  checksum: string;
   /** The s3:// URL or the path of the manifest. */
   url: string;
   /** When the job began to read: exactly if the report records it, and otherwise as the manifest has it. */
@@ -45,9 +53,13 @@ export interface Report {
 /** Opens a manifest, the folder that holds one, or the newest finished report of a configuration. */
 export async function openReport(location: Location, signal?: AbortSignal): Promise<Report> {
   signal?.throwIfAborted();
-  const { storage, folder, passedOver } = await findReport(location);
+  const { folder, passedOver, ...configuration } = await findReport(location);
   signal?.throwIfAborted();
-  const manifest = await readManifest(storage, folder);
+  return { ...(await openReportIn(configuration, folder)), passedOver };
+}
+
+export async function openReportIn({ location, storage }: Configuration, folder: string): Promise<Report> {
+  const { checksum, ...manifest } = await readManifest(storage, folder);
   const url = storage.locate(folder + MANIFEST_FILE);
   const names = manifest.files.map(({ key }) => dataFileName(key));
   if (new Set(names).size < names.length) {
@@ -56,12 +68,15 @@ export async function openReport(location: Location, signal?: AbortSignal): Prom
   const dataFolder = await findDataFolder(storage, folder, names[0]);
   const details = await readDetails(storage, folder);
   return {
+    location,
     storage,
+    folder,
+    checksum,
     url,
     time: takenAt(new Date(fromUnixTime(Number(manifest.creationTimestamp))), details),
     manifest,
     details,
-    passedOver,
+    passedOver: [],
     columns: columnsOf(manifest),
     files: manifest.files.map(({ key, size, MD5checksum }) => {
       const name = dataFileName(key);
@@ -71,17 +86,21 @@ export async function openReport(location: Location, signal?: AbortSignal): Prom
 }
 
 /** The configuration's folder that `location` is or lies in, and the report's folder if it names one. */
-export async function findConfiguration(location: Location): Promise<{ storage: Storage; folder?: string }> {
+export async function findConfiguration(location: Location): Promise<Configuration & { folder?: string }> {
   const namesFile = [MANIFEST_FILE, CHECKSUM_FILE].includes(basename(location.url));
   const url = namesFile ? dirname(location.url) : location.url;
-  const storage = await openStorage({ ...location, url });
-  const present = async (key: string): Promise<boolean> => (await storage.size(key)) !== undefined;
+  const here = await openConfiguration({ ...location, url });
+  const present = async (key: string): Promise<boolean> => (await here.storage.size(key)) !== undefined;
   if (!(await present(MANIFEST_FILE)) && !(await present(CHECKSUM_FILE))) {
     if (namesFile) throw new PermanentError(`There is no ${location.url}.`);
-    return { storage };
+    return here;
   }
-  if (/^(s3:\/\/[^/]+)?\/?$/.test(url)) return { storage, folder: '' };
-  return { storage: await openStorage({ ...location, url: dirname(url) }), folder: `${basename(url)}/` };
+  if (/^(s3:\/\/[^/]+)?\/?$/.test(url)) return { ...here, folder: '' };
+  return { ...(await openConfiguration({ ...location, url: dirname(url) })), folder: `${basename(url)}/` };
+}
+
+async function openConfiguration(location: Location): Promise<Configuration> {
+  return { location, storage: await openStorage(location) };
 }
 
 export function noReportError(storage: Storage): PermanentError {
@@ -108,20 +127,21 @@ export function requireColumns(report: Report, fields: FieldName[], purpose: str
 
 async function findReport(
   location: Location,
-): Promise<{ storage: Storage; folder: string; passedOver: string[] }> {
-  const { storage, folder } = await findConfiguration(location);
-  if (folder !== undefined) return { storage, folder, passedOver: [] };
+): Promise<Configuration & { folder: string; passedOver: string[] }> {
+  const { folder, ...configuration } = await findConfiguration(location);
+  const { storage } = configuration;
+  if (folder !== undefined) return { ...configuration, folder, passedOver: [] };
   const [newest, ...ahead] = await listNewestReports(storage);
   if (!newest) return findReport({ ...location, url: await onlyConfiguration(storage) });
   return {
-    storage,
+    ...configuration,
     folder: newest.folder,
     passedOver: ahead.map(({ folder }) => storage.locate(folder.slice(0, -1))),
   };
 }
 
 /** In a bucket's folder, the folder of its one configuration. */
-async function onlyConfiguration(storage: Storage): Promise<string> {
+export async function onlyConfiguration(storage: Storage): Promise<string> {
   const names = await storage.listFolders('');
   // Asking for Hive's links is quick even if this is no folder of reports, but holds millions of objects.
   const ifConfiguration = async (name: string): Promise<string[]> =>

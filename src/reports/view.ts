@@ -44,8 +44,8 @@ export async function loadReport(
   await select(
     workspace,
     'Opening the report',
-    `CREATE VIEW ${name}_by_file AS ${selectRows(report, paths)};
-     CREATE VIEW ${name} AS SELECT * EXCLUDE (data_file) FROM ${name}_by_file`,
+    `CREATE OR REPLACE VIEW ${name}_by_file AS ${selectRows(report, paths)};
+     CREATE OR REPLACE VIEW ${name} AS SELECT * EXCLUDE (data_file) FROM ${name}_by_file`,
   );
 }
 

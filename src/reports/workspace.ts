@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance, type JS, JSDuckDBValueConverter } from '@duckdb/node-api';
 import { messageOf, PermanentError } from '../base/errors.js';
 import { DamagedReportError } from './damage.js';
-import { requirePositiveIntegers, type Watcher, type WorkspaceOptions } from './options.js';
+import { requirePositiveIntegers, type WorkspaceOptions } from './options.js';
 import { withScratchDirectory } from './scratch.js';
 
 const MAX_DEFAULT_MEMORY = 2 * 2 ** 30;
@@ -12,7 +12,7 @@ const MEMORY_A_THREAD = 256 * 2 ** 20;
 const POLL_MS = 100;
 
 /** An empty DuckDB database and a scratch directory. */
-export interface Workspace extends Watcher {
+export interface Workspace extends WorkspaceOptions {
   connection: DuckDBConnection;
   directory: string;
   /** For the path of each data file in `directory`, where it came from. */
@@ -42,7 +42,7 @@ export function withWorkspace<T>(
       await connection.run(
         "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false",
       );
-      return await work({ connection, directory, origins: new Map(), signal, onProgress });
+      return await work({ connection, directory, origins: new Map(), signal, onProgress, memory, tempDir });
     } catch (error) {
       signal?.throwIfAborted();
       throw error;
@@ -101,7 +101,7 @@ function translate({ origins }: Workspace, message: string): PermanentError {
   return new DamagedReportError([{ file, problem }]);
 }
 
-function defaultMemory(): number {
+export function defaultMemory(): number {
   return Math.floor(
     Math.min(MAX_DEFAULT_MEMORY, totalmem() / 2, (process.constrainedMemory() || Infinity) / 2),
   );

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { findDuplicates } from '../../src/reports/duplicates.js';
+import { summarize } from '../../src/reports/folders/summary.js';
 import { openReport } from '../../src/reports/report.js';
-import { summarize } from '../../src/reports/summary.js';
 import { type ReportOptions, type ReportRow, writeReport } from '../support/foreign-report.js';
 
 const open = (rows: ReportRow[], options?: ReportOptions) =>

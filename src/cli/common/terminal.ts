@@ -49,17 +49,24 @@ function secretsIn(argument: string): [secret: string, mask: string][] {
   return found.flatMap(([secret, mask]) => (secret ? [[secret, mask]] : []));
 }
 
-export type Cell = string | number | bigint | null | undefined;
+export type Cell = string | number | bigint | { right: string } | null | undefined;
+
+/** A number that is already formatted, such as a size. */
+export function right(text: string): Cell {
+  return { right: text };
+}
 
 /** Prints aligned columns under a header. Numbers go to the right. */
 export function printTable(header: string[], rows: Cell[][]): void {
-  const isNumber = (cell: Cell): cell is number | bigint => ['number', 'bigint'].includes(typeof cell);
-  const lines = [header, ...rows].map((row) =>
-    row.map((cell) => (isNumber(cell) ? formatCount(cell) : printable(cell ?? ''))),
-  );
+  const isText = (cell: Cell): cell is string | null | undefined => typeof (cell ?? '') === 'string';
+  const textOf = (cell: Cell): string => {
+    if (isText(cell)) return printable(cell ?? '');
+    return typeof cell === 'object' ? cell.right : formatCount(cell);
+  };
+  const lines = [header, ...rows].map((row) => row.map(textOf));
   const pads = header.map((_, column) => {
     const width = lines.reduce((widest, line) => Math.max(widest, line[column]?.length ?? 0), 0);
-    const numeric = rows.some((row) => isNumber(row[column]));
+    const numeric = rows.some((row) => !isText(row[column]));
     return (text = '') => (numeric ? text.padStart(width) : text.padEnd(width));
   });
   const align = (line: string[]): string => pads.map((pad, column) => pad(line[column])).join('  ');

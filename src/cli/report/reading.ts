@@ -5,10 +5,10 @@ import { openReport, type ReportReader } from '../../client/reports.js';
 import type { Watcher } from '../../reports/options.js';
 import type { S3Options } from '../../storage/s3-options.js';
 import { interruptSignal } from '../common/interrupt.js';
-import { jsonOption } from '../common/options.js';
+import { jsonOption, upTo } from '../common/options.js';
 import type { Progress } from '../common/progress.js';
 import { addS3Options } from '../common/s3-options.js';
-import { printError } from '../common/terminal.js';
+import { type OutputOptions, printError } from '../common/terminal.js';
 
 export const MANIFEST_HELP =
   "a manifest.json, or a configuration's folder for its newest report; s3:// or a path";
@@ -16,8 +16,7 @@ export const MANIFEST_HELP =
 /** Quick commands finish without showing any progress. */
 const QUIET_MS = 500;
 
-export interface ReadingFlags extends S3Options {
-  json?: boolean;
+export interface ReadingFlags extends S3Options, OutputOptions {
   memory?: number;
   tempDir?: string;
 }
@@ -27,11 +26,26 @@ export function addReadingOptions(command: Command): Command {
   return addS3Options(command)
     .option(
       '--memory <size>',
-      'memory to use before spilling to disk (default: 2GB, or half of what there is)',
+      'memory to use before spilling to disk (default: 2GB, and 600MB for the folder index)',
       memorySize,
     )
     .option('--temp-dir <directory>', "where downloads and spilled data go (default: the system's)")
     .addOption(jsonOption());
+}
+
+export interface GroupingFlags {
+  prefix?: string;
+  depth: number;
+}
+
+export function addGroupingOptions(command: Command): Command {
+  return command
+    .option('--prefix <prefix>', 'count only keys that begin with this')
+    .option('--depth <n>', 'how many folders deep to group', upTo(1000), 1);
+}
+
+export function folderLabel(prefix: string): string {
+  return prefix || '(top level)';
 }
 
 export async function open(target: string, flags: ReadingFlags): Promise<ReportReader> {

@@ -1,93 +1,132 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import type { Group, Summary, Totals } from '../../reports/summary.js';
-import { examples, positiveInteger, upTo } from '../common/options.js';
-import { counted, printable, printJson, printTable } from '../common/terminal.js';
+import type { Command } from 'commander';
+import type { Summary, SummaryOptions } from '../../client/reports.js';
+import type { Group, PricedGroup } from '../../reports/folders/summary.js';
+import { csvOption, examples, positiveInteger } from '../common/options.js';
 import {
+  counted,
+  type OutputOptions,
+  printable,
+  printCsv,
+  printJson,
+  printTable,
+  right,
+} from '../common/terminal.js';
+import { describePrices, formatCost, type PriceFlags, priceOption } from './prices.js';
+import {
+  addGroupingOptions,
   addReadingOptions,
+  folderLabel,
   formatBytes,
+  type GroupingFlags,
   MANIFEST_HELP,
   open,
   type ReadingFlags,
   watched,
 } from './reading.js';
 
-interface Flags extends ReadingFlags {
-  prefix?: string;
-  depth: number;
+export interface SummaryFlags extends GroupingFlags, PriceFlags, OutputOptions {
   top: number;
-  price: number;
 }
 
-/** S3 Standard's list price in US dollars, for want of the user's own. */
-const DEFAULT_PRICE = 0.023;
+type Row = Group & Partial<PricedGroup>;
 
 export function define(command: Command): void {
   command
-    .description('show objects and bytes by prefix, storage class, age and size, and what old versions cost')
-    .argument('<manifest>', MANIFEST_HELP)
-    .option('--prefix <prefix>', 'count only keys that begin with this')
-    .option('--depth <n>', 'how many folders deep to group', upTo(1000), 1)
-    .option('--top <n>', 'how many prefixes to show', positiveInteger, 20)
-    .option('--price <amount>', 'what a GiB costs for a month, to price old versions', price, DEFAULT_PRICE);
-  addReadingOptions(command)
+    .description('show objects, bytes and cost by prefix, storage class, age, size and version')
+    .argument('<manifest>', MANIFEST_HELP);
+  addReadingOptions(addSummaryOptions(command))
     .addHelpText(
       'after',
       examples(
         'stocktake report summary inventory/photos/default',
         'stocktake report summary s3://reports/photos/daily --prefix logs/ --depth 2',
+        'stocktake report summary inventory/photos/default --price 0.023 --price GLACIER=0.0036',
       ),
     )
-    .action(async (target: string, flags: Flags) => {
+    .action(async (target: string, flags: SummaryFlags & ReadingFlags) => {
       const report = await open(target, flags);
-      const summary = await watched((watcher) => report.summarize({ ...flags, ...watcher }));
-      const oldBytes = summary.versions?.old.bytes ?? undefined;
-      const cost = oldBytes && (oldBytes / 2 ** 30) * flags.price;
-      if (flags.json) return printJson({ ...summary, oldVersionsMonthlyCost: cost });
-      print(summary);
-      if (cost === undefined) return;
-      console.log(`\nOld versions cost ${cost.toFixed(2)} a month, at ${flags.price} a GiB (see --price).`);
+      await printSummary(
+        await watched((watcher) => report.summarize({ ...summaryOptions(flags), ...watcher })),
+        flags,
+      );
     });
 }
 
-function print(summary: Summary): void {
-  const { bucket, time, objects, bytes, byPrefix, otherPrefixes, versions } = summary;
+export function addSummaryOptions(command: Command): Command {
+  return addGroupingOptions(command)
+    .option('--top <n>', 'how many prefixes to show', positiveInteger, 20)
+    .addOption(priceOption())
+    .addOption(csvOption());
+}
+
+export function summaryOptions({ prefix, depth, top, price }: SummaryFlags): SummaryOptions {
+  return { prefix, depth, top, ...price };
+}
+
+export async function printSummary(summary: Summary, flags: SummaryFlags): Promise<void> {
+  const oldCost = summary.versions?.old.monthlyCost ?? undefined;
+  if (flags.json) return printJson({ ...summary, oldVersionsMonthlyCost: oldCost });
+  if (flags.csv) return printAsCsv(summary);
+
+  const { bucket, time, objects, bytes, monthlyCost, byPrefix, otherPrefixes } = summary;
   const size = bytes === null ? '' : `, ${formatBytes(bytes)}`;
   console.log(`${printable(bucket)} at ${time.toISOString()}: ${counted(objects, 'object')}${size}`);
-
-  const prefixes = byPrefix.map((group) => ({ ...group, name: group.name || '(top level)' }));
+  const prefixes = byPrefix.map((group) => ({ ...group, name: folderLabel(group.name ?? '') }));
   if (otherPrefixes.objects > 0) prefixes.push({ ...otherPrefixes, name: '(others)' });
   printGroups('Prefix', prefixes, summary);
   printGroups('Storage class', summary.byStorageClass, summary);
   printGroups('Age', summary.byAge, summary);
   printGroups('Object size', summary.bySize, summary);
-  if (!versions) return;
-  const { current, old, deleteMarkers } = versions;
-  const kinds = Object.entries({ current, old, 'delete markers': deleteMarkers });
-  printGroups(
-    'Versions',
-    kinds.map(([name, totals]) => ({ name, ...totals })),
-    summary,
-  );
-  printGroups('Old versions in', versions.oldByStorageClass, summary);
+  printGroups('Versions', versionsOf(summary), summary);
+  printGroups('Old versions in', summary.versions?.oldByStorageClass ?? [], summary);
+  if (monthlyCost === null) return;
+  console.log(`\nAll of this costs ${formatCost(monthlyCost)} a month, at ${describePrices(flags.price)}.`);
+  if (oldCost !== undefined) console.log(`Old versions cost ${formatCost(oldCost)} a month.`);
 }
 
-function printGroups(title: string, groups: Group[], whole: Totals): void {
+function versionsOf({ versions }: Summary): Row[] {
+  if (!versions) return [];
+  const { current, old, deleteMarkers } = versions;
+  return Object.entries({ current, old, 'delete markers': deleteMarkers }).map(([name, totals]) => ({
+    name,
+    ...totals,
+  }));
+}
+
+/** All the tables as one, with a first column that tells them apart. */
+function printAsCsv(summary: Summary): Promise<void> {
+  const breakdowns: Record<string, Row[]> = {
+    total: [{ ...summary, name: null }],
+    prefix: summary.byPrefix,
+    otherPrefixes: summary.otherPrefixes.objects > 0 ? [{ ...summary.otherPrefixes, name: null }] : [],
+    storageClass: summary.byStorageClass,
+    age: summary.byAge,
+    size: summary.bySize,
+    versions: versionsOf(summary),
+    oldByStorageClass: summary.versions?.oldByStorageClass ?? [],
+  };
+  return printCsv(
+    ['breakdown', 'name', 'objects', 'bytes', 'monthlyCost'],
+    Object.entries(breakdowns).flatMap(([breakdown, rows]) =>
+      rows.map(({ name, objects, bytes, monthlyCost }) => [breakdown, name, objects, bytes, monthlyCost]),
+    ),
+  );
+}
+
+function printGroups(title: string, groups: Row[], whole: Summary): void {
   if (groups.length === 0) return;
-  const share = ({ objects, bytes }: Totals): number =>
+  const share = ({ objects, bytes }: Row): number =>
     whole.bytes ? (bytes ?? 0) / whole.bytes : objects / whole.objects || 0;
+  const priced = typeof groups[0]?.monthlyCost === 'number';
   console.log();
   printTable(
-    [title, 'Objects', 'Size'.padStart(9), ' Share'],
+    [title, 'Objects', 'Size', 'Share', priced ? 'A month' : ''],
     groups.map((group) => [
       group.name ?? '(none)',
       group.objects,
-      formatBytes(group.bytes).padStart(9),
-      `${(100 * share(group)).toFixed(1)}%`.padStart(6),
+      right(formatBytes(group.bytes)),
+      right(`${(100 * share(group)).toFixed(1)}%`),
+      right(formatCost(group.monthlyCost ?? null)),
     ]),
   );
-}
-
-function price(text: string): number {
-  if (/^\d*\.?\d+$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a number, such as 0.023.');
 }

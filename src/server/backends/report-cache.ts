@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { describeReport, type ListedReport, listReports } from '../../reports/catalog.js';
+import type { Summary } from '../../reports/folders/summary.js';
 import { openReport, type Report } from '../../reports/report.js';
-import type { Summary } from '../../reports/summary.js';
 import { openStorage } from '../../storage/open.js';
 import type { Location } from '../../storage/storage.js';
 import { HttpError } from '../http/http-error.js';
@@ -47,7 +47,7 @@ export function createReportCache(): ReportCache {
     if (inTurn.pendingCount >= MAX_WAITING)
       throw new HttpError(429, 'Other reports are being read. Try again.');
     const summary = inTurn(async () => {
-      const { summarize } = await import('../../reports/summary.js');
+      const { summarize } = await import('../../reports/folders/summary.js');
       return summarize(report, { prefix, top: PREFIXES, signal: closing.signal });
     });
     summaries.set(key, summary);

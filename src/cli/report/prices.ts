@@ -1,0 +1,35 @@
+import { InvalidArgumentError, Option } from 'commander';
+import type { Prices } from '../../client/reports.js';
+
+export interface PriceFlags {
+  price?: Prices;
+}
+
+export function priceOption(): Option {
+  return new Option(
+    '--price <[class=]amount>',
+    'what a GiB costs for a month, in one storage class or in all others; may be repeated (default: 0.023)',
+  ).argParser(addPrice);
+}
+
+function addPrice(text: string, earlier: Prices = {}): Prices {
+  const [, name, amount] = /^\s*(?:([^=]*[^=\s])\s*=\s*)?(\d*\.?\d+)\s*$/.exec(text) ?? [];
+  if (!amount)
+    throw new InvalidArgumentError(
+      'Give a number, such as 0.023, or a class and a number, such as GLACIER=0.004.',
+    );
+  if (!name) return { ...earlier, price: Number(amount) };
+  return { ...earlier, classPrices: { ...earlier.classPrices, [name.toUpperCase()]: Number(amount) } };
+}
+
+export function describePrices({ price = 0.023, classPrices = {} }: Prices = {}): string {
+  const named = Object.entries(classPrices).map(([name, amount]) => `${amount} in ${name}`);
+  return `${price} a GiB${named.length > 0 ? `, but ${named.join(', ')}` : ''} (see --price)`;
+}
+
+/** In cents, but a cost that is not nothing does not look it. */
+export function formatCost(cost: number | null): string {
+  if (cost === null) return '';
+  if (cost > 0 && cost < 0.005) return '<0.01';
+  return cost.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+}

@@ -1,0 +1,34 @@
+import { quotedString } from '@duckdb/node-api';
+import { UsageError } from '../../base/errors.js';
+
+/** What a GiB costs for a month, in any currency. */
+export interface Prices {
+  /** For every storage class that `classPrices` does not name. */
+  price?: number;
+  /** By storage class, in any letter case. */
+  classPrices?: Record<string, number>;
+}
+
+/** S3 Standard's list price in US dollars, for want of the user's own. */
+export const DEFAULT_PRICE = 0.023;
+const MAX_PRICE = 1e6;
+
+export const GIB = 2 ** 30;
+
+export function checkPrices({ price = DEFAULT_PRICE, classPrices = {} }: Prices): void {
+  for (const amount of [price, ...Object.values(classPrices)]) {
+    if (typeof amount !== 'number' || !(amount >= 0 && amount <= MAX_PRICE))
+      throw new UsageError(`A price must be a number from 0 to ${MAX_PRICE}, not ${amount}.`);
+  }
+}
+
+/**
+ * SQL that adds up the cost of `gibMonths`, by the column `storage_class`. It adds decimals, since a sum of
+ * floating-point numbers would depend on the order of the rows.
+ */
+export function costOf(gibMonths: string, { price = DEFAULT_PRICE, classPrices = {} }: Prices): string {
+  const cases = Object.entries(classPrices).map(
+    ([name, amount]) => `WHEN upper(storage_class) = upper(${quotedString(name)}) THEN '${amount}'::DOUBLE`,
+  );
+  return `coalesce(sum(((${gibMonths}) * CASE ${cases.join(' ')} WHEN true THEN '${price}'::DOUBLE END)::DECIMAL(38, 22)), 0)::DOUBLE`;
+}

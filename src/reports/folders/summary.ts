@@ -1,0 +1,146 @@
+import { quotedString } from '@duckdb/node-api';
+import { type Index, makeIndex, openIndex, withIndexWorkspace } from '../folder-index.js';
+import { depthOf, type Grouping, groupingOf } from '../grouping.js';
+import { AGES, type Bands, SIZES, VERSION_STATES } from '../index-counts.js';
+import { requirePositiveIntegers, type WorkspaceOptions } from '../options.js';
+import { hasColumn, type Report } from '../report.js';
+import { readTables } from '../stored-tables.js';
+import { select, type Workspace } from '../workspace.js';
+import { loadGroups, type Totals } from './groups.js';
+import { checkPrices, costOf, GIB, type Prices } from './prices.js';
+
+export interface SummaryOptions extends WorkspaceOptions, Partial<Grouping>, Prices {
+  /** How many prefixes to name. */
+  top?: number;
+}
+
+export interface PricedTotals extends Totals {
+  /** Null if the report has no sizes. */
+  monthlyCost: number | null;
+}
+
+export interface Group extends Totals {
+  /** Null for the objects that have no such value. */
+  name: string | null;
+}
+
+export type PricedGroup = Group & PricedTotals;
+
+/** Every row counts, old versions and delete markers too. A breakdown is empty if its field is absent. */
+export interface Summary extends PricedTotals {
+  manifest: string;
+  bucket: string;
+  time: Date;
+  /** The largest prefixes. Objects in no folder are under the empty one. */
+  byPrefix: PricedGroup[];
+  otherPrefixes: PricedTotals;
+  byStorageClass: PricedGroup[];
+  /** Age when the report was taken. */
+  byAge: Group[];
+  bySize: Group[];
+  /** Only for a report of all versions. */
+  versions?: Record<'current' | 'old' | 'deleteMarkers', PricedTotals> & { oldByStorageClass: PricedGroup[] };
+}
+
+/** A row of the index's `details`, added up over the folders that were asked about. */
+interface Facet extends PricedTotals {
+  facet: 'age' | 'size' | 'state';
+  value: number | null;
+  name: string | null;
+}
+
+const MAX_CLASSES = 1000;
+
+export function summarize(report: Report, options: SummaryOptions = {}): Promise<Summary> {
+  const { top = 20 } = options;
+  const grouping = groupingOf(options);
+  requirePositiveIntegers({ top });
+  checkPrices(options);
+  return withIndexWorkspace(options, async (workspace) => {
+    const [index] = await loadGroups(
+      workspace,
+      [await openIndex(workspace, report)],
+      { ...grouping, top },
+      () => makeIndex(workspace, report, grouping),
+    );
+    const sums = sumsOf(report, options);
+    const byPrefix = await select<PricedGroup>(
+      workspace,
+      'Adding up',
+      `SELECT name, ${sums} FROM groups GROUP BY name ORDER BY 3 DESC, 2 DESC, 1 LIMIT ${top}`,
+    );
+    const facets = await readFacets(workspace, index as Index, grouping.prefix, sums);
+
+    const total = (rows: PricedTotals[]): PricedTotals => addUp(rows, hasColumn(report, 'size'));
+    const inState = (...states: number[]): Facet[] =>
+      facets.filter(({ facet, value }) => facet === 'state' && states.includes(value ?? 0));
+    const byClass = (rows: Facet[]): PricedGroup[] =>
+      [...new Set(hasColumn(report, 'storage_class') ? rows.map(({ name }) => name) : [])]
+        .slice(0, MAX_CLASSES)
+        .map((name) => ({ name, ...total(rows.filter((row) => row.name === name)) }))
+        .sort((a, b) => (b.bytes ?? 0) - (a.bytes ?? 0) || b.objects - a.objects);
+    const banded = (kind: Facet['facet'], bands: Bands): Group[] =>
+      facets
+        .filter(({ facet }) => facet === kind)
+        .map(({ value, objects, bytes }) => ({ name: bands[(value ?? 0) - 1]?.[1] ?? null, objects, bytes }));
+
+    const { current, old, deleteMarker } = VERSION_STATES;
+    const all = total(inState(current, old, deleteMarker));
+    return {
+      manifest: report.url,
+      bucket: report.manifest.sourceBucket,
+      time: report.time,
+      ...all,
+      byPrefix,
+      otherPrefixes: subtract(all, total(byPrefix)),
+      byStorageClass: byClass(inState(current, old, deleteMarker)),
+      byAge: hasColumn(report, 'last_modified_date') ? banded('age', AGES) : [],
+      bySize: hasColumn(report, 'size') ? banded('size', SIZES) : [],
+      versions: hasColumn(report, 'is_latest')
+        ? {
+            current: total(inState(current)),
+            old: total(inState(old)),
+            deleteMarkers: total(inState(deleteMarker)),
+            oldByStorageClass: byClass(inState(old)),
+          }
+        : undefined,
+    };
+  });
+}
+
+/** SQL for the members of `PricedTotals`. */
+export function sumsOf(report: Report, prices: Prices): string {
+  const [bytes, cost] = hasColumn(report, 'size')
+    ? ['sum(bytes)', costOf(`bytes / ${GIB}`, prices)]
+    : ['NULL', 'NULL'];
+  return `sum(objects) AS objects, ${bytes} AS bytes, ${cost} AS "monthlyCost"`;
+}
+
+function readFacets(workspace: Workspace, { paths }: Index, prefix: string, sums: string): Promise<Facet[]> {
+  return select<Facet>(
+    workspace,
+    'Adding up',
+    `SELECT facet, value, storage_class AS name, ${sums} FROM ${readTables([paths.details as string])}
+     WHERE depth = ${depthOf(prefix)} AND starts_with(folder, ${quotedString(prefix)})
+     GROUP BY facet, value, storage_class ORDER BY storage_class, value`,
+  );
+}
+
+function addUp(rows: PricedTotals[], hasSizes: boolean): PricedTotals {
+  const sum = (member: keyof PricedTotals): number =>
+    rows.reduce((total, row) => total + (row[member] ?? 0), 0);
+  return {
+    objects: sum('objects'),
+    bytes: hasSizes ? sum('bytes') : null,
+    monthlyCost: hasSizes ? sum('monthlyCost') : null,
+  };
+}
+
+function subtract(whole: PricedTotals, part: PricedTotals): PricedTotals {
+  const bytes = whole.bytes && whole.bytes - (part.bytes ?? 0);
+  return {
+    objects: whole.objects - part.objects,
+    bytes,
+    monthlyCost: bytes && Math.max(0, (whole.monthlyCost ?? 0) - (part.monthlyCost ?? 0)),
+  };
+}
