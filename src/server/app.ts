@@ -11,8 +11,9 @@ import type { Backends } from './backends/backends.js';
 import type { Guards } from './http/access.js';
 import { HttpError, toHttpError } from './http/http-error.js';
 import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
+import { addConfigurationRoutes } from './routes/configurations.js';
 import { addCounterRoutes } from './routes/counters.js';
-import { addJobRoutes } from './routes/jobs.js';
+import { addJobRoutes, linkRunsTo } from './routes/jobs.js';
 import { addReportRoutes } from './routes/reports.js';
 import { refusals, type ServerInfo, serverInfo } from './routes/schemas.js';
 import { addSendRoutes } from './routes/send.js';
@@ -113,7 +114,9 @@ export async function createApp(
         }),
       );
       addCounterRoutes(reading, backends.reporting);
-      addJobRoutes(reading, backends, settings.temporalUi);
+      const linked = linkRunsTo(settings.temporalUi);
+      addJobRoutes(reading, backends, linked);
+      addConfigurationRoutes(reading, backends, linked);
       addReportRoutes(reading, backends);
     });
   });

@@ -38,6 +38,10 @@ export interface ConfigurationName {
   bucket: string;
   id: string;
   enabled: boolean;
+  /** Absent while it is disabled. */
+  nextRunAt?: string;
+  /** The ids of the last few workflows that its schedule started, oldest first. */
+  started: string[];
 }
 
 /** Creates or replaces a configuration. A run in progress goes on as it began. */
@@ -91,10 +95,16 @@ async function lastAttemptOf(client: Client, job: string): Promise<JobSummary | 
 /** In order of bucket and id, those of one bucket or of all. One request gives a thousand. */
 export async function listConfigurationNames(client: Client, only?: string): Promise<ConfigurationName[]> {
   const names: ConfigurationName[] = [];
-  for await (const { scheduleId, state } of client.schedule.list({ pageSize: 1000 })) {
+  for await (const { scheduleId, state, info } of client.schedule.list({ pageSize: 1000 })) {
     const [prefix, bucket, id] = scheduleId.split('/');
     if (prefix === ID_PREFIX && bucket && id && (only ?? bucket) === bucket)
-      names.push({ bucket, id, enabled: !state.paused });
+      names.push({
+        bucket,
+        id,
+        enabled: !state.paused,
+        nextRunAt: state.paused ? undefined : info.nextActionTimes[0]?.toISOString(),
+        started: info.recentActions.map(({ action }) => action.workflow.workflowId),
+      });
   }
   const order = ({ bucket, id }: ConfigurationName): string => `${bucket}\0${id}`;
   return names.sort((a, b) => (order(a) < order(b) ? -1 : 1));

@@ -41,18 +41,24 @@ export const jobDetails = job.extend({
   retries: z.array(z.object({ step: z.string(), attempt: z.int(), reason: z.string() })),
 });
 
+const schedule = z.object({
+  bucket: z.string(),
+  id: z.string(),
+  enabled: z.boolean(),
+  nextRunAt: z.iso.datetime().optional(),
+  lastRun: job.optional(),
+});
+
+export const schedulePage = z.object({ total: z.int(), schedules: z.array(schedule) });
+
 export const configurationPage = z.object({
   total: z.int(),
   configurations: z.array(
-    z.object({
-      bucket: z.string(),
-      id: z.string(),
-      enabled: z.boolean(),
+    schedule.extend({
       schedule: z.string().describe('Daily, Weekly or a cron expression.'),
       format: z.string(),
       destination: z.string(),
-      nextRunAt: z.iso.datetime().optional(),
-      lastRun: job.optional(),
+      prefix: z.string().optional().describe('Only keys that begin with this are listed.'),
     }),
   ),
 });
@@ -75,6 +81,7 @@ export const reportSummary = totals.extend({
 
 export type Job = z.output<typeof job>;
 export type JobDetails = z.output<typeof jobDetails>;
+export type SchedulePage = z.output<typeof schedulePage>;
 export type ConfigurationPage = z.output<typeof configurationPage>;
 export type ReportList = z.output<typeof reportList>;
 export type ReportSummary = z.output<typeof reportSummary>;
