@@ -12,7 +12,7 @@ import {
 import type { Storage } from '../../storage/storage.js';
 import { dataPrefix, openDestination, type Run, type RunName } from '../job/run.js';
 import { getJson, putJson, runFolder } from '../job/staging.js';
-import { holdingFolder, listHolds } from './folders.js';
+import { listReservations, reservingFolder } from './folders.js';
 
 const RUN_FILE = 'run.json';
 
@@ -75,8 +75,8 @@ async function clearDestination(run: Run, keepFiles: boolean): Promise<void> {
     await destination.remove(inFolder);
     await destination.remove(inData);
   };
-  // A full store refuses the hold, and needs the room.
-  await holdingFolder(run, clear).catch((error) => {
+  // A full store refuses the reservation, and needs the room.
+  await reservingFolder(run, clear).catch((error) => {
     if (!(error instanceof QuotaError)) throw error;
     return clear();
   });
@@ -93,14 +93,14 @@ async function findUnneeded(run: Run, keepFiles: boolean): Promise<{ inFolder: s
     destination.list(`${base}${name}/`),
     destination.list(data),
   ]);
-  const holds = await listHolds(destination, base);
+  const reservations = await listReservations(destination, base);
 
   // The record may be that of a late attempt at planning, which chose another folder than the run used.
   const folders = (await destination.listFolders(base)).filter(
     (folder) => isReportFolder(folder) && folder >= reportFolder(run.startedAt),
   );
   const needed = new Set<string>();
-  let spentHolds: string[] = [];
+  let spentReservations: string[] = [];
   for (const folder of folders) {
     const path = `${base}${folder}/`;
     const whole =
@@ -113,12 +113,12 @@ async function findUnneeded(run: Run, keepFiles: boolean): Promise<{ inFolder: s
     for (const key of [...files, ...own, base + symlinkKey(folder)]) needed.add(key);
     // No run will choose a folder up to that of a whole report.
     if (whole && folder === name)
-      spentHolds = holds.filter((hold) => hold.folder <= name).map(({ key }) => key);
+      spentReservations = reservations.filter(({ folder }) => folder <= name).map(({ key }) => key);
   }
   const isUnneeded = (key: string): boolean => !needed.has(key);
-  const heldByAnother = holds.some(({ folder, runId }) => folder === name && runId !== run.runId);
+  const reservedByAnother = reservations.some(({ folder, runId }) => folder === name && runId !== run.runId);
   return {
-    inFolder: heldByAnother ? [] : [...symlinks, ...besideManifest].filter(isUnneeded),
-    inData: [...dataFiles.filter(isUnneeded), ...spentHolds],
+    inFolder: reservedByAnother ? [] : [...symlinks, ...besideManifest].filter(isUnneeded),
+    inData: [...dataFiles.filter(isUnneeded), ...spentReservations],
   };
 }

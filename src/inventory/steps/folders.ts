@@ -1,8 +1,8 @@
 // Which folder a run's report goes in, and how it is kept from every other run.
 //
 // An attempt whose worker froze can wake at any time, even after its run was cancelled, and send the write that it
-// was about to. No store can be relied on to refuse that. So an attempt holds its run's folder while it changes it,
-// by an empty file among the data files, and no later run chooses a folder that is held.
+// was about to. No store can be relied on to refuse that. So an attempt reserves its run's folder while it changes it,
+// by an empty file among the data files, and no later run chooses a folder that is reserved.
 import { randomUUID } from 'node:crypto';
 import { PermanentError } from '../../base/errors.js';
 import {
@@ -20,7 +20,7 @@ const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
 const DAY_MS = 86_400_000;
 
-const HOLD_PREFIX = 'data/writing_';
+const RESERVATION_PREFIX = 'data/writing_';
 
 export interface EarlierFolders {
   /** Oldest first. */
@@ -28,13 +28,13 @@ export interface EarlierFolders {
   /** Dated ahead, by a wrong clock or by hand. These say nothing of which report is the latest. */
   misdated: string[];
   /** Folders that an attempt of another run may yet change. */
-  held: string[];
+  reserved: string[];
 }
 
 export async function findEarlierFolders(job: Job): Promise<EarlierFolders> {
   const { destination, base } = await openDestination(job);
   // In this order, since an attempt lets go of its folder only after it has written there.
-  const held = (await listHolds(destination, base)).map(({ folder }) => folder);
+  const reserved = (await listReservations(destination, base)).map(({ folder }) => folder);
   const names = (await destination.listFolders(base)).filter(isReportFolder).sort();
 
   const now = Date.now();
@@ -45,27 +45,27 @@ export async function findEarlierFolders(job: Job): Promise<EarlierFolders> {
     const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
     return !(Date.parse(details?.readFrom ?? '') <= now);
   }
-  const folders: EarlierFolders = { past: [], misdated: [], held };
+  const folders: EarlierFolders = { past: [], misdated: [], reserved };
   for (const name of names) folders[(await isMisdated(name)) ? 'misdated' : 'past'].push(name);
   return folders;
 }
 
 /** Readers take the last folder for the newest report, so a free minute before it will not do. */
-export function chooseReportTime(startedAt: number, { past, misdated, held }: EarlierFolders): number {
+export function chooseReportTime(startedAt: number, { past, misdated, reserved }: EarlierFolders): number {
   const last = past.at(-1) ?? '';
-  const taken = new Set([...misdated, ...held]);
+  const taken = new Set([...misdated, ...reserved]);
   let time = startedAt - (startedAt % MINUTE_MS);
   while (reportFolder(time) <= last || taken.has(reportFolder(time))) time += MINUTE_MS;
   return time;
 }
 
 /**
- * Holds the run's folder during `change`, which must first check that it is still wanted: the run may have ended
- * before the hold was taken. What a killed attempt leaves is removed by the next run that makes a whole report.
+ * Reserves the run's folder during `change`, which must first check that it is still wanted: the run may have ended
+ * before it was reserved. What a killed attempt leaves is removed by the next run that makes a whole report.
  */
-export async function holdingFolder<T>(run: Run, change: () => Promise<T>): Promise<T> {
+export async function reservingFolder<T>(run: Run, change: () => Promise<T>): Promise<T> {
   const { destination, base } = await openDestination(run.job);
-  const key = `${base}${HOLD_PREFIX}${reportFolder(run.reportTime)}_${run.runId}_${randomUUID()}`;
+  const key = `${base}${RESERVATION_PREFIX}${reportFolder(run.reportTime)}_${run.runId}_${randomUUID()}`;
   await destination.put(key, Buffer.alloc(0));
   try {
     return await change();
@@ -74,12 +74,12 @@ export async function holdingFolder<T>(run: Run, change: () => Promise<T>): Prom
   }
 }
 
-export async function listHolds(
+export async function listReservations(
   destination: Storage,
   base: string,
 ): Promise<{ key: string; folder: string; runId: string }[]> {
-  return (await destination.list(base + HOLD_PREFIX)).map((key) => {
-    const [folder = '', runId = ''] = key.slice((base + HOLD_PREFIX).length).split('_');
+  return (await destination.list(base + RESERVATION_PREFIX)).map((key) => {
+    const [folder = '', runId = ''] = key.slice((base + RESERVATION_PREFIX).length).split('_');
     return { key, folder, runId };
   });
 }

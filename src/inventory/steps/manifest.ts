@@ -18,7 +18,7 @@ import { tilesWholeBucket } from '../job/regions.js';
 import { dataPrefix, openDestination, type Run } from '../job/run.js';
 import { type DataFile, getReceipts, getStaged, putJson, type Receipt } from '../job/staging.js';
 import { clearIfEnded } from './clear.js';
-import { holdingFolder, overtaken } from './folders.js';
+import { overtaken, reservingFolder } from './folders.js';
 import { allReceipts, handoverKey, type RoundOutcome } from './plan.js';
 
 export interface WrittenManifest {
@@ -66,7 +66,7 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
     })),
   };
   const cells = job.incremental && (await finishedIndex(staging, run, files));
-  const { md5 } = await holdingFolder(run, async () => {
+  const { md5 } = await reservingFolder(run, async () => {
     // Staging is cleared when a run ends.
     await getStaged(staging, handoverKey(round.key));
     if ((await destination.size(folder + CHECKSUM_FILE)) !== undefined) throw overtaken(destination, folder);

@@ -10,7 +10,7 @@ import {
 } from '../../report-format/manifest.js';
 import type { Storage } from '../../storage/storage.js';
 import { openDestination, type Run } from '../job/run.js';
-import { holdingFolder, overtaken } from './folders.js';
+import { overtaken, reservingFolder } from './folders.js';
 
 /** About half a minute of tries. They are made here, since Temporal's would end by failing the job. */
 const SYMLINK_ATTEMPTS = 7;
@@ -42,7 +42,7 @@ export async function publishReport(run: Run, md5: string): Promise<string | und
   };
   // An earlier attempt may have made the report whole, in a store that has filled up since.
   const isWhole = (await destination.size(folder + CHECKSUM_FILE)) !== undefined;
-  const manifest = await (isWhole ? ownManifest() : holdingFolder(run, writeChecksum));
+  const manifest = await (isWhole ? ownManifest() : reservingFolder(run, writeChecksum));
   return writeSymlink(destination, base + symlinkKey(name), JSON.parse(manifest.toString()));
 }
 
