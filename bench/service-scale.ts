@@ -1,10 +1,12 @@
-// Temporal, the workflow, planning from a real chunk map, transfers and the manifest are real. Reading is a
-// stand-in: it stages tiny files, and claims for them the rows that a bucket of this size would have.
+// Temporal, the workflow, planning from a real chunk map, transfers, the manifest and the folder index are real.
+// Reading is a stand-in: it stages files of one row, and claims for them the rows that a bucket of this size would have.
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import type { Client } from '@temporalio/client';
 import { inventoryActivities } from '../src/activities/inventory.js';
+import { upkeepActivities } from '../src/activities/upkeep.js';
 import { collectGarbageLessOften } from '../src/base/heap.js';
 import { createLogger } from '../src/base/log.js';
 import { formatCount } from '../src/cli/common/terminal.js';
@@ -17,11 +19,18 @@ import { postgresSource } from '../src/inventory/sources/postgres/index.js';
 import type { CopyRequest, CopyResult } from '../src/inventory/steps/copy.js';
 import { getGroups } from '../src/inventory/steps/plan.js';
 import type { Manifest } from '../src/report-format/manifest.js';
+import { hasIndex } from '../src/reports/folder-index.js';
+import { summarize } from '../src/reports/folders/summary.js';
+import { openReport } from '../src/reports/report.js';
 import { openStorage } from '../src/storage/open.js';
 import type { Storage } from '../src/storage/storage.js';
 import { connectTemporal } from '../src/temporal/connect.js';
 import { runWorkers } from '../src/workers/worker.js';
-import { INVENTORY_WORKFLOW, jobStartOptions } from '../src/workflows/inventory/protocol.js';
+import {
+  INVENTORY_WORKFLOW,
+  jobStartOptions,
+  OBJECTS_PER_INDEX_PART,
+} from '../src/workflows/inventory/protocol.js';
 import { addBucket, createStore } from '../test/support/sharded-layout.js';
 import { type Bench, printResults, time } from './support/index.js';
 
@@ -42,16 +51,18 @@ export async function run(bench: Bench): Promise<void> {
   const staging = await openStorage({ url: bench.tempDir() });
   const destination = { url: bench.tempDir() };
   const cutting = { strategy: 'group', chunksPerGroup: CHUNKS_PER_GROUP, concurrency: 16 } as const;
-  const job = buildJob({ source: 'huge', bucket: 'huge', destination, ...cutting });
+  const job = buildJob({ source: 'huge', bucket: 'huge', destination, fields: ['Size'], ...cutting });
   const activities = {
     ...inventoryActivities({ staging, sourceOf: async () => postgresSource({ url: store.url }) }),
+    ...upkeepActivities(staging),
     copyGroup: (request: CopyRequest) => pretendToCopy(staging, request),
   };
 
   const temporal = { connectionOptions: { address: server.address } };
   const client = await connectTemporal(temporal);
   const queues = { steps: QUEUE, copy: QUEUE, transfer: QUEUE };
-  const input = { job, queues, heartbeatSeconds: 120, waitSeconds: 60, deadlineHours: 1 };
+  const upkeep = { maxLossPercent: 50, objectsPerIndexPart: OBJECTS_PER_INDEX_PART, keep: 1 };
+  const input = { job, queues, heartbeatSeconds: 120, waitSeconds: 60, deadlineHours: 1, upkeep };
   const options = { ...jobStartOptions({ ...input, listing: 'searchable' }), workflowId: jobId(job) };
   collectGarbageLessOften();
   const { seconds, value: result } = await runWorkers(
@@ -60,7 +71,7 @@ export async function run(bench: Bench): Promise<void> {
     createLogger('warn'),
     () => time<JobResult>(() => client.workflow.execute(INVENTORY_WORKFLOW, options)),
   );
-  const { histories, events, payload } = await measureHistories(client);
+  const { histories, events, payload, parts } = await measureHistories(client);
   await client.connection.close();
 
   const manifest: Manifest = JSON.parse(readFileSync(result.manifest, 'utf8'));
@@ -68,6 +79,8 @@ export async function run(bench: Bench): Promise<void> {
     ({ key, MD5checksum }) => md5(readFileSync(join(destination.url, key))) === MD5checksum,
   );
   const distinct = new Set(intact.map(({ MD5checksum }) => MD5checksum)).size;
+  const report = await openReport({ url: result.manifest });
+  const indexed = (await hasIndex(report)) ? (await summarize(report)).objects : 0;
   printResults([
     {
       measure: `Objects, in ${formatCount(chunks)} chunks and ${runs * SHARDS} groups`,
@@ -80,6 +93,12 @@ export async function run(bench: Bench): Promise<void> {
       result: formatCount(distinct),
       target: formatCount(files),
       met: distinct === files && manifest.files.length === files,
+    },
+    {
+      measure: `Files in the folder index, which was made in ${parts} parts`,
+      result: result.warning ?? formatCount(indexed),
+      target: formatCount(files),
+      met: indexed === files && !result.warning,
     },
     {
       measure: `Longest of ${histories} histories`,
@@ -106,10 +125,11 @@ async function pretendToCopy(staging: Storage, { run, round, index }: CopyReques
   const files = Array.from({ length: FILES_PER_GROUP }, (_, part) => {
     const name = `${round.number}/${index}/${part}`;
     const stagedKey = `${attempt}.${part}`;
-    writeFileSync(staging.locate(stagedKey), name);
+    const content = gzipSync(`"huge","${name}","1"\n`);
+    writeFileSync(staging.locate(stagedKey), content);
     const key = dataKey(run.runId, name, '.csv.gz');
     const origin = { place: 'staging', key: stagedKey } as const;
-    return { origin, objectBytes: 0, key, size: name.length, md5: md5(name), rows: ROWS_PER_FILE };
+    return { origin, objectBytes: 0, key, size: content.length, md5: md5(content), rows: ROWS_PER_FILE };
   });
   const receipt: Receipt = {
     index,
@@ -122,19 +142,24 @@ async function pretendToCopy(staging: Storage, { run, round, index }: CopyReques
     receipt: `${attempt}.receipt`,
     objects: FILES_PER_GROUP * ROWS_PER_FILE,
     files: files.length,
+    bytes: files.length * run.job.fileBytes,
     advanced: true,
   };
 }
 
-async function measureHistories(client: Client): Promise<Record<'histories' | 'events' | 'payload', number>> {
+async function measureHistories(
+  client: Client,
+): Promise<Record<'histories' | 'events' | 'payload' | 'parts', number>> {
   const largestBytes = (value: unknown): number => {
     if (value instanceof Uint8Array) return value.length;
     return value && typeof value === 'object' ? Math.max(0, ...Object.values(value).map(largestBytes)) : 0;
   };
-  const most = { histories: 0, events: 0, payload: 0 };
+  const most = { histories: 0, events: 0, payload: 0, parts: 0 };
   for await (const { workflowId, runId } of client.workflow.list()) {
     const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
     most.histories++;
+    for (const event of events ?? [])
+      if (event.activityTaskScheduledEventAttributes?.activityType?.name === 'indexFiles') most.parts++;
     most.events = Math.max(most.events, events?.length ?? 0);
     most.payload = Math.max(most.payload, largestBytes(events));
   }

@@ -10,6 +10,7 @@ import { pollersOf } from '../../temporal/pollers.js';
 import { hasSearchAttributes, registerSearchAttributes } from '../../temporal/search-attributes.js';
 import {
   type InventoryRole,
+  OBJECTS_PER_INDEX_PART,
   ROLE_QUEUES,
   type ScheduleActivities,
 } from '../../workflows/inventory/protocol.js';
@@ -21,8 +22,6 @@ import { keepSweeping } from './sweep.js';
 
 /** A pause or a cancellation reaches an activity only with a heartbeat. */
 const HEARTBEAT_MS = 2000;
-/** Some seconds of work, beside which an activity's own cost is small. */
-const OBJECTS_PER_INDEX_PART = 10_000_000;
 const FIRST_POLL_WAIT_MS = 10_000;
 
 export interface InventoryContext {
@@ -78,7 +77,7 @@ export async function prepareInventory(
     staging,
     sourceOf: sources.sourceOf,
   });
-  const { checkForLoss, ...fileWork } = upkeepActivities();
+  const { checkForLoss, ...fileWork } = upkeepActivities(staging);
   const common = { identity, maxHeartbeatThrottleInterval: HEARTBEAT_MS };
 
   return {

@@ -10,10 +10,12 @@ const URGENT_PRIORITY = 2;
 type Activities = InventoryActivities & UpkeepActivities & OutcomeActivities;
 
 /** A job's activities, each on its task queue and under its label in the Temporal UI. */
-export interface JobActivities extends Omit<Activities, 'copyGroup' | 'transferGroups' | 'recordUsage'> {
+export interface JobActivities
+  extends Omit<Activities, 'copyGroup' | 'transferGroups' | 'indexFiles' | 'recordUsage'> {
   /** These run many times, so each call has its own label. Urgent ones go ahead of others that wait for a worker. */
   copyGroup(label: string, urgent: boolean): Activities['copyGroup'];
   transferGroups(label: string, urgent: boolean): Activities['transferGroups'];
+  indexFiles(label: string): Activities['indexFiles'];
 }
 
 export function jobActivities({ queues, heartbeatSeconds, waitSeconds }: InventoryInput): JobActivities {
@@ -38,6 +40,8 @@ export function jobActivities({ queues, heartbeatSeconds, waitSeconds }: Invento
     writeManifest: on(queues.steps, 'Write the manifest').writeManifest,
     publishReport: on(queues.steps, 'Write the checksum').publishReport,
     checkForLoss: on(queues.steps, 'Compare with the report before').checkForLoss,
+    indexFiles: (label) => on(queues.transfer, label).indexFiles,
+    writeIndex: on(queues.transfer, 'Write the folder index').writeIndex,
     pruneReports: on(queues.transfer, 'Remove old reports').pruneReports,
     clearRun: on(queues.steps, 'Clear up').clearRun,
     callWebhook: on(queues.steps, 'Call the webhook').callWebhook,

@@ -59,6 +59,9 @@ export interface InventoryInput {
   refusal?: string;
 }
 
+/** Some seconds of work, beside which an activity's own cost is small. */
+export const OBJECTS_PER_INDEX_PART = 10_000_000;
+
 export interface Upkeep {
   maxLossPercent: number;
   /** About how many objects one activity indexes. */

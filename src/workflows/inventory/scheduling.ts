@@ -1,9 +1,13 @@
 // Which group of a round is read next, when groups are transferred, and how long to wait between rounds. Nothing
 // here knows Temporal, so a job that runs without it follows the same rules.
+import type { JobResult } from '../../inventory/job/job.js';
 import type { CopyResult } from '../../inventory/steps/copy.js';
 import type { Round } from '../../inventory/steps/plan.js';
+import type { FileRange } from '../../reports/folder-index.js';
 
 const MOST_GROUPS_A_TRANSFER = 32;
+/** Each part adds about six events to the job's last history. */
+const MOST_INDEX_PARTS = 200;
 const BUSY_SHARD_SECONDS = 3;
 const LONGEST_CHUNK_WAIT_SECONDS = 15;
 const MOST_FRUITLESS_CUTS = 4;
@@ -55,6 +59,19 @@ export function fillsATransfer(groups: CopyResult[], fileBytes: number): boolean
 /** Whether these results of a round leave nothing of the bucket to read. */
 export function coversTheRest(round: Round, results: CopyResult[]): boolean {
   return !round.more && results.length === round.shards.length && !results.some(({ left }) => left);
+}
+
+/** How workers share a report's data files to index them. Empty if one activity had better do it all. */
+export function indexParts(
+  { objects, files }: Pick<JobResult, 'objects' | 'files'>,
+  objectsPerPart: number,
+): FileRange[] {
+  const count = Math.min(Math.ceil(objects / objectsPerPart), files, MOST_INDEX_PARTS);
+  const start = (part: number): number => Math.floor((part * files) / count);
+  return Array.from({ length: count > 1 ? count : 0 }, (_, part) => ({
+    from: start(part),
+    to: start(part + 1),
+  }));
 }
 
 /** A store that lists out of order makes all earlier reads void. */

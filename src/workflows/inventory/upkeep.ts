@@ -1,11 +1,20 @@
 // The steps that follow a scheduled job's checksum. The report is whole by then, so none of them fails the job:
 // what goes wrong becomes a warning in its result.
-import { CancellationScope, isCancellation, log, TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  condition,
+  isCancellation,
+  log,
+  TemporalFailure,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { JobResult } from '../../inventory/job/job.js';
 import type { Run } from '../../inventory/job/run.js';
 import type { Context } from './context.js';
 import { beforeDeadline, inPlainWords, plainFailure } from './outcome.js';
 import { summarizeJob, type Upkeep } from './protocol.js';
+import { indexParts } from './scheduling.js';
+import { createTaskGroup } from './task-group.js';
 
 /** What the steps share. They add to `result`. */
 interface Finishing extends Context, Upkeep {
@@ -22,6 +31,7 @@ export async function runUpkeep(
   const finishing = { ...context, ...upkeep, run, result };
   context.update({ state: 'Index', result });
   const isChecked = await orWarn(finishing, 'it was not compared with the one before', checkForLoss);
+  await orWarn(finishing, 'it has no folder index yet', indexReport);
   // Without the comparison, the reports to be removed could be the only record of a loss.
   if (isChecked) await orWarn(finishing, 'old reports were not pruned', pruneReports);
 }
@@ -39,6 +49,27 @@ async function reportLoss({ input, progress, activities }: Finishing): Promise<v
   const summary = summarizeJob(workflowInfo().workflowId, input.job, progress);
   log.warn('The bucket has shrunk, so its earlier reports are held.', { ...summary });
   if (input.callsWebhook) await activities.callWebhook(summary, 'shrank');
+}
+
+/** Workers count the data files in parts, a few at a time, and one of them merges the parts. */
+function indexReport(finishing: Finishing): Promise<void> {
+  const { activities, progress, run, result, objectsPerIndexPart } = finishing;
+  const waiting = indexParts(result, objectsPerIndexPart);
+  const parts: string[] = [];
+  return beforeDeadline(finishing, async () => {
+    const tasks = createTaskGroup();
+    async function countParts(): Promise<void> {
+      for (let files = waiting.shift(); files && !tasks.hasFailed(); files = waiting.shift()) {
+        await condition(() => !progress.paused);
+        const label = `Index files ${files.from + 1} to ${files.to} of ${result.files}`;
+        parts.push(await activities.indexFiles(label)(run, files));
+      }
+    }
+    await tasks.run(async () => {
+      for (let lane = 0; lane < run.job.concurrency; lane++) tasks.add(countParts());
+    });
+    await activities.writeIndex(run, parts);
+  });
 }
 
 async function pruneReports(finishing: Finishing): Promise<void> {

@@ -1,6 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { coversTheRest, fillsATransfer, queueGroups } from '../../../src/workflows/inventory/scheduling.js';
+import {
+  coversTheRest,
+  fillsATransfer,
+  indexParts,
+  queueGroups,
+} from '../../../src/workflows/inventory/scheduling.js';
 
 test('a slow shard ties up only its share of the readers', () => {
   const queue = queueGroups([0, 0, 0, 1, 1, 1], 2, 4);
@@ -51,4 +56,15 @@ test('a round is the last only if all of its groups were read whole and no more 
   expect(coversTheRest(round, [{}])).toBe(false);
   expect(coversTheRest(round, [{}, { left: { reason: 'unread' } }])).toBe(false);
   expect(coversTheRest({ ...round, more: true }, [{}, {}])).toBe(false);
+});
+
+test('the parts of an index are few, none is empty, and they have each data file once', () => {
+  const property = fc.property(fc.nat(100_000), fc.nat(2000), (objects, files) => {
+    const parts = indexParts({ objects, files }, 100);
+    if (objects <= 100 || files < 2) return void expect(parts).toEqual([]);
+    expect(parts.length).toBeLessThanOrEqual(200);
+    expect(parts.every(({ from, to }) => from < to)).toBe(true);
+    expect([...parts.map(({ from }) => from), files]).toEqual([0, ...parts.map(({ to }) => to)]);
+  });
+  fc.assert(property, { seed: 1 });
 });
