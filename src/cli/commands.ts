@@ -6,6 +6,7 @@ interface CommandModule {
 
 /** Only the command that is asked for is loaded, and it loads heavy libraries only once it runs. */
 export const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
+  ['du', "show where a bucket's bytes are, and what they cost", () => import('./du.js')],
   ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
   ['report', 'verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
   ['jobs', 'watch and steer inventory jobs', () => import('./jobs/index.js')],
@@ -22,4 +23,4 @@ export const COMMANDS: [name: string, summary: string, load: () => Promise<Comma
 ];
 
 /** These use no running service, so they need not look for `stocktake dev`. */
-export const STANDALONE_COMMANDS = ['report', 'dev', 'setup'];
+export const STANDALONE_COMMANDS = ['du', 'report', 'dev', 'setup'];

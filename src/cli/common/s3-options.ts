@@ -8,7 +8,11 @@ const HEADINGS = {
 };
 
 /** Adds `--endpoint` and the rest or, with a prefix, `--to-endpoint` and the rest. `s3OptionsOf` reads them. */
-export function addS3Options(command: Command, prefix: keyof typeof HEADINGS = ''): Command {
+export function addS3Options(
+  command: Command,
+  prefix: keyof typeof HEADINGS = '',
+  heading = HEADINGS[prefix],
+): Command {
   const flag = prefix ? `--${prefix}-` : '--';
   const options = [
     command.createOption(`${flag}endpoint <url>`, 'the store, if not AWS_ENDPOINT_URL'),
@@ -18,6 +22,6 @@ export function addS3Options(command: Command, prefix: keyof typeof HEADINGS = '
     command.createOption(`${flag}unsigned`, 'send no credentials, as to a public bucket'),
     command.createOption(`${flag}requester-pays`, 'agree to pay for the requests'),
   ];
-  for (const option of options) command.addOption(option.helpGroup(HEADINGS[prefix]));
+  for (const option of options) command.addOption(option.helpGroup(heading));
   return command;
 }

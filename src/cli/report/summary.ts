@@ -29,6 +29,10 @@ export interface SummaryFlags extends GroupingFlags, PriceFlags, OutputOptions {
 }
 
 type Row = Group & Partial<PricedGroup>;
+type Shown = Omit<Summary, 'manifest'>;
+
+/** Rows of the CSV, by the name of their breakdown. What is null is an empty cell. */
+export type Breakdowns = Record<string, (Omit<Row, 'objects'> & { objects: number | null })[]>;
 
 export function define(command: Command): void {
   command
@@ -63,10 +67,10 @@ export function summaryOptions({ prefix, depth, top, price }: SummaryFlags): Sum
   return { prefix, depth, top, ...price };
 }
 
-export async function printSummary(summary: Summary, flags: SummaryFlags): Promise<void> {
+export async function printSummary(summary: Shown, flags: SummaryFlags, moreCsv?: Breakdowns): Promise<void> {
   const oldCost = summary.versions?.old.monthlyCost ?? undefined;
   if (flags.json) return printJson({ ...summary, oldVersionsMonthlyCost: oldCost });
-  if (flags.csv) return printAsCsv(summary);
+  if (flags.csv) return printAsCsv(summary, moreCsv);
 
   const { bucket, time, objects, bytes, monthlyCost, byPrefix, otherPrefixes } = summary;
   const size = bytes === null ? '' : `, ${formatBytes(bytes)}`;
@@ -84,7 +88,7 @@ export async function printSummary(summary: Summary, flags: SummaryFlags): Promi
   if (oldCost !== undefined) console.log(`Old versions cost ${formatCost(oldCost)} a month.`);
 }
 
-function versionsOf({ versions }: Summary): Row[] {
+function versionsOf({ versions }: Shown): Row[] {
   if (!versions) return [];
   const { current, old, deleteMarkers } = versions;
   return Object.entries({ current, old, 'delete markers': deleteMarkers }).map(([name, totals]) => ({
@@ -94,8 +98,8 @@ function versionsOf({ versions }: Summary): Row[] {
 }
 
 /** All the tables as one, with a first column that tells them apart. */
-function printAsCsv(summary: Summary): Promise<void> {
-  const breakdowns: Record<string, Row[]> = {
+function printAsCsv(summary: Shown, more?: Breakdowns): Promise<void> {
+  const breakdowns: Breakdowns = {
     total: [{ ...summary, name: null }],
     prefix: summary.byPrefix,
     otherPrefixes: summary.otherPrefixes.objects > 0 ? [{ ...summary.otherPrefixes, name: null }] : [],
@@ -104,6 +108,7 @@ function printAsCsv(summary: Summary): Promise<void> {
     size: summary.bySize,
     versions: versionsOf(summary),
     oldByStorageClass: summary.versions?.oldByStorageClass ?? [],
+    ...more,
   };
   return printCsv(
     ['breakdown', 'name', 'objects', 'bytes', 'monthlyCost'],
@@ -113,7 +118,7 @@ function printAsCsv(summary: Summary): Promise<void> {
   );
 }
 
-function printGroups(title: string, groups: Row[], whole: Summary): void {
+function printGroups(title: string, groups: Row[], whole: Shown): void {
   if (groups.length === 0) return;
   const share = ({ objects, bytes }: Row): number =>
     whole.bytes ? (bytes ?? 0) / whole.bytes : objects / whole.objects || 0;

@@ -2,6 +2,7 @@ import type { Field, FieldName } from '../../report-format/fields.js';
 import type { ReportDetails } from '../../report-format/manifest.js';
 import type { Job } from './job.js';
 import type { Region } from './regions.js';
+import type { Unlisted } from './unlisted.js';
 
 export interface BucketFacts {
   /** The fields that the source can give, besides Bucket and Key. */
@@ -99,6 +100,8 @@ export interface Source {
   read(request: ReadRequest): Promise<ReadResult>;
   /** For incremental runs: cells as like the earlier ones as may be, and regions of whole cells to plan. */
   cutIntoCells?(job: Job, earlier?: EarlierCells): Promise<{ boundaries: string[]; regions: Region[] }>;
+  /** Rejects only if `signal` aborts: what cannot be learnt is said in the answer. */
+  findUnlisted?(job: Job, signal: AbortSignal): Promise<Unlisted>;
   /** What would make a job slower than it need be, each with its fix. */
   advise?(job: Job): Promise<string[]>;
 }

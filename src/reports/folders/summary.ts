@@ -51,11 +51,15 @@ interface Facet extends PricedTotals {
 
 const MAX_CLASSES = 1000;
 
-export function summarize(report: Report, options: SummaryOptions = {}): Promise<Summary> {
+export function checkSummaryOptions(options: SummaryOptions): { top: number; grouping: Grouping } {
   const { top = 20 } = options;
-  const grouping = groupingOf(options);
   requirePositiveIntegers({ top });
   checkPrices(options);
+  return { top, grouping: groupingOf(options) };
+}
+
+export function summarize(report: Report, options: SummaryOptions = {}): Promise<Summary> {
+  const { top, grouping } = checkSummaryOptions(options);
   return withIndexWorkspace(options, async (workspace) => {
     const [index] = await loadGroups(
       workspace,

@@ -42,7 +42,7 @@ const jobOptions = z
 
 export async function prepareJobs(
   options: InventoryOptions,
-  { settings, say }: RunControls,
+  { settings, say }: Pick<RunControls, 'settings' | 'say'>,
 ): Promise<InventoryJobs> {
   const asked = parseJobOptions(options);
   const destination = parseLocation(options.to ?? './inventory', s3OptionsOf(options, 'to'));
@@ -115,6 +115,6 @@ export async function chooseBuckets(
   if (buckets.length === 0) throw new UsageError('The source has no buckets.');
   if (flags.allBuckets || buckets.length === 1) return buckets;
   throw new UsageError(
-    `Give --bucket or --all-buckets. The source's buckets include ${buckets.slice(0, 10).join(', ')}.`,
+    `Give --bucket${flags.allBuckets === false ? '' : ' or --all-buckets'}. The source's buckets include ${buckets.slice(0, 10).join(', ')}.`,
   );
 }

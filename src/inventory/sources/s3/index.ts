@@ -15,6 +15,7 @@ import { DisorderError, openRange, regionsOf } from './ranges.js';
 import { withoutSkippedVersions } from './seaweedfs-versions.js';
 import type { S3SourceSettings } from './settings.js';
 import { listTurn } from './turn.js';
+import { findUnlisted } from './unlisted.js';
 
 /** About 30 seconds of waiting, after which the whole turn fails and is tried again. */
 const READ_RETRIES = 12;
@@ -30,6 +31,7 @@ export function s3Source(settings: S3SourceSettings): Source {
   return {
     kind: 'listing',
     listBuckets: () => listBuckets(settings),
+    findUnlisted: (job, signal) => findUnlisted(settings, job, signal),
 
     async inspect(job) {
       const options = { fetchOwner: false, retries: INSPECT_RETRIES, slots: 1 };
