@@ -1,7 +1,7 @@
 import { formatCount } from '../src/cli/common/terminal.js';
 import { openReporting } from '../src/client/reporting.js';
 import { openCounters } from '../src/counters/database/counters.js';
-import { addNames } from '../src/counters/database/names.js';
+import { type NameTable, numberNames } from '../src/counters/database/names.js';
 import { lockCounts } from '../src/counters/database/revision.js';
 import { addCells } from '../src/counters/pages/add.js';
 import { CellList } from '../src/counters/pages/cells.js';
@@ -76,18 +76,11 @@ async function load(pool: Pool, eventsASlice: number): Promise<void> {
   for (let day = 0; day < DAYS; day++) {
     await transact(pool, 'write', async (transaction) => {
       await lockCounts(transaction);
-      await addNames(
-        transaction,
-        'users',
-        users.map((_, n) => `user-${n}`),
-        users,
-      );
-      await addNames(
-        transaction,
-        'actions',
-        actions.map((_, n) => `action-${n}`),
-        actions,
-      );
+      for (const [table, ids] of Object.entries({ users, actions })) {
+        const names = ids.map((_, n) => `${table.slice(0, -1)}-${n}`);
+        for (const statement of await numberNames(transaction, table as NameTable, names, ids))
+          await transaction.query(statement);
+      }
       const cells = new CellList();
       for (let n = 0; n < 144 * eventsASlice; n++) {
         const slice = START / 1000 + day * 86_400 + Math.floor(n / eventsASlice) * 600;

@@ -4,7 +4,7 @@ import { addCells } from '../pages/add.js';
 import { sliceOf } from '../slices.js';
 import { enterBatches, newBatches } from './ledger.js';
 import { NamedCells, withIds, withoutForgotten } from './named-cells.js';
-import { addNames, findNames } from './names.js';
+import { findNames, numberNames } from './names.js';
 import { lockCounts } from './revision.js';
 import { addWatchedEvents } from './watched-events.js';
 import { loadWatchFilter } from './watchlist.js';
@@ -39,7 +39,15 @@ async function addContents(
   for (const table of ['users', 'actions'] as const) {
     const isUsed = new Uint8Array(ids[table].length);
     for (const place of cells[table]) isUsed[place] = 1;
-    await addNames(transaction, table, contents[table].names, ids[table], (place) => isUsed[place] === 1);
+    const isWanted = (place: number): boolean => isUsed[place] === 1;
+    for (const statement of await numberNames(
+      transaction,
+      table,
+      contents[table].names,
+      ids[table],
+      isWanted,
+    ))
+      await transaction.query(statement);
   }
   await addCells(transaction, withIds(cells, ids.users, ids.actions));
 

@@ -12,6 +12,9 @@ import { fromStored, toStored } from './stored-text.js';
 
 export type NameTable = 'users' | 'actions';
 
+/** The characters of a statement. A search may read the whole table, and so takes more names at once. */
+const [FIND_LENGTH, INSERT_LENGTH] = [4 * 1024 * 1024, 384 * 1024];
+
 export interface FoundNames {
   /** In the order of the names, with 0 for one that the table lacks. */
   ids: number[];
@@ -26,13 +29,13 @@ export async function findNames(
 ): Promise<FoundNames> {
   const found: FoundNames = { ids: names.map(() => 0), forgottenUntil: new Map() };
   const until = table === 'users' ? forgottenUntilSql('seen.name') : 'NULL::timestamptz';
-  for (const [from, some] of inStatements(names)) {
+  for (const select of inStatements(names, 0, FIND_LENGTH)) {
     const { rows } = await transaction.query(`
       SELECT json_agg(place) AS places, json_agg(coalesce(id, 0)) AS ids,
         json_agg(json_build_array(place, floor(extract(epoch FROM until) * 1000))) FILTER (WHERE until IS NOT NULL) AS untils
       FROM (
-        SELECT ${from} + place - 1 AS place, id, ${until} AS until
-        FROM ${some} WITH ORDINALITY AS seen (name, place) LEFT JOIN ${table} known ON known.name = seen.name
+        SELECT place, id, ${until} AS until
+        FROM (${select}) seen (place, name) LEFT JOIN ${table} known ON known.name = seen.name
         OFFSET 0
       ) names
       WHERE id IS NOT NULL OR until IS NOT NULL`);
@@ -43,14 +46,17 @@ export async function findNames(
   return found;
 }
 
-/** Stores the wanted names whose id is 0, and fills their ids in. Call `lockCounts` before `findNames`. */
-export async function addNames(
+/**
+ * Gives ids to the wanted names whose id is 0, and returns the statements that store them, to be run before the next
+ * use of that table. Call `lockCounts` before `findNames`.
+ */
+export async function numberNames(
   transaction: Transaction,
   table: NameTable,
   names: string[],
   ids: number[],
   isWanted: (place: number) => boolean = () => true,
-): Promise<void> {
+): Promise<string[]> {
   let lastId = (await readRevision(transaction))[table];
   const firstId = lastId + 1;
   const added = names.filter((_, place) => {
@@ -58,24 +64,26 @@ export async function addNames(
     ids[place] = ++lastId;
     return true;
   });
-  for (const [from, some] of inStatements(added))
-    await transaction.query(
-      `INSERT INTO ${table} SELECT ${firstId + from - 1} + place, name FROM ${some} WITH ORDINALITY AS added (name, place)`,
-    );
+  return Array.from(
+    inStatements(added, firstId, INSERT_LENGTH),
+    (select) => `INSERT INTO ${table} ${select}`,
+  );
 }
 
-const STATEMENT_LENGTH = 2 * 1024 * 1024;
+/** In stored text, U+FFFD comes only before a digit. Splitting at this is the quickest way into PostgreSQL. */
+const SEPARATOR = '\ufffd,';
 
-/** The names as tables of one column, each with the place of its first. */
-function* inStatements(names: string[]): Generator<[from: number, sql: string]> {
+/** Selects the names, some at a time, each after its number. */
+function* inStatements(names: string[], firstNumber: number, maxLength: number): Generator<string> {
   for (let from = 0, to = 0; from < names.length; from = to) {
-    for (let length = 0; to < names.length && length < STATEMENT_LENGTH; to++)
+    for (let length = 0; to < names.length && length < maxLength; to++)
       length += (names[to] as string).length + 3;
     const some = names.slice(from, to);
     // One look at them all is far quicker than one at each, and nearly all names are stored as they are.
     const joined = some.join();
     const stored = toStored(joined) === joined ? some : some.map(toStored);
-    yield [from, `json_array_elements_text(${textSql(JSON.stringify(stored))}::json)`];
+    yield `SELECT generate_series(${firstNumber + from}, ${firstNumber + to - 1}),
+      string_to_table(${textSql(stored.join(SEPARATOR))}, '${SEPARATOR}')`;
   }
 }
 

@@ -22,6 +22,7 @@ export async function loadWatchFilter(transaction: Transaction): Promise<(event:
   const { rows } = await transaction.query<{ kind: 'user' | 'action'; name: string; until: Date | null }>(
     'SELECT kind, name, until FROM watchlist',
   );
+  if (rows.length === 0) return () => false;
   const ends = { user: new Map<string, number>(), action: new Map<string, number>() };
   for (const { kind, name, until } of rows) ends[kind].set(fromStored(name), until?.getTime() ?? Infinity);
   return ({ time, user, action }) =>

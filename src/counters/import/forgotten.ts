@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Transaction } from '../../database/pool.js';
 import { toStored } from '../database/stored-text.js';
+import { hashOfDigest } from './overlap.js';
 
 export interface ForgottenUsers {
   /** Whether the user was forgotten after that slice began. */
@@ -21,7 +22,7 @@ export async function loadForgotten(transaction: Transaction): Promise<Forgotten
     since: async (transaction) =>
       [...(await readForgotten(transaction))]
         .filter(([digest, until]) => known.get(digest) !== until)
-        .map(([digest]) => Number.parseInt(digest.slice(0, 8), 16)),
+        .map(([digest]) => hashOfDigest(digest)),
   };
 }
 

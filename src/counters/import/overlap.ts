@@ -10,22 +10,33 @@ import { sliceOf } from '../slices.js';
 const PERIOD_SECONDS = 600;
 
 export function hashName(name: string): number {
-  return Number.parseInt(hash('sha256', toStored(name)).slice(0, 8), 16);
+  return hashOfDigest(hash('sha256', toStored(name)));
+}
+
+/** The first four bytes of a name's SHA-256 in hexadecimal. */
+export function hashOfDigest(digest: string): number {
+  return Number.parseInt(digest.slice(0, 8), 16) | 0;
 }
 
 /** The hashes of one file's rows, of their time, user and action. */
 export class RowHashes {
   /** The times of the first and the last row. */
   span: [number, number] | undefined;
-  readonly #periods = new Map<number, number[]>();
+  #periods = new Map<number, number[]>();
+  /** The last row's period and its hashes. In a log the next row mostly has the same. */
+  #period = Number.NaN;
+  #hashes: number[] = [];
 
   add(time: number, userHash: number, actionHash: number): void {
     const period = sliceOf(time, PERIOD_SECONDS);
-    const hashes = this.#periods.get(period) ?? [];
-    if (hashes.length === 0) this.#periods.set(period, hashes);
+    if (period !== this.#period) {
+      this.#period = period;
+      this.#hashes = this.#periods.get(period) ?? [];
+      this.#periods.set(period, this.#hashes);
+    }
     const second = Math.floor((time - period) / 1000);
-    const event = second * 2 ** ACTION_BITS + ((actionHash + time - period) & (2 ** ACTION_BITS - 1));
-    hashes.push((userHash >>> 8) * 2 ** EVENT_BITS + event);
+    const event = second * 2 ** ACTION_BITS + ((actionHash + (time - period)) & (2 ** ACTION_BITS - 1));
+    this.#hashes.push((userHash >>> 8) * 2 ** EVENT_BITS + event);
     this.span ??= [time, time];
     this.span[0] = Math.min(this.span[0], time);
     this.span[1] = Math.max(this.span[1], time);
@@ -33,9 +44,10 @@ export class RowHashes {
 
   /** Writes those that were added since the last time. */
   async save(importedRows: RowWriter, importId: number): Promise<void> {
-    for (const [period, hashes] of this.#periods)
+    const periods = this.#periods;
+    [this.#periods, this.#period] = [new Map(), Number.NaN];
+    for (const [period, hashes] of periods)
       await importedRows.add(`${importId}, ${timeSql(period)}, '{${digitsOf(hashes)}}'`);
-    this.#periods.clear();
   }
 }
 

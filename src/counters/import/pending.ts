@@ -6,9 +6,9 @@ import type { Transaction } from '../../database/pool.js';
 import { type ImportedCounts, saveImportedCounts } from '../database/imported-counts.js';
 import { NameList } from '../database/name-list.js';
 import { withIds } from '../database/named-cells.js';
-import { addNames, findNames, type NameTable } from '../database/names.js';
+import { findNames, type NameTable, numberNames } from '../database/names.js';
 import { addWatchedEvents, type NumberedEvent } from '../database/watched-events.js';
-import { addCells, CELLS_AT_ONCE } from '../pages/add.js';
+import { addLaidOut, CELLS_AT_ONCE, layOut } from '../pages/add.js';
 import { CellList, DAY_SECONDS, periodStart } from '../pages/cells.js';
 import { ByteReader } from '../pages/numbers.js';
 import { sortCells, splitCells } from '../pages/sort.js';
@@ -17,6 +17,13 @@ import { hashName } from './overlap.js';
 
 /** Where some bytes are in the file. */
 type Extent = [position: number, length: number];
+
+interface SavedCells {
+  importId: number;
+  day: number;
+  length: number;
+  extent: Extent;
+}
 
 /** What is held in memory goes to the file when it reaches one of these. */
 const SAVE_AT = { cells: 200_000, events: 2000, nameBytes: 64 * 1024 * 1024 };
@@ -31,17 +38,25 @@ class PendingNames {
   list = new NameList();
   bytes = 0;
 
-  numberOf(name: string): number {
+  /** The number of each name, and its hash. */
+  identify(some: string[]): { numbers: Int32Array; hashes: Int32Array } {
     const { names } = this.list;
-    const first = this.hashes.length - names.length;
-    const place = this.list.numberOf(name);
-    if (first + place === this.hashes.length) {
+    const known = names.length;
+    const first = this.hashes.length - known;
+    const numbers = this.list.numbersOf(some);
+    for (let place = known; place < names.length; place++) {
       // A copy, since a name that was cut from a chunk of the log would keep all of that in memory.
-      names[place] = ` ${name}`.slice(1);
+      const name = ` ${names[place]}`.slice(1);
+      names[place] = name;
       this.bytes += NAME_BYTES + 2 * name.length;
       this.hashes.push(hashName(name));
     }
-    return first + place;
+    const hashes = new Int32Array(some.length);
+    for (let at = 0; at < some.length; at++) {
+      (numbers[at] as number) += first;
+      hashes[at] = this.hashes[numbers[at] as number] as number;
+    }
+    return { numbers, hashes };
   }
 }
 
@@ -53,7 +68,7 @@ export class PendingCounts {
   events: NumberedEvent[] = [];
   readonly #file: FileHandle;
   #size = 0;
-  readonly #savedCells: { importId: number; day: number; extent: Extent }[] = [];
+  readonly #savedCells: SavedCells[] = [];
   readonly #savedEvents: Extent[] = [];
 
   private constructor(file: FileHandle) {
@@ -81,7 +96,12 @@ export class PendingCounts {
     const [cells, events] = [this.cells.cells(), this.events];
     [this.cells, this.events] = [new CellList(), []];
     for (const [day, some] of splitCells(cells, (at) => periodStart(cells.times[at] as number, DAY_SECONDS)))
-      this.#savedCells.push({ importId, day, extent: await this.#write(Buffer.concat(packCells(some))) });
+      this.#savedCells.push({
+        importId,
+        day,
+        length: some.length,
+        extent: await this.#write(Buffer.concat(packCells(some))),
+      });
     if (events.length > 0) this.#savedEvents.push(await this.#write(Buffer.from(JSON.stringify(events))));
     for (const names of [this.users, this.actions])
       if (names.bytes >= SAVE_AT.nameBytes) await this.#saveNames(names);
@@ -89,24 +109,28 @@ export class PendingCounts {
 
   /** Adds all that was saved to the tables, day by day so that few pages are written twice. Call `lockCounts` first. */
   async commit(transaction: Transaction): Promise<void> {
-    const [userIds, actionIds] = [
-      await this.#addNames(transaction, 'users'),
-      await this.#addNames(transaction, 'actions'),
-    ];
-    const saved = this.#savedCells.sort((a, b) => a.day - b.day);
-    let [cells, records] = [new CellList(), [] as ImportedCounts[]];
-    for (const [index, { importId, day, extent }] of saved.entries()) {
-      const some = sortCells(
-        withIds(unpackCells(new ByteReader(await this.#read(extent))), userIds, actionIds),
-      );
-      records.push({ importId, day, sign: 1, cells: some });
-      cells.pushAll(some);
-      const next = saved[index + 1];
-      if (next && cells.length < (next.day === day ? 2 * CELLS_AT_ONCE : CELLS_AT_ONCE / 2)) continue;
-      await saveImportedCounts(transaction, records.splice(0));
-      await addCells(transaction, cells.cells());
-      cells = new CellList();
+    const users = await this.#numberNames(transaction, 'users');
+    const actions = await this.#numberNames(transaction, 'actions');
+    const [userIds, actionIds] = [users.ids, actions.ids];
+    const nameStatements = [...users.statements, ...actions.statements];
+    for (const group of this.#groups()) {
+      const read = await Promise.all(group.map(({ extent }) => this.#read(extent)));
+      // The database stores some of the names while this process sorts.
+      const storing = transaction.query(nameStatements.shift() ?? '');
+      const cells = new CellList();
+      const records = group.map(({ importId, day }, index): ImportedCounts => {
+        const some = sortCells(
+          withIds(unpackCells(new ByteReader(read[index] as Buffer)), userIds, actionIds),
+        );
+        cells.pushAll(some);
+        return { importId, day, sign: 1, cells: some };
+      });
+      const laidOut = layOut(cells.cells());
+      await storing;
+      await saveImportedCounts(transaction, records);
+      await addLaidOut(transaction, laidOut);
     }
+    for (const statement of nameStatements) await transaction.query(statement);
     for (const extent of this.#savedEvents) {
       const events: NumberedEvent[] = JSON.parse(`${await this.#read(extent)}`);
       await addWatchedEvents(
@@ -120,17 +144,35 @@ export class PendingCounts {
     }
   }
 
-  /** Returns the id for each number. */
-  async #addNames(transaction: Transaction, table: NameTable): Promise<number[]> {
+  /** The saved cells, some whole days at a time, unless a day has too many. */
+  *#groups(): Generator<SavedCells[]> {
+    const saved = this.#savedCells.sort((a, b) => a.day - b.day);
+    for (let from = 0, to = 1, length = 0; to <= saved.length; to++) {
+      const [last, next] = [saved[to - 1] as SavedCells, saved[to]];
+      length += last.length;
+      if (next && length < (next.day === last.day ? 2 * CELLS_AT_ONCE : CELLS_AT_ONCE / 2)) continue;
+      yield saved.slice(from, to);
+      [from, length] = [to, 0];
+    }
+  }
+
+  /** Returns the id for each number, and the statements that store the last of the names. */
+  async #numberNames(
+    transaction: Transaction,
+    table: NameTable,
+  ): Promise<{ ids: Int32Array; statements: string[] }> {
     await this.#saveNames(this[table]);
-    let allIds: number[] = [];
+    const allIds = new Int32Array(this[table].hashes.length);
+    let [statements, first] = [[] as string[], 0];
     for (const extent of this[table].saved) {
+      for (const statement of statements) await transaction.query(statement);
       const names: string[] = JSON.parse(`${await this.#read(extent)}`);
       const { ids } = await findNames(transaction, table, names);
-      await addNames(transaction, table, names, ids);
-      allIds = allIds.concat(ids);
+      statements = await numberNames(transaction, table, names, ids);
+      allIds.set(ids, first);
+      first += ids.length;
     }
-    return allIds;
+    return { ids: allIds, statements };
   }
 
   async #saveNames(names: PendingNames): Promise<void> {

@@ -29,30 +29,37 @@ interface Change {
  * Adds cells, in any order, to every table of counts. A negative count takes away. This is the only code that
  * changes counts, but for retention. Call `lockCounts` first.
  */
-export async function addCells(transaction: Transaction, added: Cells): Promise<void> {
+export function addCells(transaction: Transaction, cells: Cells): Promise<void> {
+  return addLaidOut(transaction, layOut(cells));
+}
+
+/** The half of `addCells` that needs no database. */
+export function layOut(added: Cells): [PageTable, Run[]][] {
   let cells = sortCells(added);
   const { times, users } = cells;
-  const byBucket = splitCells(
-    cells,
-    (at) => Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS),
-  );
-  const bucketRuns = byBucket.map(([key, some]) => {
+  const dayAndBucket = (at: number): number =>
+    Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS);
+  const bucketRuns = splitCells(cells, dayAndBucket).map(([key, some]) => {
     const since = Math.floor(key / BUCKETS) * DAY_SECONDS;
     return { part: key % BUCKETS, since, until: since + DAY_SECONDS, cells: some };
   });
-  await addRuns(transaction, USER_PAGES, bucketRuns);
-
+  const periodRuns: Run[] = [];
   for (const seconds of [0, ...ROLLUPS].sort((a, b) => a - b)) {
     if (seconds > 0) cells = sortCells(cells.map('times', (time) => periodStart(time, seconds)));
-    const { times } = cells;
-    const runs = splitCells(cells, (at) => times[at] as number).map(([since, some]) => ({
-      part: seconds,
-      since,
-      until: since + 1,
-      cells: some,
-    }));
-    await addRuns(transaction, ACTION_PAGES, runs);
+    for (let from = 0, to = 0; from < cells.length; from = to) {
+      const since = cells.times[from] as number;
+      while (to < cells.length && cells.times[to] === since) to++;
+      periodRuns.push({ part: seconds, since, until: since + 1, cells: cells.slice(from, to) });
+    }
   }
+  return [
+    [USER_PAGES, bucketRuns],
+    [ACTION_PAGES, periodRuns],
+  ];
+}
+
+export async function addLaidOut(transaction: Transaction, tables: [PageTable, Run[]][]): Promise<void> {
+  for (const [table, runs] of tables) await addRuns(transaction, table, runs);
 }
 
 /** Rewrites the pages that the cells fall into, and cuts those that grow too large. */

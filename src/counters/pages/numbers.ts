@@ -25,11 +25,14 @@ export function packNumbers(values: Uint32Array): Buffer {
 }
 
 export function packCounts(counts: CountList): Buffer {
-  let most: Count = 0;
-  for (let index = 0; index < counts.length; index++)
-    if ((counts[index] as Count) > most) most = counts[index] as Count;
-  if (most < 2 ** 32) return packNumbers(new Uint32Array(counts as Float64Array));
-  const width = Math.ceil(most.toString(16).length / 2);
+  const narrow = new Uint32Array(counts.length);
+  let fit = 0;
+  while (fit < counts.length && (counts[fit] as Count) < 2 ** 32) narrow[fit] = counts[fit++] as number;
+  if (fit === counts.length) return packNumbers(narrow);
+  const width = [...counts].reduce<number>(
+    (most, count) => Math.max(most, Math.ceil(count.toString(16).length / 2)),
+    0,
+  );
   const bytes = withHeader(width, counts.length, false);
   for (const [index, count] of counts.entries())
     bytes.write(count.toString(16).padStart(2 * width, '0'), HEADER_BYTES + index * width, 'hex');

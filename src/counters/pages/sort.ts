@@ -73,44 +73,63 @@ const MAX_DIGIT_BITS = 11;
 /** An order of the places in a list, by a stable radix sort, which is ten times as fast here as one that compares. */
 class Order {
   readonly places: Uint32Array;
-  readonly #spare: Uint32Array;
+  /** Two lists of pairs, of a key and its place, between which the passes move them. */
+  #pairs = new Uint32Array(0);
+  #spare = new Uint32Array(0);
   readonly #starts = new Uint32Array(2 ** MAX_DIGIT_BITS + 1);
 
   constructor(length: number) {
     this.places = new Uint32Array(length);
-    this.#spare = new Uint32Array(length);
     for (let at = 0; at < length; at++) this.places[at] = at;
   }
 
   /** Sorts a stretch of the places by their keys, and says whether any had to move. */
   sortBy(keys: Uint32Array, from = 0, to = keys.length): boolean {
     const { places } = this;
-    const spare = this.#spare;
-    const starts = this.#starts;
-    let least = keys[places[from] as number] as number;
-    let most = least;
-    let isSorted = true;
-    for (let index = from; index < to; index++) {
-      const key = keys[places[index] as number] as number;
-      if (key >= most) most = key;
-      else isSorted = false;
-      if (key < least) least = key;
-    }
-    if (isSorted) return false;
+    let inOrder = from + 1;
+    while (
+      inOrder < to &&
+      (keys[places[inOrder - 1] as number] as number) <= (keys[places[inOrder] as number] as number)
+    )
+      inOrder++;
+    if (inOrder >= to) return false;
 
-    const bits = Math.min(MAX_DIGIT_BITS, 34 - Math.clz32(to - from));
-    const mask = (1 << bits) - 1;
-    for (let shift = 0; shift < 32 - Math.clz32(most - least); shift += bits) {
-      starts.fill(0, 0, mask + 2)[0] = from;
-      for (let index = from; index < to; index++)
-        (starts[((((keys[places[index] as number] as number) - least) >>> shift) & mask) + 1] as number)++;
-      for (let digit = 1; digit <= mask; digit++) (starts[digit] as number) += starts[digit - 1] as number;
-      for (let index = from; index < to; index++) {
-        const at = places[index] as number;
-        spare[(starts[(((keys[at] as number) - least) >>> shift) & mask] as number)++] = at;
-      }
-      places.set(spare.subarray(from, to), from);
+    const end = 2 * (to - from);
+    if (this.#pairs.length < end) [this.#pairs, this.#spare] = [new Uint32Array(end), new Uint32Array(end)];
+    let pairs = this.#pairs;
+    let spare = this.#spare;
+    const first = keys[places[from] as number] as number;
+    let differingBits = 0;
+    for (let index = from, at = 0; index < to; index++, at += 2) {
+      const key = keys[places[index] as number] as number;
+      pairs[at] = key;
+      pairs[at + 1] = places[index] as number;
+      differingBits |= key ^ first;
     }
+    const bits = Math.min(MAX_DIGIT_BITS, 33 - Math.clz32(end));
+    for (
+      let shift = 31 - Math.clz32(differingBits & -differingBits);
+      shift < 32 - Math.clz32(differingBits);
+      shift += bits
+    ) {
+      this.#distribute(pairs, spare, end, shift, (1 << bits) - 1);
+      const filled = spare;
+      spare = pairs;
+      pairs = filled;
+    }
+    for (let index = from, at = 1; index < to; index++, at += 2) places[index] = pairs[at] as number;
     return true;
+  }
+
+  /** Copies pairs in the order of one digit of their keys. */
+  #distribute(pairs: Uint32Array, into: Uint32Array, end: number, shift: number, mask: number): void {
+    const starts = this.#starts.fill(0, 0, mask + 2);
+    for (let at = 0; at < end; at += 2) (starts[(((pairs[at] as number) >>> shift) & mask) + 1] as number)++;
+    for (let digit = 1; digit <= mask; digit++) (starts[digit] as number) += starts[digit - 1] as number;
+    for (let at = 0; at < end; at += 2) {
+      const to = 2 * (starts[((pairs[at] as number) >>> shift) & mask] as number)++;
+      into[to] = pairs[at] as number;
+      into[to + 1] = pairs[at + 1] as number;
+    }
   }
 }
