@@ -16,6 +16,7 @@ import type { S3Options } from '../storage/s3-options.js';
 export { type Damage, DamagedReportError } from '../reports/damage.js';
 export type { Change, ListOptions } from '../reports/diff.js';
 export type { Prices } from '../reports/folders/prices.js';
+export * from './folders.js';
 export type {
   Diff,
   DiffOptions,
@@ -35,9 +36,14 @@ export type {
 
 export type OpenReportOptions = S3Options & WorkspaceOptions;
 
+export interface QueryOptions extends WorkspaceOptions {
+  /** Further reports, by the names that their tables get. */
+  with?: Record<string, ReportReader>;
+}
+
 /**
- * A finished report. It holds nothing open: each call checks the data files, works in a temporary directory of its
- * own, and removes that before it returns. A call's options are laid over those given to `openReport`.
+ * A finished report. It holds nothing open: each call checks the files that it reads, works in a temporary directory
+ * of its own, and removes that before it returns. A call's options are laid over those given to `openReport`.
  */
 export interface ReportReader {
   /** The s3:// URL or the path of the manifest. */
@@ -49,15 +55,17 @@ export interface ReportReader {
   readonly columns: string[];
   /** The folders of reports that were not taken for the newest, because they are dated in the future. */
   readonly passedOver: string[];
+  /** The same configuration's report before this one. */
+  previous(): Promise<ReportReader>;
   verify(options?: VerifyOptions): Promise<Verdict>;
   summarize(options?: SummaryOptions): Promise<Summary>;
   duplicates(options?: DuplicatesOptions): Promise<Duplicates>;
   /** What differs between this report and a newer one. */
   diff(newer: ReportReader, options?: DiffOptions): Promise<Diff>;
   /** Runs SQL over the table `inventory`. */
-  query<Result = Row>(sql: string, options?: WorkspaceOptions): Promise<Result[]>;
+  query<Result = Row>(sql: string, options?: QueryOptions): Promise<Result[]>;
   /** The same for a result of any size. It waits for `sink` to finish with each batch of rows. */
-  queryInBatches(sql: string, sink: RowSink, options?: WorkspaceOptions): Promise<void>;
+  queryInBatches(sql: string, sink: RowSink, options?: QueryOptions): Promise<void>;
 }
 
 const opened = new WeakMap<ReportReader, Report>();
@@ -65,30 +73,48 @@ const opened = new WeakMap<ReportReader, Report>();
 /** Opens a manifest, a report's folder, or the newest finished report in a configuration's folder. */
 export async function openReport(target: string, defaults: OpenReportOptions = {}): Promise<ReportReader> {
   const location = parseLocation(target, defaults);
-  const report = await (await import('../reports/report.js')).openReport(location, defaults.signal);
+  return readerOf(
+    await (await import('../reports/report.js')).openReport(location, defaults.signal),
+    defaults,
+  );
+}
+
+function reportOf(reader: ReportReader): Report {
+  const report = opened.get(reader);
+  if (report) return report;
+  throw new UsageError('The other report must be one that openReport() returned.');
+}
+
+function readerOf(report: Report, defaults: OpenReportOptions): ReportReader {
+  const queryOptions = (options: QueryOptions = {}): WorkspaceOptions & { with: Record<string, Report> } => ({
+    ...defaults,
+    ...options,
+    with: Object.fromEntries(
+      Object.entries(options.with ?? {}).map(([name, other]) => [name, reportOf(other)]),
+    ),
+  });
   const reader: ReportReader = {
     manifest: report.url,
     bucket: report.manifest.sourceBucket,
     time: report.time,
     columns: report.columns.map(({ column }) => column),
     passedOver: report.passedOver,
+    previous: async () =>
+      readerOf(await (await import('../reports/report.js')).openPreviousReport(report), defaults),
     verify: async (options) =>
       (await import('../reports/verify.js')).verifyOpenReport(report, { ...defaults, ...options }),
     summarize: async (options) =>
       (await import('../reports/folders/summary.js')).summarize(report, { ...defaults, ...options }),
     duplicates: async (options) =>
       (await import('../reports/duplicates.js')).findDuplicates(report, { ...defaults, ...options }),
-    async diff(newer, options) {
-      const next = opened.get(newer);
-      if (!next) throw new UsageError('diff() takes another report that openReport() returned.');
-      return (await import('../reports/diff.js')).diffReports(report, next, { ...defaults, ...options });
-    },
-    query: async <Result>(sql: string, options?: WorkspaceOptions) =>
-      (await import('../reports/query.js')).queryRows(report, sql, { ...defaults, ...options }) as Promise<
+    diff: async (newer, options) =>
+      (await import('../reports/diff.js')).diffReports(report, reportOf(newer), { ...defaults, ...options }),
+    query: async <Result>(sql: string, options?: QueryOptions) =>
+      (await import('../reports/query.js')).queryRows(report, sql, queryOptions(options)) as Promise<
         Result[]
       >,
     queryInBatches: async (sql, sink, options) =>
-      (await import('../reports/query.js')).queryReport(report, sql, sink, { ...defaults, ...options }),
+      (await import('../reports/query.js')).queryReport(report, sql, sink, queryOptions(options)),
   };
   opened.set(reader, report);
   return reader;

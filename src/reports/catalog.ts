@@ -1,9 +1,10 @@
 import pMap from 'p-map';
+import { isDatedAhead } from '../report-format/dates.js';
 import { CHECKSUM_FILE, type ReportDetails } from '../report-format/manifest.js';
 import type { Storage } from '../storage/storage.js';
 import { DamagedReportError } from './damage.js';
 import { readDetails } from './manifest.js';
-import { isDatedAhead, newestFirst, takenAt } from './times.js';
+import { newestFirst, takenAt } from './times.js';
 
 /** Requests for small files in flight at once. */
 export const LOOKUPS_AT_ONCE = 16;

@@ -2,8 +2,8 @@
 
 import { dirname } from 'node:path';
 import { PermanentError } from '../base/errors.js';
+import { isDatedAhead } from '../report-format/dates.js';
 import { hasColumn, type Report } from './report.js';
-import { isDatedAhead } from './times.js';
 import { select, type Workspace } from './workspace.js';
 
 /** Below this share of keys in common, two reports are taken to be of different things. */

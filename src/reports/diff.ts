@@ -3,6 +3,7 @@ import { UsageError } from '../base/errors.js';
 import { type FieldName, fieldsNamed, parseFieldName } from '../report-format/fields.js';
 import { columnOrNull, eTagsDiffer, isCurrent } from './conditions.js';
 import { DamagedReportError } from './damage.js';
+import { changesByFolder, type FolderChanges, type FolderChangesOptions } from './diff-folders.js';
 import {
   areOfOneKind,
   checkOrder,
@@ -34,6 +35,8 @@ export interface DiffOptions extends WorkspaceOptions {
   /** Compare reports that do not seem to be of the same objects. */
   force?: boolean;
   list?: ListOptions;
+  /** Also add up the changes in each folder. */
+  byFolder?: FolderChangesOptions;
 }
 
 export interface Diff extends Record<Change | 'unchanged', number> {
@@ -48,6 +51,7 @@ export interface Diff extends Record<Change | 'unchanged', number> {
   /** The first few keys of each kind. */
   examples: Record<Change, string[]>;
   list?: WrittenList;
+  byFolder?: FolderChanges;
 }
 
 interface Tally extends KeySpan {
@@ -93,6 +97,7 @@ export function diffReports(old: Report, next: Report, options: DiffOptions = {}
       changed: value(of('changed')[0], next),
     });
     const incomparable = of('incomparable')[0]?.objects ?? 0;
+    const hasSizes = hasColumn(old, 'size') && hasColumn(next, 'size');
     const listed = `FROM changes WHERE change IN (${list?.changes.map(quotedString)})`;
     return {
       old: old.url,
@@ -104,6 +109,7 @@ export function diffReports(old: Report, next: Report, options: DiffOptions = {}
       bytes: each((tally, report) => (hasColumn(report, 'size') ? (tally?.bytes ?? 0) : null)),
       examples: each((tally) => tally?.examples ?? []),
       list: list && (await writeKeyList(workspace, listed, bucket, list)),
+      byFolder: options.byFolder && (await changesByFolder(workspace, hasSizes, options.byFolder)),
     };
   });
 }
@@ -170,6 +176,7 @@ function tallyChanges(
     'Comparing',
     `CREATE VIEW changes AS
        SELECT coalesce(n.key, o.key) AS key, if(n.key IS NULL, o.size, n.size) AS size,
+         coalesce(n.size, 0) - coalesce(o.size, 0) AS growth,
          CASE WHEN o.key IS NULL THEN 'added' WHEN n.key IS NULL THEN 'removed'
            ELSE CASE (${differs}) WHEN false THEN 'unchanged' WHEN true THEN 'changed' ELSE 'incomparable' END END AS change
        FROM ${side('old_report', old)} o FULL JOIN ${side('new_report', next)} n ON o.key = n.key;

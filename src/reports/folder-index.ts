@@ -87,13 +87,14 @@ export function makeIndex(workspace: Workspace, report: Report, grouping?: Group
   });
 }
 
-/** Stores an index in the first place that takes it, unless it is there or in a better one already. */
-export async function saveIndex({ signal }: Workspace, report: Report, index: Index): Promise<void> {
+/** Stores an index in the first place that takes it, unless it is there already, and returns that place. */
+export async function saveIndex({ signal }: Workspace, report: Report, index: Index): Promise<Storage> {
   let refusal: unknown;
   for (const storage of placesFor(report)) {
-    if (storage.locate('') === index.storage?.locate('')) return;
+    if (storage.locate('') === index.storage?.locate('')) return storage;
     try {
-      return await putTables(storage, indexName(index.facts), index.facts, index.paths, signal);
+      await putTables(storage, indexName(index.facts), index.facts, index.paths, signal);
+      return storage;
     } catch (error) {
       unlessRefused(error);
       refusal ??= error;
@@ -110,11 +111,11 @@ export function hasIndex(report: Report, options: WorkspaceOptions = {}): Promis
   );
 }
 
-/** Sees to it that the report has a sound index, in its destination if that can be written. */
-export function keepIndex(report: Report, options: WorkspaceOptions = {}): Promise<void> {
+/** Sees to it that the report has a sound index, in its destination if that can be written. Returns where it is. */
+export function keepIndex(report: Report, options: WorkspaceOptions = {}): Promise<Storage> {
   return withIndexWorkspace(options, async (workspace) => {
     const index = (await fetchOwnIndex(workspace, report)) ?? (await makeIndex(workspace, report));
-    await saveIndex(workspace, report, index);
+    return saveIndex(workspace, report, index);
   });
 }
 

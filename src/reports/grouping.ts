@@ -12,8 +12,8 @@ export interface Grouping {
 
 const MAX_DEPTH = 1000;
 
-export function groupingOf({ prefix = '', depth = 1 }: Partial<Grouping>): Grouping {
-  requirePositiveIntegers({ depth });
+export function groupingOf({ prefix = '', depth = 1 }: Partial<Grouping>, leastDepth = 1): Grouping {
+  if (depth !== leastDepth) requirePositiveIntegers({ depth });
   if (depth > MAX_DEPTH) throw new UsageError(`The option depth can be at most ${MAX_DEPTH}.`);
   if (prefix.includes('\0')) throw new UsageError('A prefix cannot hold a NUL character.');
   return { prefix, depth };

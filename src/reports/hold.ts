@@ -5,10 +5,10 @@ import prettyBytes from 'pretty-bytes';
 import { z } from 'zod';
 import { PermanentError } from '../base/errors.js';
 import { shellLine } from '../base/shell.js';
+import { isDatedAhead } from '../report-format/dates.js';
 import type { Location, Storage } from '../storage/storage.js';
 import { type DatedFolder, describeReport, LOOKUPS_AT_ONCE, listDatedFolders } from './catalog.js';
 import { findConfiguration, noReportError } from './report.js';
-import { isDatedAhead } from './times.js';
 
 export const HOLD_FILE = '.stocktake-hold.json';
 /** How many reports a configuration's first check compares. A loss from long ago is no news. */

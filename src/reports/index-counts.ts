@@ -1,6 +1,5 @@
 // The one pass over a report's rows that the folder index is made from.
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { quotedString } from '@duckdb/node-api';
 import { columnOrNull } from './conditions.js';
 import { type Grouping, groupOf } from './grouping.js';
@@ -53,13 +52,13 @@ export async function countObjects(workspace: Workspace, report: Report, groupin
     FROM inventory ${grouping?.prefix ? `WHERE starts_with(key, ${quotedString(grouping.prefix)})` : ''}
     GROUP BY ALL`;
   for (const [index, files] of inBatches(report.files).entries()) {
-    await loadReport(workspace, 'inventory', { ...report, files });
+    const directory = await loadReport(workspace, 'inventory', { ...report, files });
     await select(
       workspace,
       'Reading the report',
       `${index === 0 ? 'CREATE TABLE counts AS' : 'INSERT INTO counts'} ${counts}`,
     );
-    await rm(join(workspace.directory, 'inventory'), { recursive: true });
+    await rm(directory, { recursive: true });
   }
 }
 

@@ -13,6 +13,11 @@ export interface WorkspaceOptions extends Watcher {
   tempDir?: string;
 }
 
+/** S3 Standard's list price for a GiB-month in US dollars, for want of the user's own. */
+export const DEFAULT_PRICE = 0.023;
+
+export const FOLDER_SORTS = ['bytes', 'objects', 'cost', 'growth', 'name'] as const;
+
 /** Programs may pass anything, and these numbers go into SQL or decide what is removed. */
 export function requirePositiveIntegers(options: Record<string, number>): void {
   for (const [name, value] of Object.entries(options)) {

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import pMap from 'p-map';
 import { PermanentError, QuotaError } from '../base/errors.js';
+import { isDatedAhead } from '../report-format/dates.js';
 import {
   CELLS_FILE,
   CHECKSUM_FILE,
@@ -14,15 +15,15 @@ import { type DatedFolder, isFinished, LOOKUPS_AT_ONCE, listDatedFolders, listRe
 import { type Damage, DamagedReportError } from './damage.js';
 import { leadsOutside } from './data-files.js';
 import { findHold, type Hold, isHeld } from './hold.js';
+import { indexAndRemove } from './index-pruning.js';
 import { dataFileName, readManifest, readUnfinishedManifest } from './manifest.js';
-import { requirePositiveIntegers, type Watcher } from './options.js';
+import { requirePositiveIntegers, type WorkspaceOptions } from './options.js';
 import { findConfiguration, noReportError } from './report.js';
-import { isDatedAhead } from './times.js';
 
 /** Tells a report that is half removed from one that is half written: neither has a checksum. */
 const PRUNING_FILE = 'stocktake.pruning';
 
-export interface PruneOptions extends Watcher {
+export interface PruneOptions extends WorkspaceOptions {
   keep: number;
   dryRun?: boolean;
 }
@@ -42,6 +43,8 @@ export interface Pruned {
   retainedBytes: number;
   /** Old reports that were left alone, because their manifests cannot be trusted to say what to remove. */
   skipped: Damage[];
+  /** Removed reports that left no folder index, because they were damaged or there was no room for one. */
+  unindexed: string[];
 }
 
 /** An old report, and the data files that go with it. */
@@ -58,8 +61,9 @@ interface FileEntry {
 export async function pruneReports(location: Location, options: PruneOptions): Promise<Pruned> {
   const { keep, dryRun = false, signal, onProgress } = options;
   requirePositiveIntegers({ keep });
-  const { storage } = await findConfiguration(location);
-  const locate = ({ folder }: DatedFolder): string => storage.locate(folder.slice(0, -1));
+  const configuration = await findConfiguration(location);
+  const { storage } = configuration;
+  const locate = ({ folder }: { folder: string }): string => storage.locate(folder.slice(0, -1));
 
   const { kept, old: unwanted } = await divide(storage, keep);
   const hold = await findHold(storage);
@@ -71,7 +75,7 @@ export async function pruneReports(location: Location, options: PruneOptions): P
 
   signal?.throwIfAborted();
   let retainedBytes = 0;
-  if (!dryRun) {
+  async function removeAll(): Promise<void> {
     // Old reports may share files, so all of them stop being whole before any file goes.
     for (const { folder } of removals) await withdraw(storage, folder);
     for (const [index, removal] of removals.entries()) {
@@ -80,6 +84,8 @@ export async function pruneReports(location: Location, options: PruneOptions): P
       retainedBytes += await remove(storage, removal);
     }
   }
+  const folders = removals.map(({ folder }) => folder);
+  const unindexed = dryRun ? [] : await indexAndRemove(configuration, folders, options, removeAll);
 
   const files = removals.flatMap((removal) => removal.files);
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
@@ -93,6 +99,7 @@ export async function pruneReports(location: Location, options: PruneOptions): P
     bytes,
     retainedBytes,
     skipped,
+    unindexed: unindexed.map((folder) => locate({ folder })),
   };
 }
 

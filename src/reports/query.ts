@@ -17,16 +17,23 @@ export type Row = Record<string, Json>;
 /** Takes a result a few thousand rows at a time. It is called at least once, so it always learns the columns. */
 export type RowSink = (columns: string[], rows: Json[][]) => Promise<void> | void;
 
+export interface QueryOptions extends WorkspaceOptions {
+  /** Further reports, by the names that their tables get. */
+  with?: Record<string, Report>;
+}
+
 /** Runs SQL over the view `inventory`, and streams the result of its last statement. */
 export function queryReport(
   report: Report,
   sql: string,
   sink: RowSink,
-  options: WorkspaceOptions = {},
+  options: QueryOptions = {},
 ): Promise<void> {
   if (!/\w/.test(sql)) throw new UsageError('The query is empty. Try "SELECT * FROM inventory LIMIT 10".');
+  const tables = [['inventory', report] as const, ...Object.entries(options.with ?? {})];
+  checkNames(tables.map(([name]) => name));
   return withWorkspace(options, async (workspace) => {
-    await loadReport(workspace, 'inventory', report);
+    for (const [name, table] of tables) await loadReport(workspace, name, table);
     const text = 'Running the query';
     const result = await watch(workspace, text, () => workspace.connection.stream(sql));
     const columns = result.deduplicatedColumnNames();
@@ -43,7 +50,7 @@ export function queryReport(
 }
 
 /** The whole result of a query. */
-export async function queryRows(report: Report, sql: string, options?: WorkspaceOptions): Promise<Row[]> {
+export async function queryRows(report: Report, sql: string, options?: QueryOptions): Promise<Row[]> {
   const all: Row[] = [];
   const collect: RowSink = (columns, rows) => {
     for (const row of rows)
@@ -51,6 +58,21 @@ export async function queryRows(report: Report, sql: string, options?: Workspace
   };
   await queryReport(report, sql, collect, options);
   return all;
+}
+
+function checkNames(names: string[]): void {
+  const taken = new Set<string>();
+  for (const name of names) {
+    if (!/^[a-z_]\w*$/i.test(name))
+      throw new UsageError(
+        `"${name}" cannot name a table. Use letters, digits and underscores, such as last_week.`,
+      );
+    for (const view of [name, `${name}_by_file`].map((text) => text.toLowerCase())) {
+      if (taken.has(view))
+        throw new UsageError(`The name ${name} is taken. Give each report a name of its own.`);
+      taken.add(view);
+    }
+  }
 }
 
 /** Integers and decimals are numbers unless that would round them, and times are spelt as in a report. */

@@ -11,7 +11,7 @@ import {
 } from '../report-format/manifest.js';
 import { openStorage } from '../storage/open.js';
 import type { Location, Storage, StoredFile } from '../storage/storage.js';
-import { LOOKUPS_AT_ONCE, listNewestReports } from './catalog.js';
+import { LOOKUPS_AT_ONCE, listNewestReports, listReports } from './catalog.js';
 import { columnsOf, type ReportColumn } from './columns.js';
 import { DamagedReportError } from './damage.js';
 import { dataFileName, readDetails, readManifest } from './manifest.js';
@@ -83,6 +83,17 @@ export async function openReportIn({ location, storage }: Configuration, folder:
       return { name, key: dataFolder + name, size, md5: MD5checksum };
     }),
   };
+}
+
+/** The report of the same configuration that was taken last before this one. */
+export async function openPreviousReport(report: Report): Promise<Report> {
+  const previous = (await listReports(report.storage)).find(
+    ({ time, folder }) => folder !== report.folder && time < report.time,
+  );
+  if (previous) return openReportIn(report, previous.folder);
+  throw new PermanentError(
+    `There is no report before ${report.url} to compare it with. Take another inventory, or name two reports.`,
+  );
 }
 
 /** The configuration's folder that `location` is or lies in, and the report's folder if it names one. */

@@ -49,8 +49,8 @@ export async function putTables(
 ): Promise<void> {
   const digests: Record<string, string> = {};
   for (const [table, path] of Object.entries(paths)) {
-    const digest = await digestOfFile(path);
-    await storage.put(tableKey(name, table, digest), createReadStream(path), signal);
+    const digest = await digestOfStream(contentsOf(path));
+    await storage.put(tableKey(name, table, digest), contentsOf(path), signal);
     digests[table] = digest;
   }
   const content = { version: VERSION, facts, digests };
@@ -89,7 +89,7 @@ export async function fetchTables(
     const body = await storage.open(key);
     if (!body) return undefined;
     await (isAbsolute(source) ? symlink(source, path) : pipeline(body, createWriteStream(path)));
-    if ((await digestOfStream(isAbsolute(source) ? body : createReadStream(path))) !== digests[table])
+    if ((await digestOfStream(isAbsolute(source) ? body : contentsOf(path))) !== digests[table])
       return undefined;
     paths[table] = path;
   }
@@ -100,8 +100,9 @@ export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');
 }
 
-function digestOfFile(path: string): Promise<string> {
-  return digestOfStream(createReadStream(path));
+/** Opens the file only once it is read, which a refused write never does. */
+async function* contentsOf(path: string): AsyncIterable<Buffer> {
+  yield* createReadStream(path);
 }
 
 async function digestOfStream(body: AsyncIterable<Buffer>): Promise<string> {

@@ -1,10 +1,10 @@
 import { UsageError } from '../base/errors.js';
+import { isDatedAhead } from '../report-format/dates.js';
 import type { Location } from '../storage/storage.js';
 import { type Damage, DamagedReportError } from './damage.js';
 import type { WorkspaceOptions } from './options.js';
 import { findRepeats } from './repeats.js';
 import { openReport, type Report } from './report.js';
-import { isDatedAhead } from './times.js';
 import { loadReport } from './view.js';
 import { select, type Workspace, withWorkspace } from './workspace.js';
 

@@ -1,4 +1,4 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quotedIdentifier, quotedString } from '@duckdb/node-api';
 import type { FieldType } from '../report-format/fields.js';
@@ -25,28 +25,29 @@ const DECODED_KEY = `CASE WHEN contains(key, '%') OR contains(key, '+')
 
 /**
  * Checks a report's files and makes a view of its rows, with the same names, types and plain keys whoever
- * wrote it. A second view, NAME_by_file, adds the column `data_file`.
+ * wrote it. A second view, NAME_by_file, adds the column `data_file`. Returns the directory of the files.
  */
 export async function loadReport(
   workspace: Workspace,
   name: string,
   report: Report,
   thorough = false,
-): Promise<void> {
-  const directory = join(workspace.directory, name);
-  await mkdir(directory);
+): Promise<string> {
+  const directory = await mkdtemp(join(workspace.directory, 'data-'));
   await gatherDataFiles(report, directory, workspace, thorough);
   const paths = report.files.map((file) => {
     const path = join(directory, file.name);
     workspace.origins.set(path, report.storage.locate(file.key));
     return path;
   });
+  const [view, byFile] = [name, `${name}_by_file`].map(quotedIdentifier);
   await select(
     workspace,
     'Opening the report',
-    `CREATE OR REPLACE VIEW ${name}_by_file AS ${selectRows(report, paths)};
-     CREATE OR REPLACE VIEW ${name} AS SELECT * EXCLUDE (data_file) FROM ${name}_by_file`,
+    `CREATE OR REPLACE VIEW ${byFile} AS ${selectRows(report, paths)};
+     CREATE OR REPLACE VIEW ${view} AS SELECT * EXCLUDE (data_file) FROM ${byFile}`,
   );
+  return directory;
 }
 
 function selectRows({ manifest, columns }: Report, paths: string[]): string {

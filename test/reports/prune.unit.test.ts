@@ -49,7 +49,7 @@ test('old reports go, with just the files that nothing else uses', async () => {
   expect(gone.filter((path) => !/2026-03-0[23]/.test(path))).toEqual(
     [first.paths[1], second.paths[1]].sort(),
   );
-  expect(contents(dir).filter((path) => /2026-03-0[23]/.test(`${path}`))).toEqual([]);
+  expect(contents(dir).filter((path) => /^[^.].*2026-03-0[23]|^2026-03-0[23]/.test(`${path}`))).toEqual([]);
 });
 
 test('stopped after any step, it leaves only whole reports, and a second run finishes', async () => {
@@ -79,7 +79,7 @@ test('stopped after any step, it leaves only whole reports, and a second run fin
       expect(files.filter(({ key }) => !existsSync(join(dir, key)))).toEqual([]);
     }
     await pruneReports({ url: dir }, { keep: 1 });
-    expect(readdirSync(dir).sort()).toEqual(['2026-03-03T01-00Z', 'data', 'hive']);
+    expect(readdirSync(dir).sort()).toEqual(['.folder-index', '2026-03-03T01-00Z', 'data', 'hive']);
     expect(readdirSync(join(dir, 'data')).map((name) => join(dir, 'data', name))).toEqual(
       newest.paths.toSorted(),
     );

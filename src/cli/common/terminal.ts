@@ -1,3 +1,4 @@
+import { toCsv } from '../../base/csv.js';
 import { withoutSecrets } from '../../base/errors.js';
 
 /** Spells out control characters, so that users' text cannot steer the terminal. */
@@ -73,10 +74,9 @@ export function printTable(header: string[], rows: Cell[][]): void {
   console.log(lines.map((line) => align(line).trimEnd()).join('\n'));
 }
 
-/** A cell that a spreadsheet would run as a formula gets a leading apostrophe. */
-export async function printCsv(header: string[], rows: unknown[][]): Promise<void> {
-  const { stringify } = await import('csv-stringify/sync');
-  const csv = stringify([header, ...rows], { escape_formulas: true, quoted_match: /[;\t\r]/ });
+/** Without a header, it goes on with an earlier call's rows. */
+export async function printCsv(header: string[] | undefined, rows: unknown[][]): Promise<void> {
+  const csv = await toCsv(header ? [header, ...rows] : rows);
   process.stdout.write(process.stdout.isTTY ? printableLines(csv) : csv);
 }
 

@@ -2,11 +2,22 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../../base/errors.js';
 import type { Change, Diff, ListOptions } from '../../client/reports.js';
 import { type FieldName, parseFieldName } from '../../report-format/fields.js';
-import { choice, examples } from '../common/options.js';
-import { counted, formatCount, printable, printJson, printTable } from '../common/terminal.js';
+import { choice, csvOption, examples, positiveInteger, upTo } from '../common/options.js';
+import {
+  counted,
+  formatCount,
+  printable,
+  printCsv,
+  printError,
+  printJson,
+  printTable,
+  right,
+} from '../common/terminal.js';
 import {
   addReadingOptions,
+  folderLabel,
   formatBytes,
+  formatGrowth,
   MANIFEST_HELP,
   open,
   type ReadingFlags,
@@ -17,6 +28,8 @@ const CHANGES: Change[] = ['added', 'removed', 'changed'];
 
 interface Flags extends ReadingFlags, Pick<ListOptions, 'format' | 'bucket' | 'skipUnlistable'> {
   compare?: FieldName[];
+  depth?: number;
+  top: number;
   exitCode?: boolean;
   force?: boolean;
   list?: Change[];
@@ -27,7 +40,10 @@ export function define(command: Command): void {
   command
     .description('show the objects added, removed and changed between two days or two stores')
     .argument('<old>', MANIFEST_HELP)
-    .argument('<new>', 'the same')
+    .argument('[new]', 'the same; without it, the first is compared with the report before it')
+    .option('--depth <n>', 'also group the changes by folder, this many deep', upTo(1000))
+    .option('--top <n>', 'how many folders to show', positiveInteger, 20)
+    .addOption(csvOption())
     .option('--compare <fields>', 'the fields that make an object changed (default: Size,ETag)', fieldList)
     .option(
       '--list <changes>',
@@ -55,16 +71,23 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       examples(
+        'stocktake report diff inventory/photos/default --depth 1',
         'stocktake report diff inventory/photos/default/2026-03-01T00-00Z inventory/photos/default',
         'stocktake report diff inventory/backup/default inventory/photos/default --list added,changed --output copy.txt',
       ),
     )
-    .action(async (oldTarget: string, newTarget: string, flags: Flags) => {
+    .action(async (target: string, newTarget: string | undefined, flags: Flags) => {
       const list = listOptions(flags);
-      const [old, next] = await Promise.all([open(oldTarget, flags), open(newTarget, flags)]);
-      const diff = await watched((watcher) => old.diff(next, { ...flags, ...watcher, list }));
+      const byFolder = flags.depth ? { depth: flags.depth, top: flags.top } : undefined;
+      const first = await open(target, flags);
+      const [old, next] =
+        newTarget === undefined ? [await first.previous(), first] : [first, await open(newTarget, flags)];
+      const diff = await watched((watcher) => old.diff(next, { ...flags, ...watcher, list, byFolder }));
       if (flags.exitCode && CHANGES.some((change) => diff[change] > 0)) process.exitCode = 1;
-      (flags.json ? printJson : print)(diff);
+      if (flags.csv) await printAsCsv(diff);
+      else (flags.json ? printJson : print)(diff);
+      const others = diff.byFolder?.otherFolders;
+      if (others) printError(`Left out ${counted(others, 'folder')} that changed less (see --top).`);
     });
 }
 
@@ -76,18 +99,47 @@ function listOptions({ list, output, format, bucket, skipUnlistable }: Flags): L
   );
 }
 
+function printAsCsv({ byFolder, ...diff }: Diff): Promise<void> {
+  const columns = ['prefix', ...CHANGES, 'growth'] as const;
+  if (byFolder)
+    return printCsv(
+      [...columns],
+      byFolder.folders.map((row) => columns.map((column) => row[column])),
+    );
+  return printCsv(
+    ['change', 'objects', 'bytes'],
+    [
+      ...CHANGES.map((change) => [change, diff[change], diff.bytes[change]]),
+      ['unchanged', diff.unchanged, null],
+    ],
+  );
+}
+
 function print(diff: Diff): void {
   console.log(`Old: ${printable(diff.old)}\nNew: ${printable(diff.new)}`);
   console.log(
     `Compared: ${diff.compared.join(', ') || 'keys only, so changes to an object cannot be seen'}\n`,
   );
   printTable(
-    ['', 'Objects', 'Size'.padStart(9)],
+    ['', 'Objects', 'Size'],
     [
-      ...CHANGES.map((change) => [change, diff[change], formatBytes(diff.bytes[change]).padStart(9)]),
+      ...CHANGES.map((change) => [change, diff[change], right(formatBytes(diff.bytes[change]))]),
       ['unchanged', diff.unchanged],
     ],
   );
+  if (diff.byFolder?.folders.length) {
+    console.log();
+    printTable(
+      ['Prefix', 'Added', 'Removed', 'Changed', 'Growth'],
+      diff.byFolder.folders.map((row) => [
+        folderLabel(row.prefix),
+        row.added,
+        row.removed,
+        row.changed,
+        right(formatGrowth(row.growth)),
+      ]),
+    );
+  }
   if (diff.incomparable > 0) {
     console.log(
       `\nETags could not be compared for ${formatCount(diff.incomparable)} of the unchanged: one is missing, or of an upload in parts.`,

@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import type { Prices } from '../../client/reports.js';
+import { DEFAULT_PRICE } from '../../reports/options.js';
+import { printError } from '../common/terminal.js';
 
 export interface PriceFlags {
   price?: Prices;
@@ -8,7 +10,7 @@ export interface PriceFlags {
 export function priceOption(): Option {
   return new Option(
     '--price <[class=]amount>',
-    'what a GiB costs for a month, in one storage class or in all others; may be repeated (default: 0.023)',
+    `what a GiB costs for a month, in one storage class or in all others; may be repeated (default: ${DEFAULT_PRICE})`,
   ).argParser(addPrice);
 }
 
@@ -22,14 +24,25 @@ function addPrice(text: string, earlier: Prices = {}): Prices {
   return { ...earlier, classPrices: { ...earlier.classPrices, [name.toUpperCase()]: Number(amount) } };
 }
 
-export function describePrices({ price = 0.023, classPrices = {} }: Prices = {}): string {
+export function describePrices({ price = DEFAULT_PRICE, classPrices = {} }: Prices = {}): string {
   const named = Object.entries(classPrices).map(([name, amount]) => `${amount} in ${name}`);
   return `${price} a GiB${named.length > 0 ? `, but ${named.join(', ')}` : ''} (see --price)`;
+}
+
+/** A mistyped class would leave the real one at the default price. */
+export function warnOfUnusedPrices({ classPrices = {} }: Prices = {}, classes: (string | null)[]): void {
+  const present = classes.flatMap((name) => name?.toUpperCase() ?? []);
+  const unused = Object.keys(classPrices).filter((name) => !present.includes(name));
+  const unpriced = present.filter((name) => !(name in classPrices));
+  if (unused.length > 0 && unpriced.length > 0)
+    printError(
+      `Nothing is stored in ${unused.join(', ')}. These classes had no price of their own: ${unpriced.join(', ')}.`,
+    );
 }
 
 /** In cents, but a cost that is not nothing does not look it. */
 export function formatCost(cost: number | null): string {
   if (cost === null) return '';
   if (cost > 0 && cost < 0.005) return '<0.01';
-  return cost.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+  return cost.toFixed(2);
 }

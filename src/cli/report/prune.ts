@@ -1,22 +1,23 @@
 import type { Command } from 'commander';
 import { type Pruned, type PruneOptions, pruneReports, type S3Options } from '../../client/reports.js';
-import { examples, jsonOption, positiveInteger } from '../common/options.js';
-import { addS3Options } from '../common/s3-options.js';
+import { examples, positiveInteger } from '../common/options.js';
 import { counted, formatCount, printable, printError, printJson } from '../common/terminal.js';
-import { formatBytes, watched } from './reading.js';
+import { addReadingOptions, formatBytes, watched } from './reading.js';
 
 export function define(command: Command): void {
-  addS3Options(command)
+  command
     .description('remove old reports, and the data files that only they use')
     .argument('<manifest>', "a configuration's folder, or a manifest.json in it; s3:// or a path")
     .requiredOption('--keep <n>', 'how many of the newest finished reports to keep', positiveInteger)
-    .option('--dry-run', 'say what would be removed, and remove nothing')
-    .addOption(jsonOption())
+    .option('--dry-run', 'say what would be removed, and remove nothing');
+  addReadingOptions(command)
     .addHelpText('after', examples('stocktake report prune s3://reports/photos/daily --keep 30 --dry-run'))
     .action(async (target: string, flags: S3Options & PruneOptions & { json?: boolean }) => {
       const pruned = await watched((watcher) => pruneReports(target, { ...flags, ...watcher }));
       if (pruned.skipped.length > 0) process.exitCode = 1;
       (flags.json ? printJson : print)(pruned);
+      for (const folder of pruned.unindexed)
+        printError(`No folder index could be made of ${folder}, so histories and bills will lack its time.`);
       if (!pruned.hold || pruned.held.length === 0) return;
       const { describeHold } = await import('../../reports/hold.js');
       printError(`Left ${counted(pruned.held.length, 'held report')}. ${describeHold(pruned.hold, target)}`);

@@ -1,9 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { RowSink } from '../../client/reports.js';
-import { examples } from '../common/options.js';
+import { csvOption, examples } from '../common/options.js';
 import { waitForReader } from '../common/output.js';
-import { printable, printTable } from '../common/terminal.js';
+import { printable, printCsv, printTable } from '../common/terminal.js';
 import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags, watched } from './reading.js';
+
+type Table = [name: string, manifest: string];
 
 interface Printer {
   add: RowSink;
@@ -15,33 +17,53 @@ const TABLE_ROWS = 10_000;
 
 export function define(command: Command): void {
   command
-    .description('run SQL over a table named inventory')
+    .description('run SQL over a table named inventory, and over other reports')
     .argument('<manifest>', MANIFEST_HELP)
     .argument(
       '<sql>',
       "DuckDB's SQL; the columns have their Parquet names: key, size, last_modified_date, e_tag...",
-    );
+    )
+    .option('--with <name=manifest>', 'another report, as a table of that name; may be repeated', addTable)
+    .addOption(csvOption());
   addReadingOptions(command)
     .addHelpText(
       'after',
       examples(
         'stocktake report query inventory/photos/default "SELECT key, size FROM inventory ORDER BY size DESC LIMIT 10"',
         'stocktake report query inventory/photos/default "DESCRIBE inventory"',
+        'stocktake report query inventory/photos/default --with backup=inventory/backup/default "SELECT key FROM inventory ANTI JOIN backup USING (key)"',
       ),
     )
-    .action(async (target: string, sql: string, flags: ReadingFlags) => {
+    .action(async (target: string, sql: string, flags: ReadingFlags & { with?: Table[] }) => {
       const report = await open(target, flags);
-      const printer = flags.json ? jsonPrinter() : tablePrinter();
+      const others = await Promise.all(
+        (flags.with ?? []).map(async ([name, manifest]) => [name, await open(manifest, flags)]),
+      );
+      const printer = flags.json ? jsonPrinter() : flags.csv ? csvPrinter() : tablePrinter();
       await watched((watcher, endProgress) => {
         const sink: RowSink = async (columns, rows) => {
           endProgress();
           await printer.add(columns, rows);
           await waitForReader(watcher.signal);
         };
-        return report.queryInBatches(sql, sink, { ...flags, ...watcher });
+        return report.queryInBatches(sql, sink, { ...flags, ...watcher, with: Object.fromEntries(others) });
       });
       printer.finish();
     });
+}
+
+function addTable(text: string, earlier: Table[] = []): Table[] {
+  const [, name, manifest] = /^([^=/]+)=(.+)$/s.exec(text) ?? [];
+  if (!name || !manifest)
+    throw new InvalidArgumentError('Give a name and a report, such as backup=inventory/backup/default.');
+  if (earlier.some(([taken]) => taken === name))
+    throw new InvalidArgumentError(`The name ${name} is given twice.`);
+  return [...earlier, [name, manifest]];
+}
+
+function csvPrinter(): Printer {
+  let batches = 0;
+  return { add: (columns, rows) => printCsv(batches++ === 0 ? columns : undefined, rows), finish() {} };
 }
 
 /** An array with a row on each line. */

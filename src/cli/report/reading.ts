@@ -13,6 +13,8 @@ import { type OutputOptions, printError } from '../common/terminal.js';
 export const MANIFEST_HELP =
   "a manifest.json, or a configuration's folder for its newest report; s3:// or a path";
 
+export const FOLDER_HELP = "a configuration's folder, such as inventory/photos/default; s3:// or a path";
+
 /** Quick commands finish without showing any progress. */
 const QUIET_MS = 500;
 
@@ -38,10 +40,11 @@ export interface GroupingFlags {
   depth: number;
 }
 
-export function addGroupingOptions(command: Command): Command {
+export function addGroupingOptions(command: Command, leastDepth = 1): Command {
+  const depth = (text: string): number => (text === `${leastDepth}` ? leastDepth : upTo(1000)(text));
   return command
     .option('--prefix <prefix>', 'count only keys that begin with this')
-    .option('--depth <n>', 'how many folders deep to group', upTo(1000), 1);
+    .option('--depth <n>', 'how many folders deep to group', depth, 1);
 }
 
 export function folderLabel(prefix: string): string {
@@ -82,6 +85,10 @@ export async function watched<T>(
 
 export function formatBytes(bytes: number | null): string {
   return bytes === null ? '' : prettyBytes(bytes, { binary: true });
+}
+
+export function formatGrowth(bytes: number | null): string {
+  return bytes === null ? '' : prettyBytes(bytes, { binary: true, signed: true }).trim();
 }
 
 function memorySize(text: string): number {

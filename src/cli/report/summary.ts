@@ -11,7 +11,7 @@ import {
   printTable,
   right,
 } from '../common/terminal.js';
-import { describePrices, formatCost, type PriceFlags, priceOption } from './prices.js';
+import { describePrices, formatCost, type PriceFlags, priceOption, warnOfUnusedPrices } from './prices.js';
 import {
   addGroupingOptions,
   addReadingOptions,
@@ -68,6 +68,10 @@ export function summaryOptions({ prefix, depth, top, price }: SummaryFlags): Sum
 }
 
 export async function printSummary(summary: Shown, flags: SummaryFlags, moreCsv?: Breakdowns): Promise<void> {
+  warnOfUnusedPrices(
+    flags.price,
+    summary.byStorageClass.map(({ name }) => name),
+  );
   const oldCost = summary.versions?.old.monthlyCost ?? undefined;
   if (flags.json) return printJson({ ...summary, oldVersionsMonthlyCost: oldCost });
   if (flags.csv) return printAsCsv(summary, moreCsv);

@@ -5,6 +5,7 @@
 // by an empty file among the data files, and no later run chooses a folder that is reserved.
 import { randomUUID } from 'node:crypto';
 import { PermanentError } from '../../base/errors.js';
+import { isFolderMisdated } from '../../report-format/dates.js';
 import {
   DETAILS_FILE,
   isReportFolder,
@@ -17,8 +18,6 @@ import { openDestination, type Run } from '../job/run.js';
 import { getJson } from '../job/staging.js';
 
 const MINUTE_MS = 60_000;
-const HOUR_MS = 3_600_000;
-const DAY_MS = 86_400_000;
 
 const RESERVATION_PREFIX = 'data/writing_';
 
@@ -37,14 +36,8 @@ export async function findEarlierFolders(job: Job): Promise<EarlierFolders> {
   const reserved = (await listReservations(destination, base)).map(({ folder }) => folder);
   const names = (await destination.listFolders(base)).filter(isReportFolder).sort();
 
-  const now = Date.now();
-  async function isMisdated(folder: string): Promise<boolean> {
-    if (folder <= reportFolder(now + HOUR_MS)) return false;
-    if (folder > reportFolder(now + DAY_MS)) return true;
-    // Many runs in quick succession push their folders ahead, but still record the true time.
-    const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
-    return !(Date.parse(details?.readFrom ?? '') <= now);
-  }
+  const isMisdated = (folder: string): Promise<boolean> =>
+    isFolderMisdated(folder, () => getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`));
   const folders: EarlierFolders = { past: [], misdated: [], reserved };
   for (const name of names) folders[(await isMisdated(name)) ? 'misdated' : 'past'].push(name);
   return folders;

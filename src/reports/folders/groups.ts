@@ -11,17 +11,25 @@ export interface Totals {
   bytes: number | null;
 }
 
+export interface PricedTotals extends Totals {
+  /** Null if the report has no sizes. */
+  monthlyCost: number | null;
+}
+
 export interface GroupsQuestion extends Grouping {
   /** If given, only this many of the largest groups need be there. */
   top?: number;
 }
 
 const TEXT = 'Reading the folder index';
+const NO_ROWS = `SELECT 0 AS report, 0 AS depth, '' AS folder, '' AS storage_class, 0 AS ranked,
+  0 AS objects, 0 AS bytes, 0 AS own_objects, 0 AS own_bytes WHERE false`;
 
 /**
  * Makes the view `groups (report, name, storage_class, objects, bytes)`, in which `report` is a position in `indexes`
  * and a group may have several rows. Where an index lacks small folders that the question is about, `scan` is asked
- * for tables that have them. A report for which it has none gets no rows.
+ * for tables that have them. A report for which it has none gets no rows. The view `whole` has the same columns, and
+ * adds up to all that is under the prefix even if only the `top` groups are there.
  *
  * Returns what was read in the end for each report.
  */
@@ -36,10 +44,11 @@ export async function loadGroups(
   const rowsOf = (some: Index[], report: string): string =>
     `SELECT (${report})::INTEGER AS report, * FROM ${readTables(some.map(({ paths }) => paths.totals as string))}
      WHERE depth <= ${depth} AND ${prefix === '' ? 'true' : `(starts_with(folder, ${text}) OR starts_with(${text}, folder))`}`;
+  const rows = indexes.length > 0 ? rowsOf(indexes, 'file_index') : NO_ROWS;
   const lacking = await select<{ report: number }>(
     workspace,
     TEXT,
-    `CREATE OR REPLACE TABLE folders AS ${rowsOf(indexes, 'file_index')}; ${reportsLacking(question)} ORDER BY report`,
+    `CREATE OR REPLACE TABLE folders AS ${rows}; ${reportsLacking(question)} ORDER BY report`,
   );
 
   const read: (Index | undefined)[] = [...indexes];
@@ -58,7 +67,10 @@ export async function loadGroups(
     `CREATE OR REPLACE VIEW groups AS
      SELECT report, ${isFolder(prefix) ? 'folder' : groupOf('folder', question)} AS name, storage_class,
        ${counted('objects')}, ${counted('bytes')}
-     FROM folders WHERE starts_with(folder, ${text}) AND (depth = ${depth} OR own_objects > 0)`,
+     FROM folders WHERE starts_with(folder, ${text}) AND (depth = ${depth} OR own_objects > 0);
+     CREATE OR REPLACE VIEW whole AS
+     SELECT report, folder AS name, storage_class, objects, bytes FROM folders WHERE starts_with(folder, ${text})
+     QUALIFY depth = min(depth) OVER (PARTITION BY report)`,
   );
   return read;
 }

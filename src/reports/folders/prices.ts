@@ -1,5 +1,6 @@
 import { quotedString } from '@duckdb/node-api';
 import { UsageError } from '../../base/errors.js';
+import { DEFAULT_PRICE } from '../options.js';
 
 /** What a GiB costs for a month, in any currency. */
 export interface Prices {
@@ -9,8 +10,6 @@ export interface Prices {
   classPrices?: Record<string, number>;
 }
 
-/** S3 Standard's list price in US dollars, for want of the user's own. */
-export const DEFAULT_PRICE = 0.023;
 const MAX_PRICE = 1e6;
 
 export const GIB = 2 ** 30;
@@ -31,4 +30,12 @@ export function costOf(gibMonths: string, { price = DEFAULT_PRICE, classPrices =
     ([name, amount]) => `WHEN upper(storage_class) = upper(${quotedString(name)}) THEN '${amount}'::DOUBLE`,
   );
   return `coalesce(sum(((${gibMonths}) * CASE ${cases.join(' ')} WHEN true THEN '${price}'::DOUBLE END)::DECIMAL(38, 22)), 0)::DOUBLE`;
+}
+
+/** SQL for the members of `PricedTotals`. */
+export function pricedSums(hasSizes: boolean, prices: Prices): string {
+  const [bytes, cost] = hasSizes
+    ? ['coalesce(sum(bytes), 0)', costOf(`bytes / ${GIB}`, prices)]
+    : ['NULL', 'NULL'];
+  return `coalesce(sum(objects), 0) AS objects, ${bytes} AS bytes, ${cost} AS "monthlyCost"`;
 }

@@ -6,17 +6,12 @@ import { requirePositiveIntegers, type WorkspaceOptions } from '../options.js';
 import { hasColumn, type Report } from '../report.js';
 import { readTables } from '../stored-tables.js';
 import { select, type Workspace } from '../workspace.js';
-import { loadGroups, type Totals } from './groups.js';
-import { checkPrices, costOf, GIB, type Prices } from './prices.js';
+import { loadGroups, type PricedTotals, type Totals } from './groups.js';
+import { checkPrices, type Prices, pricedSums } from './prices.js';
 
 export interface SummaryOptions extends WorkspaceOptions, Partial<Grouping>, Prices {
   /** How many prefixes to name. */
   top?: number;
-}
-
-export interface PricedTotals extends Totals {
-  /** Null if the report has no sizes. */
-  monthlyCost: number | null;
 }
 
 export interface Group extends Totals {
@@ -67,7 +62,7 @@ export function summarize(report: Report, options: SummaryOptions = {}): Promise
       { ...grouping, top },
       () => makeIndex(workspace, report, grouping),
     );
-    const sums = sumsOf(report, options);
+    const sums = pricedSums(hasColumn(report, 'size'), options);
     const byPrefix = await select<PricedGroup>(
       workspace,
       'Adding up',
@@ -110,14 +105,6 @@ export function summarize(report: Report, options: SummaryOptions = {}): Promise
         : undefined,
     };
   });
-}
-
-/** SQL for the members of `PricedTotals`. */
-export function sumsOf(report: Report, prices: Prices): string {
-  const [bytes, cost] = hasColumn(report, 'size')
-    ? ['sum(bytes)', costOf(`bytes / ${GIB}`, prices)]
-    : ['NULL', 'NULL'];
-  return `sum(objects) AS objects, ${bytes} AS bytes, ${cost} AS "monthlyCost"`;
 }
 
 function readFacets(workspace: Workspace, { paths }: Index, prefix: string, sums: string): Promise<Facet[]> {
