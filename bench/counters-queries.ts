@@ -3,8 +3,8 @@ import { openReporting } from '../src/client/reporting.js';
 import { openCounters } from '../src/counters/database/counters.js';
 import { type NameTable, numberNames } from '../src/counters/database/names.js';
 import { lockCounts } from '../src/counters/database/revision.js';
-import { addCells } from '../src/counters/pages/add.js';
-import { CellList } from '../src/counters/pages/cells.js';
+import { addFacts } from '../src/counters/pages/add.js';
+import { FactList } from '../src/counters/pages/facts.js';
 import type { CountsQuery } from '../src/counters/query/types.js';
 import { type Pool, transact } from '../src/database/pool.js';
 import { ACTIONS, seed, skewed, USERS } from './counters-events.js';
@@ -62,8 +62,8 @@ export async function loadMonth(
   const loading = await time(() => load(pool, Math.ceil(EVENTS_A_SLICE * scale)));
   await pool.query('VACUUM ANALYZE');
   const { rows } = await pool.query(
-    `SELECT sum(cells)::int AS count, pg_size_pretty(pg_database_size(current_database())) AS size
-     FROM stocktake.action_pages, unnest(stocktake.unpack(user_counts)) cells WHERE seconds = 0`,
+    `SELECT sum(facts)::int AS count, pg_size_pretty(pg_database_size(current_database())) AS size
+     FROM stocktake.action_pages, unnest(stocktake.unpack(user_counts)) facts WHERE seconds = 0`,
   );
   await pool.end();
   return { ...rows[0], seconds: loading.seconds };
@@ -81,12 +81,12 @@ async function load(pool: Pool, eventsASlice: number): Promise<void> {
         for (const statement of await numberNames(transaction, table as NameTable, names, ids))
           await transaction.query(statement);
       }
-      const cells = new CellList();
+      const facts = new FactList();
       for (let n = 0; n < 144 * eventsASlice; n++) {
         const slice = START / 1000 + day * 86_400 + Math.floor(n / eventsASlice) * 600;
-        cells.push(slice, actions[skewed(ACTIONS)], users[skewed(USERS)], 1);
+        facts.push(slice, actions[skewed(ACTIONS)], users[skewed(USERS)], 1);
       }
-      await addCells(transaction, cells.cells());
+      await addFacts(transaction, facts.facts());
     });
   }
 }

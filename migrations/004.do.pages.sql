@@ -39,7 +39,7 @@ CREATE TABLE stocktake.imported_counts (
   time timestamptz NOT NULL,
   import_id integer NOT NULL,
   sign integer NOT NULL,
-  cells bytea NOT NULL
+  facts bytea NOT NULL
 );
 
 DO $$ DECLARE
@@ -99,20 +99,20 @@ END $$;
 -- One user's rows of the view `counts`, without reading everyone's.
 CREATE FUNCTION stocktake.counts_of(user_name text) RETURNS TABLE ("time" timestamptz, action text, count bigint)
 LANGUAGE sql STABLE PARALLEL SAFE BEGIN ATOMIC
-  SELECT to_timestamp(clock[1] + cell.steps * clock[2]), a.name, cell.count
+  SELECT to_timestamp(clock[1] + fact.steps * clock[2]), a.name, fact.count
   FROM stocktake.users u
   JOIN stocktake.user_pages p ON p.bucket = u.id % 256
   CROSS JOIN stocktake.unpack(p.start_and_step) clock
   CROSS JOIN unnest(stocktake.unpack(p.steps), stocktake.unpack(p.actions), stocktake.unpack(p.users), stocktake.unpack(p.counts))
-    AS cell (steps, action_id, user_quotient, count)
-  JOIN stocktake.actions a ON a.id = cell.action_id
-  WHERE u.name = counts_of.user_name AND cell.user_quotient = u.id / 256;
+    AS fact (steps, action_id, user_quotient, count)
+  JOIN stocktake.actions a ON a.id = fact.action_id
+  WHERE u.name = counts_of.user_name AND fact.user_quotient = u.id / 256;
 END;
 
 -- The views are replaced, not dropped, so that their grants and whatever was built on them stay.
 CREATE FUNCTION stocktake.drop_old_counts() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
   CREATE OR REPLACE VIEW stocktake.counts AS
-    SELECT p.time, u.name AS user_name, a.name AS action, cell.count
+    SELECT p.time, u.name AS user_name, a.name AS action, fact.count
     FROM stocktake.action_pages p
     CROSS JOIN unnest(
       ARRAY(
@@ -121,9 +121,9 @@ CREATE FUNCTION stocktake.drop_old_counts() RETURNS void LANGUAGE plpgsql AS $$ 
       ),
       stocktake.unpack(p.users),
       stocktake.unpack(p.counts)
-    ) AS cell (action_id, user_id, count)
-    JOIN stocktake.users u ON u.id = cell.user_id
-    JOIN stocktake.actions a ON a.id = cell.action_id
+    ) AS fact (action_id, user_id, count)
+    JOIN stocktake.users u ON u.id = fact.user_id
+    JOIN stocktake.actions a ON a.id = fact.action_id
     WHERE p.seconds = 0;
 
   CREATE OR REPLACE VIEW stocktake.action_totals AS

@@ -69,6 +69,10 @@ test('the views keep their rows and their readers, beside a worker of 0.1.0 and 
   );
   for (const client of [worker, dashboard]) client.release();
 
+  await pool.query('CREATE VIEW public.own AS SELECT * FROM stocktake.old_slice_counts');
+  await expect(open()).rejects.toThrow(/view public.own depends on .* base them on the views/);
+  await pool.query('DROP VIEW public.own');
+
   const opened = await Promise.all([open(), open()]);
   expect(await views()).toEqual(before);
   expect(await queryCounts(opened[0], { since: '2026-04-01', until: '2026-04-03' })).toEqual([

@@ -1,9 +1,9 @@
 import { type Pool, type Transaction, transact } from '../../database/pool.js';
 import type { Batch } from '../batch.js';
-import { addCells } from '../pages/add.js';
+import { addFacts } from '../pages/add.js';
 import { sliceOf } from '../slices.js';
 import { enterBatches, newBatches } from './ledger.js';
-import { NamedCells, withIds, withoutForgotten } from './named-cells.js';
+import { NamedFacts, withIds, withoutForgotten } from './named-facts.js';
 import { findNames, numberNames } from './names.js';
 import { lockCounts } from './revision.js';
 import { addWatchedEvents } from './watched-events.js';
@@ -14,7 +14,7 @@ export async function commitBatches(pool: Pool, batches: Batch[], sliceSeconds: 
   const committed = await transact(pool, 'write', async (transaction) => {
     const fresh = await newBatches(transaction, batches);
     if (fresh.length === 0) return 0;
-    const contents = new NamedCells();
+    const contents = new NamedFacts();
     contents.addBatches(fresh, sliceSeconds);
 
     // The batches are decoded before this process holds others up, so the ledger needs a second look.
@@ -29,16 +29,16 @@ export async function commitBatches(pool: Pool, batches: Batch[], sliceSeconds: 
 
 async function addContents(
   transaction: Transaction,
-  contents: NamedCells,
+  contents: NamedFacts,
   sliceSeconds: number,
 ): Promise<void> {
   const { ids: userIds, forgottenUntil } = await findNames(transaction, 'users', contents.users.names);
   const { ids: actionIds } = await findNames(transaction, 'actions', contents.actions.names);
   const ids = { users: userIds, actions: actionIds };
-  const cells = withoutForgotten(contents.cells.cells(), forgottenUntil);
+  const facts = withoutForgotten(contents.facts.facts(), forgottenUntil);
   for (const table of ['users', 'actions'] as const) {
     const isUsed = new Uint8Array(ids[table].length);
-    for (const place of cells[table]) isUsed[place] = 1;
+    for (const place of facts[table]) isUsed[place] = 1;
     const isWanted = (place: number): boolean => isUsed[place] === 1;
     for (const statement of await numberNames(
       transaction,
@@ -49,7 +49,7 @@ async function addContents(
     ))
       await transaction.query(statement);
   }
-  await addCells(transaction, withIds(cells, ids.users, ids.actions));
+  await addFacts(transaction, withIds(facts, ids.users, ids.actions));
 
   const isWatched = await loadWatchFilter(transaction);
   const watched = contents.events.filter(isWatched).flatMap((event) => {

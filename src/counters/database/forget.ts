@@ -1,6 +1,6 @@
 import { checkName, MAX_FUTURE_MS, type Name } from '../event.js';
-import { addCells } from '../pages/add.js';
-import { cellsOfUser } from '../pages/user-pages.js';
+import { addFacts } from '../pages/add.js';
+import { factsOfUser } from '../pages/user-pages.js';
 import type { Counters } from './counters.js';
 import { type Forgotten, hashSql } from './forgotten.js';
 import { dropImportedCounts } from './imported-counts.js';
@@ -27,12 +27,12 @@ export function forgetUser(counters: Counters, user: Name, publish: PublishPolic
     const { rows } = await run('DELETE FROM users WHERE name = $1 RETURNING id');
     if (rows.length === 0) return { user: name, count: 0, events: 0 };
     const { id } = rows[0];
-    const cells = await cellsOfUser(transaction, id);
-    await addCells(transaction, cells.negated());
-    const days = cells.days();
+    const facts = await factsOfUser(transaction, id);
+    await addFacts(transaction, facts.negated());
+    const days = facts.days();
     await dropImportedCounts(transaction, id, days);
     await dropImportedRows(transaction, toStored(name), days);
     const events = await transaction.query(`DELETE FROM watched_events WHERE user_id = ${id}`);
-    return { user: name, count: Number(cells.total()), events: events.rowCount ?? 0 };
+    return { user: name, count: Number(facts.total()), events: events.rowCount ?? 0 };
   });
 }

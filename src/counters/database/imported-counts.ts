@@ -1,10 +1,10 @@
 // What each import added, by UTC day, so that it can be taken back whatever has changed since.
 import { numbersSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
-import type { Cells } from '../pages/cells.js';
+import type { Facts } from '../pages/facts.js';
 import { ByteReader } from '../pages/numbers.js';
 import { bytesSql, RowWriter } from '../pages/table.js';
-import { packCells, unpackCells } from '../pages/user-pages.js';
+import { packFacts, unpackFacts } from '../pages/user-pages.js';
 
 export interface ImportedCounts {
   importId: number;
@@ -12,14 +12,14 @@ export interface ImportedCounts {
   day: number;
   /** -1 for a half-written row of an earlier import, which this one took back. */
   sign: 1 | -1;
-  cells: Cells;
+  facts: Facts;
 }
 
 export async function saveImportedCounts(transaction: Transaction, records: ImportedCounts[]): Promise<void> {
-  const writer = new RowWriter(transaction, 'imported_counts (import_id, time, sign, cells)');
-  for (const { importId, day, sign, cells } of records)
+  const writer = new RowWriter(transaction, 'imported_counts (import_id, time, sign, facts)');
+  for (const { importId, day, sign, facts } of records)
     await writer.add(
-      `${importId}, to_timestamp(${day}), ${sign}, ${bytesSql(Buffer.concat(packCells(cells)))}`,
+      `${importId}, to_timestamp(${day}), ${sign}, ${bytesSql(Buffer.concat(packFacts(facts)))}`,
     );
   await writer.flush();
 }
@@ -33,13 +33,13 @@ export async function* readImportedCounts(
 ): AsyncGenerator<(ImportedCounts & { id: number })[]> {
   const { rows: groups } = await transaction.query<{ ids: number[] }>(`
     SELECT json_agg(id) AS ids
-    FROM (SELECT id, sum(length(cells)) OVER (ORDER BY time, sign, id) AS bytes FROM imported_counts WHERE ${condition}) sized
+    FROM (SELECT id, sum(length(facts)) OVER (ORDER BY time, sign, id) AS bytes FROM imported_counts WHERE ${condition}) sized
     GROUP BY bytes / ${BYTES_AT_ONCE} ORDER BY min(bytes)`);
   for (const { ids } of groups) {
     const { rows } = await transaction.query(`
-      SELECT id::float8, import_id AS "importId", date_part('epoch', time) AS day, sign, cells
+      SELECT id::float8, import_id AS "importId", date_part('epoch', time) AS day, sign, facts
       FROM imported_counts WHERE id = ANY (${numbersSql(ids, 'bigint')})`);
-    yield rows.map((row) => ({ ...row, cells: unpackCells(new ByteReader(row.cells)) }));
+    yield rows.map((row) => ({ ...row, facts: unpackFacts(new ByteReader(row.facts)) }));
   }
 }
 
@@ -52,16 +52,16 @@ export async function dropImportedCounts(
   const ofDays = `date_part('epoch', time) IN (SELECT unnest(${numbersSql(days, 'bigint')}))
     OR time IN (SELECT time FROM imported_counts WHERE sign < 0)`;
   for await (const records of readImportedCounts(transaction, ofDays)) {
-    const found = records.filter(({ cells }) => cells.users.includes(user));
+    const found = records.filter(({ facts }) => facts.users.includes(user));
     const ids = numbersSql(
       found.map(({ id }) => id),
       'bigint',
     );
     await transaction.query(`DELETE FROM imported_counts WHERE id = ANY (${ids})`);
-    for (const record of found) record.cells = record.cells.filter((at) => record.cells.users[at] !== user);
+    for (const record of found) record.facts = record.facts.filter((at) => record.facts.users[at] !== user);
     await saveImportedCounts(
       transaction,
-      found.filter(({ cells }) => cells.length > 0),
+      found.filter(({ facts }) => facts.length > 0),
     );
   }
 }

@@ -1,8 +1,8 @@
-// Cells name users and actions by number: at first by their place in a list of names, and once stored by their id.
+// Facts name users and actions by number: at first by their place in a list of names, and once stored by their id.
 import { numbersSql, textSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { listUsers, readTotals, TOTALS_SQL } from '../pages/action-pages.js';
-import { DAY_SECONDS } from '../pages/cells.js';
+import { DAY_SECONDS } from '../pages/facts.js';
 import { ByteReader } from '../pages/numbers.js';
 import { readBytes } from '../pages/table.js';
 import { forgottenUntilSql } from './forgotten.js';
@@ -116,8 +116,8 @@ export async function dropUnusedNames(transaction: Transaction): Promise<void> {
   );
   // Undoing an import brings back the half-written row that it took back.
   for await (const records of readImportedCounts(transaction, 'sign < 0'))
-    for (const { cells } of records)
-      for (const table of ['users', 'actions'] as const) for (const id of cells[table]) used[table][id] = 1;
+    for (const { facts } of records)
+      for (const table of ['users', 'actions'] as const) for (const id of facts[table]) used[table][id] = 1;
   for (const table of ['users', 'actions'] as const)
     await transaction.query(
       `DELETE FROM ${table} WHERE get_byte(decode('${used[table].toString('base64')}', 'base64'), id) = 0`,

@@ -1,11 +1,12 @@
 // Release 0.1.0 kept a row for each count. migrations/004 sets those rows aside, and this moves them into pages.
 import { messageOf, PermanentError } from '../../base/errors.js';
 import { type Pool, type Transaction, transact } from '../../database/pool.js';
-import { addCells, CELLS_AT_ONCE } from '../pages/add.js';
-import { CellList, type Cells, toCount } from '../pages/cells.js';
+import { addFacts, FACTS_AT_ONCE } from '../pages/add.js';
+import { FactList, type Facts, toCount } from '../pages/facts.js';
 import { lockCounts } from './revision.js';
 
 const ROWS_A_FETCH = 20_000;
+const DEPENDED_ON = '2BP01';
 
 /** All of them or none, in one transaction. Meanwhile the views show the old rows, and other processes wait here. */
 export async function packOldCounts(pool: Pool): Promise<void> {
@@ -17,12 +18,12 @@ export async function packOldCounts(pool: Pool): Promise<void> {
     await transaction.query(`
       DECLARE old NO SCROLL CURSOR FOR
       SELECT date_part('epoch', time), action_id, user_id, count FROM old_slice_counts ORDER BY time`);
-    for (let cells = await fetchCells(transaction); cells.length > 0; cells = await fetchCells(transaction))
-      await addCells(transaction, cells);
+    for (let facts = await fetchFacts(transaction); facts.length > 0; facts = await fetchFacts(transaction))
+      await addFacts(transaction, facts);
     await transaction
       .query('CLOSE old; SELECT drop_old_counts(); DROP FUNCTION drop_old_counts')
       .catch((error) => {
-        if (!error.detail) throw error;
+        if (error.code !== DEPENDED_ON) throw error;
         throw new PermanentError(
           `The upgrade ${messageOf(error)}: ${error.detail}. Drop those, or base them on the views.`,
         );
@@ -37,15 +38,15 @@ async function hasOldCounts(transaction: Transaction): Promise<boolean> {
   return rowCount === 1;
 }
 
-async function fetchCells(transaction: Transaction): Promise<Cells> {
-  const cells = new CellList();
-  while (cells.length < CELLS_AT_ONCE) {
+async function fetchFacts(transaction: Transaction): Promise<Facts> {
+  const facts = new FactList();
+  while (facts.length < FACTS_AT_ONCE) {
     const { rows } = await transaction.query<[number, number, number, string]>({
       text: `FETCH ${ROWS_A_FETCH} old`,
       rowMode: 'array',
     });
     if (rows.length === 0) break;
-    for (const [time, action, user, count] of rows) cells.push(time, action, user, toCount(BigInt(count)));
+    for (const [time, action, user, count] of rows) facts.push(time, action, user, toCount(BigInt(count)));
   }
-  return cells.cells();
+  return facts.facts();
 }

@@ -1,6 +1,6 @@
 import { type Pool, transact } from '../../database/pool.js';
 import { ROLLUPS } from '../pages/action-pages.js';
-import { DAY_SECONDS } from '../pages/cells.js';
+import { DAY_SECONDS } from '../pages/facts.js';
 import { BUCKETS } from '../pages/user-pages.js';
 import { sliceOf } from '../slices.js';
 import { dropUnusedNames } from './names.js';

@@ -5,20 +5,20 @@ import { join } from 'node:path';
 import type { Transaction } from '../../database/pool.js';
 import { type ImportedCounts, saveImportedCounts } from '../database/imported-counts.js';
 import { NameList } from '../database/name-list.js';
-import { withIds } from '../database/named-cells.js';
+import { withIds } from '../database/named-facts.js';
 import { findNames, type NameTable, numberNames } from '../database/names.js';
 import { addWatchedEvents, type NumberedEvent } from '../database/watched-events.js';
-import { addLaidOut, CELLS_AT_ONCE, layOut } from '../pages/add.js';
-import { CellList, DAY_SECONDS, periodStart } from '../pages/cells.js';
+import { addLaidOut, FACTS_AT_ONCE, layOut } from '../pages/add.js';
+import { DAY_SECONDS, FactList, periodStart } from '../pages/facts.js';
 import { ByteReader } from '../pages/numbers.js';
-import { sortCells, splitCells } from '../pages/sort.js';
-import { packCells, unpackCells } from '../pages/user-pages.js';
+import { sortFacts, splitFacts } from '../pages/sort.js';
+import { packFacts, unpackFacts } from '../pages/user-pages.js';
 import { hashName } from './overlap.js';
 
 /** Where some bytes are in the file. */
 type Extent = [position: number, length: number];
 
-interface SavedCells {
+interface SavedFacts {
   importId: number;
   day: number;
   length: number;
@@ -26,7 +26,7 @@ interface SavedCells {
 }
 
 /** What is held in memory goes to the file when it reaches one of these. */
-const SAVE_AT = { cells: 200_000, events: 2000, nameBytes: 64 * 1024 * 1024 };
+const SAVE_AT = { facts: 200_000, events: 2000, nameBytes: 64 * 1024 * 1024 };
 /** What V8 spends on a name, besides its characters. */
 const NAME_BYTES = 100;
 
@@ -64,11 +64,11 @@ export class PendingCounts {
   readonly users = new PendingNames();
   readonly actions = new PendingNames();
   /** Those of the file that is being read, with numbers for names. */
-  cells = new CellList();
+  facts = new FactList();
   events: NumberedEvent[] = [];
   readonly #file: FileHandle;
   #size = 0;
-  readonly #savedCells: SavedCells[] = [];
+  readonly #savedFacts: SavedFacts[] = [];
   readonly #savedEvents: Extent[] = [];
 
   private constructor(file: FileHandle) {
@@ -86,21 +86,21 @@ export class PendingCounts {
   get isFull(): boolean {
     const nameBytes = Math.max(this.users.bytes, this.actions.bytes);
     return (
-      this.cells.length >= SAVE_AT.cells ||
+      this.facts.length >= SAVE_AT.facts ||
       this.events.length >= SAVE_AT.events ||
       nameBytes >= SAVE_AT.nameBytes
     );
   }
 
   async save(importId: number): Promise<void> {
-    const [cells, events] = [this.cells.cells(), this.events];
-    [this.cells, this.events] = [new CellList(), []];
-    for (const [day, some] of splitCells(cells, (at) => periodStart(cells.times[at] as number, DAY_SECONDS)))
-      this.#savedCells.push({
+    const [facts, events] = [this.facts.facts(), this.events];
+    [this.facts, this.events] = [new FactList(), []];
+    for (const [day, some] of splitFacts(facts, (at) => periodStart(facts.times[at] as number, DAY_SECONDS)))
+      this.#savedFacts.push({
         importId,
         day,
         length: some.length,
-        extent: await this.#write(Buffer.concat(packCells(some))),
+        extent: await this.#write(Buffer.concat(packFacts(some))),
       });
     if (events.length > 0) this.#savedEvents.push(await this.#write(Buffer.from(JSON.stringify(events))));
     for (const names of [this.users, this.actions])
@@ -117,15 +117,15 @@ export class PendingCounts {
       const read = await Promise.all(group.map(({ extent }) => this.#read(extent)));
       // The database stores some of the names while this process sorts.
       const storing = transaction.query(nameStatements.shift() ?? '');
-      const cells = new CellList();
+      const facts = new FactList();
       const records = group.map(({ importId, day }, index): ImportedCounts => {
-        const some = sortCells(
-          withIds(unpackCells(new ByteReader(read[index] as Buffer)), userIds, actionIds),
+        const some = sortFacts(
+          withIds(unpackFacts(new ByteReader(read[index] as Buffer)), userIds, actionIds),
         );
-        cells.pushAll(some);
-        return { importId, day, sign: 1, cells: some };
+        facts.pushAll(some);
+        return { importId, day, sign: 1, facts: some };
       });
-      const laidOut = layOut(cells.cells());
+      const laidOut = layOut(facts.facts());
       await storing;
       await saveImportedCounts(transaction, records);
       await addLaidOut(transaction, laidOut);
@@ -144,13 +144,13 @@ export class PendingCounts {
     }
   }
 
-  /** The saved cells, some whole days at a time, unless a day has too many. */
-  *#groups(): Generator<SavedCells[]> {
-    const saved = this.#savedCells.sort((a, b) => a.day - b.day);
+  /** The saved facts, some whole days at a time, unless a day has too many. */
+  *#groups(): Generator<SavedFacts[]> {
+    const saved = this.#savedFacts.sort((a, b) => a.day - b.day);
     for (let from = 0, to = 1, length = 0; to <= saved.length; to++) {
-      const [last, next] = [saved[to - 1] as SavedCells, saved[to]];
+      const [last, next] = [saved[to - 1] as SavedFacts, saved[to]];
       length += last.length;
-      if (next && length < (next.day === last.day ? 2 * CELLS_AT_ONCE : CELLS_AT_ONCE / 2)) continue;
+      if (next && length < (next.day === last.day ? 2 * FACTS_AT_ONCE : FACTS_AT_ONCE / 2)) continue;
       yield saved.slice(from, to);
       [from, length] = [to, 0];
     }

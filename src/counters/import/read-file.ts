@@ -86,7 +86,7 @@ export async function readFile(reading: Reading, file: LogFile): Promise<Importe
       const user = users.numbers[at] as number;
       const action = actions.numbers[at] as number;
       hashes.add(time, users.hashes[at] as number, actions.hashes[at] as number);
-      pending.cells.push(sliceOf(time, sliceSeconds) / 1000, action, user, count);
+      pending.facts.push(sliceOf(time, sliceSeconds) / 1000, action, user, count);
       if (reading.isWatched(event)) pending.events.push({ time, user, action, count, detail, importId: id });
       else if (detail !== undefined) result.detailsNotKept = (result.detailsNotKept ?? 0) + 1;
     });

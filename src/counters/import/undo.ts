@@ -8,9 +8,9 @@ import { readImportedCounts, saveImportedCounts } from '../database/imported-cou
 import { dropUnusedNames, findNames } from '../database/names.js';
 import { lockCounts } from '../database/revision.js';
 import type { CheckedEvent } from '../event.js';
-import { addCells } from '../pages/add.js';
-import { CellList, DAY_SECONDS, periodStart } from '../pages/cells.js';
-import { cellsOfUser } from '../pages/user-pages.js';
+import { addFacts } from '../pages/add.js';
+import { DAY_SECONDS, FactList, periodStart } from '../pages/facts.js';
+import { factsOfUser } from '../pages/user-pages.js';
 import { History, type Import } from './history.js';
 
 export interface UndoneFile {
@@ -54,12 +54,12 @@ export async function undoImports(
     const ids = numbersSql([...resultOf.keys()], 'int');
     if (!dryRun) await lockCounts(transaction);
     for await (const records of readImportedCounts(transaction, `import_id = ANY (${ids})`)) {
-      const taken = new CellList();
-      for (const { importId, sign, cells } of records) {
-        (resultOf.get(importId) as UndoneFile).events += sign * Number(cells.total());
-        taken.pushAll(sign > 0 ? cells.negated() : cells);
+      const taken = new FactList();
+      for (const { importId, sign, facts } of records) {
+        (resultOf.get(importId) as UndoneFile).events += sign * Number(facts.total());
+        taken.pushAll(sign > 0 ? facts.negated() : facts);
       }
-      if (!dryRun) await addCells(transaction, taken.cells());
+      if (!dryRun) await addFacts(transaction, taken.facts());
     }
     if (dryRun || resultOf.size === 0) return results;
     for (const table of ['imported_counts', 'imported_rows', 'watched_events'])
@@ -92,15 +92,15 @@ export async function retract(
   const [action] = (await findNames(transaction, 'actions', [event.action])).ids;
   // The slices may have had another length then, so its own is the last that had begun.
   const second = Math.floor(event.time / 1000);
-  const found = await cellsOfUser(transaction, user, [second - DAY_SECONDS, second + 1]);
+  const found = await factsOfUser(transaction, user, [second - DAY_SECONDS, second + 1]);
   const at = found.actions.lastIndexOf(action ?? 0);
   if (at < 0 || (found.counts[at] as number) < event.count) return;
-  const list = new CellList();
+  const list = new FactList();
   list.pushFrom(found, at, event.count);
-  const cells = list.cells();
-  await addCells(transaction, cells.negated());
+  const facts = list.facts();
+  await addFacts(transaction, facts.negated());
   await saveImportedCounts(transaction, [
-    { importId, day: periodStart(cells.times[0] as number, DAY_SECONDS), sign: -1, cells },
+    { importId, day: periodStart(facts.times[0] as number, DAY_SECONDS), sign: -1, facts },
   ]);
   await transaction.query(
     `DELETE FROM watched_events WHERE (time, id) = (

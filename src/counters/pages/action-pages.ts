@@ -1,5 +1,5 @@
-// A row of action_pages holds some cells of one slice, hour or UTC day, action by action.
-import { Cells, type Count, DAY_SECONDS } from './cells.js';
+// A row of action_pages holds some facts of one slice, hour or UTC day, action by action.
+import { type Count, DAY_SECONDS, Facts } from './facts.js';
 import { ByteReader, packCounts, packNumbers, widthOf } from './numbers.js';
 import { bytesSql, type PageTable } from './table.js';
 
@@ -17,7 +17,7 @@ export interface ActionTotal {
   users: Users;
 }
 
-/** A page without the count of each cell, which is most of it. */
+/** A page without the count of each fact, which is most of it. */
 export const TOTALS_SQL =
   'int8send(extract(epoch FROM time)::bigint) || actions || user_counts || totals || bitmaps || users';
 
@@ -25,7 +25,7 @@ export const ACTION_PAGES: PageTable = {
   name: 'action_pages',
   part: 'seconds',
   // Larger pages are quicker to read, and slower for a small commit to rewrite.
-  maxCells: 8192,
+  maxFacts: 8192,
   bytesSql: `${TOTALS_SQL} || counts`,
   encode,
   decode,
@@ -35,18 +35,18 @@ export const ACTION_PAGES: PageTable = {
 const BITMAP_OVERHEAD = 16;
 
 /** The columns after the key. SQL reads the slices' users, so only a rollup's may be bitmaps. */
-function encode(cells: Cells, seconds: number): string {
+function encode(facts: Facts, seconds: number): string {
   const [actions, userCounts, totals]: [number[], number[], Count[]] = [[], [], []];
   const [wordCounts, firstWords, bitmaps]: [number[], number[], Buffer[]] = [[], [], []];
-  const { users } = cells;
-  const listed = new Uint32Array(cells.length);
+  const { users } = facts;
+  const listed = new Uint32Array(facts.length);
   let listedCount = 0;
-  for (let from = 0, to = 0; from < cells.length; from = to) {
-    const action = cells.actions[from] as number;
-    while (to < cells.length && cells.actions[to] === action) to++;
+  for (let from = 0, to = 0; from < facts.length; from = to) {
+    const action = facts.actions[from] as number;
+    while (to < facts.length && facts.actions[to] === action) to++;
     actions.push(action);
     userCounts.push(to - from);
-    totals.push(cells.total(from, to));
+    totals.push(facts.total(from, to));
 
     const lastUser = users[to - 1] as number;
     const firstWord = (users[from] as number) >>> 5;
@@ -65,7 +65,7 @@ function encode(cells: Cells, seconds: number): string {
     packCounts(totals),
     Buffer.concat([pack(wordCounts), pack(firstWords), ...bitmaps]),
     packNumbers(listed.subarray(0, listedCount)),
-    packCounts(cells.counts),
+    packCounts(facts.counts),
   ];
   return `${actions.at(-1)}, ${columns.map(bytesSql)}`;
 }
@@ -109,7 +109,7 @@ export function readTotals(reader: ByteReader): { time: number; totals: ActionTo
   return { time, totals };
 }
 
-function decode(bytes: Buffer): Cells {
+function decode(bytes: Buffer): Facts {
   const reader = new ByteReader(bytes);
   const { time, totals } = readTotals(reader);
   const counts = reader.counts();
@@ -120,5 +120,5 @@ function decode(bytes: Buffer): Cells {
     users.set(listUsers(total), at);
     at += total.userCount;
   }
-  return new Cells(new Uint32Array(counts.length).fill(time), actions, users, counts);
+  return new Facts(new Uint32Array(counts.length).fill(time), actions, users, counts);
 }

@@ -1,55 +1,55 @@
 import { numbersSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { ACTION_PAGES, ROLLUPS } from './action-pages.js';
-import { CellList, type Cells, type Count, DAY_SECONDS, periodStart } from './cells.js';
-import { mergeCells, sortCells, splitCells } from './sort.js';
+import { type Count, DAY_SECONDS, FactList, type Facts, periodStart } from './facts.js';
+import { mergeFacts, sortFacts, splitFacts } from './sort.js';
 import { type PageTable, RowWriter, readBytes } from './table.js';
 import { BUCKETS, USER_PAGES } from './user-pages.js';
 
-/** How many cells to gather for one call of `addCells`. More take more memory, and fewer rewrite pages more often. */
-export const CELLS_AT_ONCE = 500_000;
+/** How many facts to gather for one call of `addFacts`. More take more memory, and fewer rewrite pages more often. */
+export const FACTS_AT_ONCE = 500_000;
 const PAGES_AT_ONCE = 128;
 
-/** Sorted cells for one part of a table and one period. No page reaches beyond that. */
+/** Sorted facts for one part of a table and one period. No page reaches beyond that. */
 interface Run {
   part: number;
   since: number;
   until: number;
-  cells: Cells;
+  facts: Facts;
 }
 
 /** What to add to one page, which is named by its ctid. Without one, the run has no page yet. */
 interface Change {
   part: number;
   page?: string;
-  cells: Cells;
+  facts: Facts;
 }
 
 /**
- * Adds cells, in any order, to every table of counts. A negative count takes away. This is the only code that
+ * Adds facts, in any order, to every table of counts. A negative count takes away. This is the only code that
  * changes counts, but for retention. Call `lockCounts` first.
  */
-export function addCells(transaction: Transaction, cells: Cells): Promise<void> {
-  return addLaidOut(transaction, layOut(cells));
+export function addFacts(transaction: Transaction, facts: Facts): Promise<void> {
+  return addLaidOut(transaction, layOut(facts));
 }
 
-/** The half of `addCells` that needs no database. */
-export function layOut(added: Cells): [PageTable, Run[]][] {
-  let cells = sortCells(added);
-  const { times, users } = cells;
+/** The half of `addFacts` that needs no database. */
+export function layOut(added: Facts): [PageTable, Run[]][] {
+  let facts = sortFacts(added);
+  const { times, users } = facts;
   const dayAndBucket = (at: number): number =>
     Math.floor((times[at] as number) / DAY_SECONDS) * BUCKETS + ((users[at] as number) % BUCKETS);
-  const bucketRuns = splitCells(cells, dayAndBucket).map(([key, some]) => {
+  const bucketRuns = splitFacts(facts, dayAndBucket).map(([key, some]) => {
     const since = Math.floor(key / BUCKETS) * DAY_SECONDS;
-    return { part: key % BUCKETS, since, until: since + DAY_SECONDS, cells: some };
+    return { part: key % BUCKETS, since, until: since + DAY_SECONDS, facts: some };
   });
   const periodRuns: Run[] = [];
   for (const seconds of [0, ...ROLLUPS].sort((a, b) => a - b)) {
-    if (seconds > 0) cells = sortCells(cells.map('times', (time) => periodStart(time, seconds)));
-    for (let from = 0, to = 0; from < cells.length; from = to) {
-      const since = cells.times[from] as number;
-      while (to < cells.length && cells.times[to] === since) to++;
-      periodRuns.push({ part: seconds, since, until: since + 1, cells: cells.slice(from, to) });
+    if (seconds > 0) facts = sortFacts(facts.map('times', (time) => periodStart(time, seconds)));
+    for (let from = 0, to = 0; from < facts.length; from = to) {
+      const since = facts.times[from] as number;
+      while (to < facts.length && facts.times[to] === since) to++;
+      periodRuns.push({ part: seconds, since, until: since + 1, facts: facts.slice(from, to) });
     }
   }
   return [
@@ -62,7 +62,7 @@ export async function addLaidOut(transaction: Transaction, tables: [PageTable, R
   for (const [table, runs] of tables) await addRuns(transaction, table, runs);
 }
 
-/** Rewrites the pages that the cells fall into, and cuts those that grow too large. */
+/** Rewrites the pages that the facts fall into, and cuts those that grow too large. */
 async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]): Promise<void> {
   const changes = await findPages(transaction, table, runs);
   const writer = new RowWriter(transaction, table.name);
@@ -71,9 +71,9 @@ async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]):
     const pages = some.flatMap(({ page }) => page ?? []);
     if (pages.length > 0) await writer.flush();
     const stored = await takePages(transaction, table, pages);
-    for (const { part, page, cells } of some) {
-      const merged = page ? mergeCells(stored.shift() as Cells, cells) : onlyPositive(cells);
-      const size = Math.ceil(merged.length / Math.ceil(merged.length / table.maxCells));
+    for (const { part, page, facts } of some) {
+      const merged = page ? mergeFacts(stored.shift() as Facts, facts) : onlyPositive(facts);
+      const size = Math.ceil(merged.length / Math.ceil(merged.length / table.maxFacts));
       for (let at = 0; at < merged.length; at += size) {
         const key = `${part}, '${new Date((merged.times[at] as number) * 1000).toISOString()}', ${merged.actions[at]}, ${merged.users[at]}`;
         await writer.add(`${key}, ${table.encode(merged.slice(at, at + size), part)}`);
@@ -83,13 +83,13 @@ async function addRuns(transaction: Transaction, table: PageTable, runs: Run[]):
   await writer.flush();
 }
 
-function onlyPositive(cells: Cells): Cells {
-  const isPositive = (at: number): boolean => (cells.counts[at] as Count) > 0;
-  for (let at = 0; at < cells.length; at++) if (!isPositive(at)) return cells.filter(isPositive);
-  return cells;
+function onlyPositive(facts: Facts): Facts {
+  const isPositive = (at: number): boolean => (facts.counts[at] as Count) > 0;
+  for (let at = 0; at < facts.length; at++) if (!isPositive(at)) return facts.filter(isPositive);
+  return facts;
 }
 
-/** A cell belongs to the last page that does not begin after it, or else to the first. */
+/** A fact belongs to the last page that does not begin after it, or else to the first. */
 async function findPages(transaction: Transaction, table: PageTable, runs: Run[]): Promise<Change[]> {
   const column = (name: 'part' | 'since' | 'until'): string =>
     numbersSql(
@@ -108,28 +108,28 @@ async function findPages(transaction: Transaction, table: PageTable, runs: Run[]
         ) pages
       ORDER BY number, time, action_id, user_id`,
   });
-  const list = new CellList(rows.length);
+  const list = new FactList(rows.length);
   for (const [, , time, action, user] of rows) list.push(time, action, user, 0);
-  const firstCells = list.cells();
+  const firstFacts = list.facts();
 
   const changes: Change[] = [];
   let row = 0;
-  for (const [number, { part, cells }] of runs.entries()) {
-    if (rows[row]?.[0] !== number) changes.push({ part, cells });
+  for (const [number, { part, facts }] of runs.entries()) {
+    if (rows[row]?.[0] !== number) changes.push({ part, facts });
     for (let from = 0, to = 0; rows[row]?.[0] === number; row++, from = to) {
       const isLast = rows[row + 1]?.[0] !== number;
-      while (to < cells.length && (isLast || cells.compare(to, firstCells, row + 1) < 0)) to++;
-      if (to > from) changes.push({ part, page: rows[row]?.[1], cells: cells.slice(from, to) });
+      while (to < facts.length && (isLast || facts.compare(to, firstFacts, row + 1) < 0)) to++;
+      if (to > from) changes.push({ part, page: rows[row]?.[1], facts: facts.slice(from, to) });
     }
   }
   return changes;
 }
 
-/** Deletes the pages, and gives their cells in the same order. */
-async function takePages(transaction: Transaction, table: PageTable, pages: string[]): Promise<Cells[]> {
+/** Deletes the pages, and gives their facts in the same order. */
+async function takePages(transaction: Transaction, table: PageTable, pages: string[]): Promise<Facts[]> {
   if (pages.length === 0) return [];
   const ids = `'{${pages.map((page) => `"${page}"`)}}'::tid[]`;
-  const taken: Cells[] = [];
+  const taken: Facts[] = [];
   await readBytes(
     transaction,
     `WITH taken AS (DELETE FROM ${table.name} WHERE ctid = ANY (${ids}) RETURNING ctid AS page, *)

@@ -1,7 +1,7 @@
 // A packed list of whole numbers, none below zero: a byte for their width, three for how many there are, and then
 // each in that many bytes, big-endian. If all are equal, the width has its top bit set and only one is written.
 // The function `unpack` of migrations/004 reads the same in SQL.
-import { type Count, type CountList, toCount } from './cells.js';
+import { type Count, type CountList, toCount } from './facts.js';
 
 const HEADER_BYTES = 4;
 const ALL_EQUAL = 0x80;

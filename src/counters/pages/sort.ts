@@ -1,20 +1,20 @@
-import { CellList, type Cells, type Count, plus } from './cells.js';
+import { type Count, FactList, type Facts, plus } from './facts.js';
 
-/** Sorts the cells, and adds up those of the same time, action and user. */
-export function sortCells(cells: Cells): Cells {
+/** Sorts the facts, and adds up those of the same time, action and user. */
+export function sortFacts(facts: Facts): Facts {
   let inOrder = 1;
-  while (inOrder < cells.length && cells.compare(inOrder - 1, cells, inOrder) < 0) inOrder++;
-  if (inOrder >= cells.length) return cells;
+  while (inOrder < facts.length && facts.compare(inOrder - 1, facts, inOrder) < 0) inOrder++;
+  if (inOrder >= facts.length) return facts;
 
-  const { times, actions, users, counts } = cells;
-  const order = new Order(cells.length);
+  const { times, actions, users, counts } = facts;
+  const order = new Order(facts.length);
   const { places } = order;
   order.sortBy(times);
-  const sorted = new CellList(cells.length);
-  // One time's cells at a time, which mostly stay in the processor's cache.
-  for (let from = 0, to = 0; from < cells.length; from = to) {
+  const sorted = new FactList(facts.length);
+  // One time's facts at a time, which mostly stay in the processor's cache.
+  for (let from = 0, to = 0; from < facts.length; from = to) {
     const time = times[places[from] as number] as number;
-    while (to < cells.length && times[places[to] as number] === time) to++;
+    while (to < facts.length && times[places[to] as number] === time) to++;
     order.sortBy(users, from, to);
     order.sortBy(actions, from, to);
     for (let index = from; index < to; ) {
@@ -31,33 +31,33 @@ export function sortCells(cells: Cells): Cells {
       sorted.push(time, action, user, count);
     }
   }
-  return sorted.cells();
+  return sorted.facts();
 }
 
-/** Parts the cells by a whole number below 2^32, in its order. Within a part they keep theirs. */
-export function splitCells(cells: Cells, keyOf: (at: number) => number): [key: number, cells: Cells][] {
-  const keys = new Uint32Array(cells.length);
+/** Parts the facts by a whole number below 2^32, in its order. Within a part they keep theirs. */
+export function splitFacts(facts: Facts, keyOf: (at: number) => number): [key: number, facts: Facts][] {
+  const keys = new Uint32Array(facts.length);
   for (let at = 0; at < keys.length; at++) keys[at] = keyOf(at);
-  const order = new Order(cells.length);
+  const order = new Order(facts.length);
   const { places } = order;
-  let ordered = cells;
+  let ordered = facts;
   if (order.sortBy(keys)) {
-    const list = new CellList(cells.length);
-    for (let index = 0; index < places.length; index++) list.pushFrom(cells, places[index] as number);
-    ordered = list.cells();
+    const list = new FactList(facts.length);
+    for (let index = 0; index < places.length; index++) list.pushFrom(facts, places[index] as number);
+    ordered = list.facts();
   }
-  const parts: [number, Cells][] = [];
-  for (let from = 0, to = 0; from < cells.length; from = to) {
+  const parts: [number, Facts][] = [];
+  for (let from = 0, to = 0; from < facts.length; from = to) {
     const key = keys[places[from] as number] as number;
-    while (to < cells.length && keys[places[to] as number] === key) to++;
+    while (to < facts.length && keys[places[to] as number] === key) to++;
     parts.push([key, ordered.slice(from, to)]);
   }
   return parts;
 }
 
-/** Adds two sorted lists up. A cell whose count comes to nothing is left out. */
-export function mergeCells(a: Cells, b: Cells): Cells {
-  const merged = new CellList(a.length + b.length);
+/** Adds two sorted lists up. A fact whose count comes to nothing is left out. */
+export function mergeFacts(a: Facts, b: Facts): Facts {
+  const merged = new FactList(a.length + b.length);
   for (let inA = 0, inB = 0; inA < a.length || inB < b.length; ) {
     const order = inA === a.length ? 1 : inB === b.length ? -1 : a.compare(inA, b, inB);
     const count = plus(order <= 0 ? (a.counts[inA] as Count) : 0, order >= 0 ? (b.counts[inB] as Count) : 0);
@@ -65,7 +65,7 @@ export function mergeCells(a: Cells, b: Cells): Cells {
     if (order <= 0) inA++;
     if (order >= 0) inB++;
   }
-  return merged.cells();
+  return merged.facts();
 }
 
 const MAX_DIGIT_BITS = 11;

@@ -1,21 +1,21 @@
 import pg from 'pg';
 import type { Transaction } from '../../database/pool.js';
-import type { Cells } from './cells.js';
+import type { Facts } from './facts.js';
 
 /**
- * A table whose rows are pages: runs of sorted cells, packed. A row's key is the part of the table that it is in,
- * and then the `time`, `action_id` and `user_id` of its first cell. No cell is in two pages of a part.
+ * A table whose rows are pages: runs of sorted facts, packed. A row's key is the part of the table that it is in,
+ * and then the `time`, `action_id` and `user_id` of its first fact. No fact is in two pages of a part.
  */
 export interface PageTable {
   name: string;
   /** The column that names the part. */
   part: string;
-  maxCells: number;
+  maxFacts: number;
   /** An expression for a row's bytes, as `decode` takes them. */
   bytesSql: string;
   /** The values of the columns after the key. */
-  encode(cells: Cells, part: number): string;
-  decode(bytes: Buffer): Cells;
+  encode(facts: Facts, part: number): string;
+  decode(bytes: Buffer): Facts;
 }
 
 export function bytesSql(bytes: Buffer): string {

@@ -2,7 +2,7 @@ import { numbersSql, timesSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import { findNames } from '../database/names.js';
 import { ACTION_PAGES, ROLLUPS, readTotals, TOTALS_SQL } from '../pages/action-pages.js';
-import type { Cells } from '../pages/cells.js';
+import type { Facts } from '../pages/facts.js';
 import { ByteReader } from '../pages/numbers.js';
 import { readBytes } from '../pages/table.js';
 import { readUser } from '../pages/user-pages.js';
@@ -31,7 +31,7 @@ export async function addUp(transaction: Transaction, live: Live, plan: CountsPl
 
   const [since, until] = scope.span.map((time) => Math.ceil(time / 1000)) as Span;
   const periodOf = periodFinder(plan.periods);
-  // Another query may meanwhile learn of further names, which none of these cells has.
+  // Another query may meanwhile learn of further names, which none of these facts has.
   const grouping = { byUser, byAction, userLimit: live.users.idLimit };
   const open = new Map<number, PeriodSums>();
   const finished: Sum[] = [];
@@ -58,19 +58,19 @@ export async function addUp(transaction: Transaction, live: Live, plan: CountsPl
   }
 
   /** They are sorted. */
-  function addCells(cells: Cells, onTime?: (time: number) => void): void {
+  function addFacts(facts: Facts, onTime?: (time: number) => void): void {
     let sums: PeriodSums | undefined;
     let sumsTime = Number.NaN;
-    for (let from = 0, to = 0; from < cells.length; from = to) {
-      const time = cells.times[from] as number;
-      const action = cells.actions[from] as number;
-      while (to < cells.length && cells.actions[to] === action && cells.times[to] === time) to++;
+    for (let from = 0, to = 0; from < facts.length; from = to) {
+      const time = facts.times[from] as number;
+      const action = facts.actions[from] as number;
+      while (to < facts.length && facts.actions[to] === action && facts.times[to] === time) to++;
       if (time < since || time >= until || actions?.has(action) === false) continue;
       if (time !== sumsTime) {
         onTime?.(time);
         [sums, sumsTime] = [sumsAt(time), time];
       }
-      sums?.addCells(cells, from, to);
+      sums?.addFacts(facts, from, to);
     }
   }
 
@@ -81,11 +81,11 @@ export async function addUp(transaction: Transaction, live: Live, plan: CountsPl
     for (const total of totals) if (actions?.has(total.action) !== false) sums.addTotal(total);
   }
 
-  for (const cells of live.cells) addCells(user ? cells.filter((at) => cells.users[at] === user) : cells);
-  if (user) await readUser(transaction, user, (cells) => addCells(cells, reach), [since, until]);
+  for (const facts of live.facts) addFacts(user ? facts.filter((at) => facts.users[at] === user) : facts);
+  if (user) await readUser(transaction, user, (facts) => addFacts(facts, reach), [since, until]);
   else if (byUser)
     await readBytes(transaction, pagesSql(ACTION_PAGES.bytesSql, plan, actions), (page) =>
-      addCells(ACTION_PAGES.decode(page), reach),
+      addFacts(ACTION_PAGES.decode(page), reach),
     );
   else await readBytes(transaction, pagesSql(TOTALS_SQL, plan, actions), addTotals);
   for (const period of open.keys()) finish(period);

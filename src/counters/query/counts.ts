@@ -3,7 +3,7 @@ import { parseAge } from '../../base/times.js';
 import { timeSql } from '../../database/literals.js';
 import type { Transaction } from '../../database/pool.js';
 import type { Counters } from '../database/counters.js';
-import { DAY_SECONDS } from '../pages/cells.js';
+import { DAY_SECONDS } from '../pages/facts.js';
 import { sliceOf } from '../slices.js';
 import { addUp, type CountsPlan } from './add-up.js';
 import { checkFill, fillWithZeros } from './fill.js';
@@ -115,7 +115,7 @@ async function activeDays(transaction: Transaction, { span }: Scope, live: Live)
     )
     SELECT date_part('epoch', day) * 1000 AS day FROM days WHERE day < ${timeSql(until)}`);
   const days = new Set(rows.map(({ day }) => day));
-  for (const day of live.cells.flatMap((cells) => cells.days()).map((seconds) => seconds * 1000))
+  for (const day of live.facts.flatMap((facts) => facts.days()).map((seconds) => seconds * 1000))
     if (day + DAY_SECONDS * 1000 > since && day < until) days.add(day);
   return [...days]
     .sort((a, b) => a - b)

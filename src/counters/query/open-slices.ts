@@ -2,18 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Transaction } from '../../database/pool.js';
 import type { Batch } from '../batch.js';
 import { newBatches } from '../database/ledger.js';
-import { NamedCells, withIds, withoutForgotten } from '../database/named-cells.js';
+import { NamedFacts, withIds, withoutForgotten } from '../database/named-facts.js';
 import { readRevision } from '../database/revision.js';
 import type { CheckedEvent } from '../event.js';
-import { CellList, type Cells } from '../pages/cells.js';
-import { mergeCells, sortCells } from '../pages/sort.js';
+import { FactList, type Facts } from '../pages/facts.js';
+import { mergeFacts, sortFacts } from '../pages/sort.js';
 import { type Bookmark, liveSlices, type Ring, scanSlice } from '../ring/ring.js';
 import { LiveNames } from './live-names.js';
 
 /** The uncommitted counts, as of one snapshot. */
 export interface Live {
   /** All of them but forgotten users', in a few sorted lists. */
-  cells: Cells[];
+  facts: Facts[];
   /** Those that were sent whole, and so may be watched. */
   events: CheckedEvent[];
   users: LiveNames;
@@ -26,7 +26,7 @@ export class OpenSlices {
   readonly #bookmarks = new Map<number, Bookmark>();
   /** By id, each with the slice in which it was found. */
   readonly #batches = new Map<string, { batch: Batch; slice: number }>();
-  #contents = new NamedCells();
+  #contents = new NamedFacts();
   /** Whether the last scan failed to read some of the ring. */
   isPartial = false;
   #scannedAt = -Infinity;
@@ -56,7 +56,7 @@ export class OpenSlices {
       if (added.length === 0) return this.#live;
     } else {
       this.#revision = revision;
-      this.#contents = new NamedCells();
+      this.#contents = new NamedFacts();
       this.#live = nothingLive(this.#contents, lastIds);
       for (const [id, { slice }] of this.#batches) if (!slices.includes(slice)) this.#batches.delete(id);
       const all = Array.from(this.#batches.values(), ({ batch }) => batch);
@@ -100,22 +100,22 @@ export class OpenSlices {
     return fresh;
   }
 
-  /** Queries that are still running keep the lists of cells that they were given. */
+  /** Queries that are still running keep the lists of facts that they were given. */
   async #add(transaction: Transaction, batches: Batch[]): Promise<Live> {
     const contents = this.#contents;
     const { users, actions } = this.#live;
     contents.addBatches(batches, this.#ring.sliceSeconds);
     await users.update(transaction);
     await actions.update(transaction);
-    let newest = sortCells(
-      withIds(withoutForgotten(contents.cells.cells(), users.forgottenUntil), users.ids, actions.ids),
+    let newest = sortFacts(
+      withIds(withoutForgotten(contents.facts.facts(), users.forgottenUntil), users.ids, actions.ids),
     );
-    contents.cells = new CellList();
-    // Each list stays twice as long as the next, so there are few, and a cell is seldom copied.
-    const older = [...this.#live.cells];
+    contents.facts = new FactList();
+    // Each list stays twice as long as the next, so there are few, and a fact is seldom copied.
+    const older = [...this.#live.facts];
     while ((older.at(-1)?.length ?? Infinity) <= 2 * newest.length)
-      newest = mergeCells(older.pop() as Cells, newest);
-    return { cells: [...older, newest], events: [...contents.events], users, actions };
+      newest = mergeFacts(older.pop() as Facts, newest);
+    return { facts: [...older, newest], events: [...contents.events], users, actions };
   }
 }
 
@@ -123,10 +123,10 @@ function idOf({ producer, sequence }: Batch): string {
   return `${sequence} ${producer}`;
 }
 
-function nothingLive(contents: NamedCells, lastIds: { users: number; actions: number }): Live {
+function nothingLive(contents: NamedFacts, lastIds: { users: number; actions: number }): Live {
   const users = new LiveNames('users', contents.users, lastIds.users);
   return {
-    cells: [],
+    facts: [],
     events: [],
     users,
     actions: new LiveNames('actions', contents.actions, lastIds.actions),

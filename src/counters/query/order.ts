@@ -1,4 +1,4 @@
-import type { Count } from '../pages/cells.js';
+import type { Count } from '../pages/facts.js';
 
 export interface NamedSum {
   time: number;

@@ -1,6 +1,6 @@
 import { UsageError } from '../../base/errors.js';
 import { type ActionTotal, listUsers } from '../pages/action-pages.js';
-import { type Cells, type Count, plus } from '../pages/cells.js';
+import { type Count, type Facts, plus } from '../pages/facts.js';
 import { smallest } from './order.js';
 
 /** One row of an answer, before it has names. An id means nothing unless the query groups by it. */
@@ -37,10 +37,10 @@ export class PeriodSums {
     this.#grouping = grouping;
   }
 
-  /** Adds cells of one action. */
-  addCells(cells: Cells, from: number, to: number): void {
-    const action = cells.actions[from] as number;
-    const { users, counts } = cells;
+  /** Adds facts of one action. */
+  addFacts(facts: Facts, from: number, to: number): void {
+    const action = facts.actions[from] as number;
+    const { users, counts } = facts;
     if (this.#grouping.byUser) {
       const places = this.#placesOf(this.#grouping.byAction ? action : 0);
       for (let at = from; at < to; at++) {
@@ -50,7 +50,7 @@ export class PeriodSums {
     } else
       this.addTotal({
         action,
-        count: cells.total(from, to),
+        count: facts.total(from, to),
         userCount: to - from,
         users: users.subarray(from, to),
       });

@@ -6,7 +6,7 @@ import { applyRetention } from '../../../src/counters/database/retention.js';
 import { importFiles } from '../../../src/counters/import/import.js';
 import { undoImports } from '../../../src/counters/import/undo.js';
 import { ACTION_PAGES } from '../../../src/counters/pages/action-pages.js';
-import { toCount } from '../../../src/counters/pages/cells.js';
+import { toCount } from '../../../src/counters/pages/facts.js';
 import { ByteReader, packCounts } from '../../../src/counters/pages/numbers.js';
 import { USER_PAGES } from '../../../src/counters/pages/user-pages.js';
 import { queryCounts } from '../../../src/counters/query/counts.js';
@@ -60,12 +60,12 @@ async function expectStored(store, events) {
       )
       .sort();
   const time = `date_part('epoch', time) * 1000`;
-  const cells = sumsOf(events, ({ slice, user, action }) => `${slice} ${user} ${action}`);
-  expect(await lines(`SELECT ${time}, user_name, action, count, 1 FROM stocktake.counts`)).toEqual(cells);
+  const facts = sumsOf(events, ({ slice, user, action }) => `${slice} ${user} ${action}`);
+  expect(await lines(`SELECT ${time}, user_name, action, count, 1 FROM stocktake.counts`)).toEqual(facts);
   expect(
     await lines(`SELECT ${time}, name, action, count, 1 FROM stocktake.users, stocktake.counts_of(name)`),
-  ).toEqual(cells);
-  expect(await asked({ by: ['user', 'action'], every: 'slice' })).toEqual(cells);
+  ).toEqual(facts);
+  expect(await asked({ by: ['user', 'action'], every: 'slice' })).toEqual(facts);
   for (const [every, length] of [
     ['hour', HOUR],
     ['day', DAY],
@@ -101,9 +101,9 @@ test.each([1, 2])(
       [ACTION_PAGES, 70],
       [USER_PAGES, 4],
     ]) {
-      const { maxCells } = table;
-      table.maxCells = small;
-      onTestFinished(() => void Object.assign(table, { maxCells }));
+      const { maxFacts } = table;
+      table.maxFacts = small;
+      onTestFinished(() => void Object.assign(table, { maxFacts }));
     }
     const store = await createStore();
     const skewed = (prefix, max) => fc.oneof(fc.nat(1), fc.nat(max), fc.nat(max)).map((n) => prefix + n);

@@ -22,9 +22,9 @@ export function periodStart(time: number, seconds: number): number {
 
 /**
  * How often users did actions at some times, as four lists of one length, since an object for each would cost
- * many times as much. Times are epoch seconds. Sorted cells go by time, then action, then user.
+ * many times as much. Times are epoch seconds. Sorted facts go by time, then action, then user.
  */
-export class Cells {
+export class Facts {
   readonly times: Uint32Array;
   readonly actions: Uint32Array;
   readonly users: Uint32Array;
@@ -39,8 +39,8 @@ export class Cells {
     this.length = times.length;
   }
 
-  /** Below zero if the cell at `at` sorts before the other's at `otherAt`. */
-  compare(at: number, other: Cells, otherAt: number): number {
+  /** Below zero if the fact at `at` sorts before the other's at `otherAt`. */
+  compare(at: number, other: Facts, otherAt: number): number {
     return (
       (this.times[at] as number) - (other.times[otherAt] as number) ||
       (this.actions[at] as number) - (other.actions[otherAt] as number) ||
@@ -49,30 +49,30 @@ export class Cells {
   }
 
   /** Not a copy. */
-  slice(from: number, to: number): Cells {
+  slice(from: number, to: number): Facts {
     const { times, actions, users, counts } = this;
     const some = Array.isArray(counts) ? counts.slice(from, to) : counts.subarray(from, to);
-    return new Cells(times.subarray(from, to), actions.subarray(from, to), users.subarray(from, to), some);
+    return new Facts(times.subarray(from, to), actions.subarray(from, to), users.subarray(from, to), some);
   }
 
-  /** The same cells with one of the lists changed. */
-  map(name: 'times' | 'actions' | 'users', change: (value: number) => number): Cells {
+  /** The same facts with one of the lists changed. */
+  map(name: 'times' | 'actions' | 'users', change: (value: number) => number): Facts {
     const [list, changed] = [this[name], new Uint32Array(this.length)];
     for (let at = 0; at < list.length; at++) changed[at] = change(list[at] as number);
     const pick = (other: typeof name): Uint32Array => (other === name ? changed : this[other]);
-    return new Cells(pick('times'), pick('actions'), pick('users'), this.counts);
+    return new Facts(pick('times'), pick('actions'), pick('users'), this.counts);
   }
 
-  filter(keep: (at: number) => boolean): Cells {
-    const kept = new CellList();
+  filter(keep: (at: number) => boolean): Facts {
+    const kept = new FactList();
     for (let at = 0; at < this.length; at++) if (keep(at)) kept.pushFrom(this, at);
-    return kept.cells();
+    return kept.facts();
   }
 
-  negated(): Cells {
-    const negated = new CellList(this.length);
+  negated(): Facts {
+    const negated = new FactList(this.length);
     for (let at = 0; at < this.length; at++) negated.pushFrom(this, at, -(this.counts[at] as Count));
-    return negated.cells();
+    return negated.facts();
   }
 
   total(from = 0, to = this.length): Count {
@@ -81,7 +81,7 @@ export class Cells {
     return total;
   }
 
-  /** The UTC days in which there are cells, by their starts. */
+  /** The UTC days in which there are facts, by their starts. */
   days(): number[] {
     const days = new Set<number>();
     for (let at = 0; at < this.length; at++)
@@ -91,8 +91,8 @@ export class Cells {
   }
 }
 
-/** Collects cells. */
-export class CellList {
+/** Collects facts. */
+export class FactList {
   length = 0;
   #times: Uint32Array;
   #actions: Uint32Array;
@@ -116,16 +116,16 @@ export class CellList {
     this.#counts[at] = count as number;
   }
 
-  pushFrom(cells: Cells, at: number, count = cells.counts[at] as Count): void {
-    this.push(cells.times[at] as number, cells.actions[at] as number, cells.users[at] as number, count);
+  pushFrom(facts: Facts, at: number, count = facts.counts[at] as Count): void {
+    this.push(facts.times[at] as number, facts.actions[at] as number, facts.users[at] as number, count);
   }
 
-  pushAll(cells: Cells): void {
-    for (let at = 0; at < cells.length; at++) this.pushFrom(cells, at);
+  pushAll(facts: Facts): void {
+    for (let at = 0; at < facts.length; at++) this.pushFrom(facts, at);
   }
 
-  cells(): Cells {
-    return new Cells(this.#times, this.#actions, this.#users, this.#counts).slice(0, this.length);
+  facts(): Facts {
+    return new Facts(this.#times, this.#actions, this.#users, this.#counts).slice(0, this.length);
   }
 
   #grow(): void {
