@@ -57,7 +57,7 @@ async function run(source: string | undefined, { price, ...flags }: Flags): Prom
   await printSummary(usage, shown, uploads && breakdownsOf(uploads));
   if (flags.json) return;
   if (uploads && !flags.csv) printUploads(uploads);
-  else if (uploads?.note) printError(describeUploads(uploads));
+  else if (uploads?.note) printError(describeUploads(uploads).join('\n'));
   if (hasUncountedVersions)
     printError('This bucket keeps old versions. To count them too, add --versions all.');
 }
@@ -71,7 +71,7 @@ function breakdownsOf({ count, bytes, byAge }: UnfinishedUploads): Breakdowns {
 }
 
 function printUploads(uploads: UnfinishedUploads): void {
-  console.log(`\n${printable(describeUploads(uploads))}`);
+  console.log(['', ...describeUploads(uploads).map(printable)].join('\n'));
   if (uploads.byAge.length === 0) return;
   console.log();
   printTable(
@@ -84,10 +84,13 @@ function printUploads(uploads: UnfinishedUploads): void {
   );
 }
 
-function describeUploads({ count, bytes, complete, oldest, note = '' }: UnfinishedUploads): string {
-  if (count === 0) return 'The store lists no unfinished multipart uploads.';
-  if (count === null) return `Unfinished multipart uploads: unknown. ${note}`;
+function describeUploads({ count, bytes, complete, oldest, note }: UnfinishedUploads): string[] {
+  if (count === 0) return ['The store lists no unfinished multipart uploads.'];
   const size = bytes === null ? 'of unknown size' : `with ${formatBytes(bytes)} that is not counted above`;
-  const since = oldest ? ` The oldest began at ${formatTime(oldest.toISOString())}.` : '';
-  return `Unfinished multipart uploads: ${complete ? '' : 'at least '}${formatCount(count)}, ${size}.${since} ${note}`.trim();
+  const amount = count === null ? 'unknown' : `${complete ? '' : 'at least '}${formatCount(count)}, ${size}`;
+  return [
+    `Unfinished multipart uploads: ${amount}.`,
+    oldest && `The oldest began at ${formatTime(oldest.toISOString())}.`,
+    note,
+  ].filter((line) => line !== undefined);
 }

@@ -54,7 +54,7 @@ test("it tells where a bucket's bytes are, and what its listing hides, and leave
   expect(exitCode, stderr).toBe(0);
   expect(stdout).toContain('5 objects, 4.23 KiB');
   expect(stdout).toMatch(/^logs\/ +3 +330 B/m);
-  expect(stdout).toMatch(/uploads: at least 3, with 777 B .* MinIO lists at most/);
+  expect(stdout).toMatch(/uploads: at least 3, with 777 B .*MinIO lists at most/s);
   expect(stderr).toContain('add --versions all');
   expect(readdirSync(dir)).toEqual([]);
 });
@@ -153,4 +153,8 @@ test('after Ctrl-C nothing is left, and what a kill leaves goes with the next ru
   const { stderr } = await du([store.url], dir);
   expect(stderr).toContain("Give --bucket. The source's buckets include media, other.");
   expect(readdirSync(dir)).toEqual([]);
+});
+
+test("a bucket's bare name is told how to write it", async () => {
+  await expect(diskUsage('photos')).rejects.toThrow('give s3://photos');
 });

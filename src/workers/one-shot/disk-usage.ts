@@ -1,6 +1,7 @@
 // An inventory into a temporary directory, and its summary.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { UsageError } from '../../base/errors.js';
 import type { Job } from '../../inventory/job/job.js';
 import type { FieldName } from '../../report-format/fields.js';
 import { openReport } from '../../reports/report.js';
@@ -22,6 +23,10 @@ export async function measureDiskUsage(
   const { bucket, prefix, versions, concurrency, rowsPerSecond, requestsPerSecond, onProgress } = options;
   options.signal?.throwIfAborted();
   const settings = loadSettings(options.settings);
+  if (source && /^[\w.-]+$/.test(source) && !Object.hasOwn(settings.sources, source))
+    throw new UsageError(
+      `There is no source "${source}" in stocktake.yaml. For an S3 bucket, give s3://${source}.`,
+    );
   const ended = new AbortController();
   const signal = AbortSignal.any([ended.signal, ...(options.signal ? [options.signal] : [])]);
 
@@ -36,8 +41,8 @@ export async function measureDiskUsage(
     const job: Job = { ...prepared.jobs[0], format: 'parquet', fields: FIELDS, skipMissingFields: true };
 
     // The store is asked while its objects are listed.
-    const unlisted = prepared.source.findUnlisted?.(job, signal);
-    unlisted?.catch(() => {});
+    const unlisted = prepared.source.findUnlisted?.(job, signal) ?? Promise.resolve({});
+    unlisted.catch(() => {});
     const { manifest } = await runWithoutTemporal({
       job,
       source: prepared.source,
@@ -52,8 +57,8 @@ export async function measureDiskUsage(
       prefix: job.prefix,
       tempDir: directory,
     });
-    if (unlisted) onProgress?.(`${job.bucket}: measuring unfinished uploads`);
-    return { ...summary, ...(await unlisted) };
+    const slow = setTimeout(() => onProgress?.(`${job.bucket}: measuring unfinished uploads`));
+    return { ...summary, ...(await unlisted.finally(() => clearTimeout(slow))) };
   }).finally(() => ended.abort());
 }
 

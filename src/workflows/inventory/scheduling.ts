@@ -7,7 +7,7 @@ import type { FileRange } from '../../reports/folder-index.js';
 
 const MOST_GROUPS_A_TRANSFER = 32;
 /** Each part adds about six events to the job's last history. */
-const MOST_INDEX_PARTS = 200;
+const MOST_INDEX_PARTS = 100;
 const BUSY_SHARD_SECONDS = 3;
 const LONGEST_CHUNK_WAIT_SECONDS = 15;
 const MOST_FRUITLESS_CUTS = 4;

@@ -62,7 +62,7 @@ test('the parts of an index are few, none is empty, and they have each data file
   const property = fc.property(fc.nat(100_000), fc.nat(2000), (objects, files) => {
     const parts = indexParts({ objects, files }, 100);
     if (objects <= 100 || files < 2) return void expect(parts).toEqual([]);
-    expect(parts.length).toBeLessThanOrEqual(200);
+    expect(parts.length).toBeLessThanOrEqual(100);
     expect(parts.every(({ from, to }) => from < to)).toBe(true);
     expect([...parts.map(({ from }) => from), files]).toEqual([0, ...parts.map(({ to }) => to)]);
   });
