@@ -20,10 +20,9 @@ export async function demoInventory(server: string): Promise<void> {
   const source = new URL(store.url);
   const env = { PGPASSWORD: decodeURIComponent(source.password) };
   source.password = '';
-  const output = await showAndRun(
-    ['inventory', 'run', '--source', source.href, '--bucket', 'media', '--id', 'demo'],
-    env,
-  );
+  const bucket = [source.href, '--bucket', 'media'];
+  await showAndRun(['du', ...bucket, '--top', '5'], env);
+  const output = await showAndRun(['inventory', 'run', ...bucket, '--id', 'demo'], env);
 
   const manifest: Manifest = JSON.parse(await readFile(output.split('\n').at(-1) as string, 'utf8'));
   const rows = gunzipSync(await readFile(join(DESTINATION, manifest.files[0]?.key as string))).toString();
