@@ -20,13 +20,16 @@ export class QuotaError extends PermanentError {
 export function messageOf(error: unknown): string {
   // Node reports a failed connection to a host with several addresses without a message of its own.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
-  return withoutSecrets(error instanceof Error ? error.message : String(error));
+  if (!(error instanceof Error)) return withoutSecrets(String(error));
+  // Temporal's SDK says only which call failed. The reason is in the gRPC error beneath.
+  const reason = error.name === 'ServiceError' && error.cause ? ` (Temporal: ${messageOf(error.cause)})` : '';
+  return withoutSecrets(error.message) + reason;
 }
 
 /** Masks passwords in URLs, and headers that gRPC quotes. */
 export function withoutSecrets(text: string): string {
   return text
-    .replace(/(:\/\/[^\s:/]*:)\S*@/g, '$1***@')
+    .replace(/(:\/\/[^\s:/]*:)(\S*)/g, (_, user, rest) => user + rest.replace(/^.*@/, '***@'))
     .replace(/(password=)[^\s&]+/gi, '$1***')
     .replace(/(Metadata string value ").*"/s, '$1***"');
 }

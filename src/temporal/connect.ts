@@ -18,7 +18,8 @@ interface Listener {
 
 const GRPC_CANCELLED = 1;
 const GRPC_NOT_FOUND = 5;
-const GRPC_PERMISSION_DENIED = 7;
+export const GRPC_PERMISSION_DENIED = 7;
+const GRPC_UNAUTHENTICATED = 16;
 
 /** The SDK retries a call from a timer. If the connection has been closed by then, that would end the process. */
 const failIfClosed: Interceptor = (options, nextCall) => {
@@ -80,6 +81,10 @@ async function checkNamespace(connection: Connection, namespace: string): Promis
 function explain(error: unknown, address: string, namespace: string): Error {
   if (isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND)
     return new Error(`Temporal at ${address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`);
+  if (isGrpcServiceError(error) && error.code === GRPC_UNAUTHENTICATED)
+    return new Error(
+      `Temporal at ${address} refuses the credentials (${reasonOf(messageOf(error))}). Check TEMPORAL_API_KEY.`,
+    );
   return new Error(
     `Cannot reach Temporal at ${address} (${reasonOf(messageOf(error))}). Set TEMPORAL_ADDRESS to its host:port, or run "stocktake dev".`,
   );

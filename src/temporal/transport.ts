@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Client, Connection } from '@temporalio/client';
+import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { messageOf } from '../base/errors.js';
 import { packParcel } from '../counters/parcel.js';
 import { deliverBeforeExit } from '../counters/producer/exit.js';
@@ -9,6 +9,7 @@ import type { Transport } from '../counters/producer/transport.js';
 import type { CounterOptions } from '../counters/producer/types.js';
 import { COUNTERS_QUEUE, EPOCH_BYTES, EPOCH_SENDS, PARCEL_SIGNAL } from '../workflows/counters-protocol.js';
 import { loadTemporalConfig, type TemporalConfig } from './config.js';
+import { GRPC_PERMISSION_DENIED } from './connect.js';
 import { fetchPolicy } from './policy.js';
 
 const SEND_DEADLINE_MS = 20_000;
@@ -25,7 +26,8 @@ export interface TemporalTransport extends Transport {
 /** An app's options, laid over what the TEMPORAL_* variables say. */
 export function temporalConfigWith(options: { namespace?: string } = {}): TemporalConfig {
   const configured = loadTemporalConfig();
-  const { namespace = configured.namespace, ...connection } = options;
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const { namespace = configured.namespace, ...connection } = Object.fromEntries(given);
   return { namespace, connectionOptions: { ...configured.connectionOptions, ...connection } };
 }
 
@@ -57,6 +59,7 @@ export function createTemporalTransport({ connectionOptions, namespace }: Tempor
   const producer = randomUUID();
   let epoch = { workflowId: `intake/${producer}/0`, sends: 0, bytes: 0 };
   let epochs = 0;
+  let mayReadClock = true;
   const calls = new Set<AbortController>();
 
   async function call<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
@@ -100,13 +103,22 @@ export function createTemporalTransport({ connectionOptions, namespace }: Tempor
     },
     fetchPolicy: () => call(POLICY_DEADLINE_MS, () => fetchPolicy(client)),
     // No call of Temporal's tells the time, but a workflow knows when it started. This one takes the next parcels.
-    readClock() {
+    async readClock() {
+      if (!mayReadClock) return undefined;
       if (epoch.sends > 0) beginEpoch();
       epoch.sends++;
       const options = { workflowId: epoch.workflowId, taskQueue: COUNTERS_QUEUE, startDelay: START_DELAY_MS };
       return call(SEND_DEADLINE_MS, async () => {
-        const intake = await client.workflow.start('intake', options);
-        return (await intake.describe()).startTime.getTime();
+        try {
+          const intake = await client.workflow.start('intake', options);
+          return (await intake.describe()).startTime.getTime();
+        } catch (error) {
+          const { cause } = error as Error;
+          if (!isGrpcServiceError(cause) || cause.code !== GRPC_PERMISSION_DENIED) throw error;
+          // Credentials that may only signal still deliver, by the app's own clock.
+          mayReadClock = false;
+          return undefined;
+        }
       });
     },
     interrupt,
