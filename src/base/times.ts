@@ -10,6 +10,8 @@ const DURATION =
 
 /** Milliseconds in `90s`, `24h`, `1h30m` or `7 days`. */
 export function parseDuration(text: string): number {
+  if (/\d *M\b/.test(text))
+    throw new UsageError(`In "${text}", M could be minutes or months. Write m or mo.`);
   if (DURATION.test(text.trim())) return Math.round(parse(text) ?? 0);
   throw new UsageError(`"${text}" is not a duration. Write it like 90s, 15m, 24h or 7d.`);
 }

@@ -32,3 +32,8 @@ test('a duration needs its unit', () => {
   expect(['90s', '1h30m', '1.5 days'].map(parseDuration)).toEqual([90_000, 5_400_000, 129_600_000]);
   expect(() => parseDuration('90')).toThrow(/is not a duration/);
 });
+
+test('3M, which could be minutes or months, is refused', () => {
+  expect(() => parseTime('3M')).toThrow('Write m or mo');
+  expect(['3 MIN', '24H'].map(parseDuration)).toEqual([180_000, 86_400_000]);
+});
