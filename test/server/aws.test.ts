@@ -197,6 +197,18 @@ test.concurrent("a put can neither aim the operator's Keep elsewhere nor make it
   }
 });
 
+test.concurrent("the operator's store and profile stay with the operator's folder", async () => {
+  const store = { DestinationEndpoint: 'https://private.example', DestinationProfile: 'admin' };
+  for (const [wanted, kept] of [
+    [configuration('s', { Format: 'Parquet' }), store],
+    [configuration('s', { Prefix: 'elsewhere' }), {}],
+  ]) {
+    await putConfiguration(temporal, 'limited', configuration('s', {}, store));
+    await sdk().send(put('limited', wanted));
+    expect((await getConfiguration(temporal, 'limited', 's')).configuration).toEqual({ ...wanted, ...kept });
+  }
+});
+
 test.concurrent("errors have S3's names", async () => {
   const list = new List({ Bucket: 'photos' });
   for (const [client, command, expected] of [

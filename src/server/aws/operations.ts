@@ -3,6 +3,8 @@
 import type { Client } from '@temporalio/client';
 import { CONFIGURATION_ID, jobId } from '../../inventory/job/build.js';
 import { ConfigurationError, jobOf, parseConfiguration } from '../../inventory/job/configuration.js';
+import { prefixed } from '../../storage/location.js';
+import { type Prefixed, s3OptionsShape } from '../../storage/s3-options.js';
 import {
   deleteConfiguration,
   getConfiguration,
@@ -14,6 +16,10 @@ import { type AccessKey, checkMayWrite } from './keys.js';
 import { PAGE_SIZE } from './limits.js';
 import { S3Error } from './s3-error.js';
 import { awsMembers, readConfiguration, writeDocument } from './xml.js';
+
+const DESTINATION_OPTIONS = Object.keys(
+  prefixed('Destination', s3OptionsShape),
+) as (keyof Prefixed<'Destination'>)[];
 
 export interface Call {
   method: string;
@@ -69,8 +75,10 @@ async function put(
     // The source and the limits that an operator has set are not for this caller to see, nor to remove.
     const kept = { ...earlier?.configuration, Filter: undefined, OptionalFields: undefined };
     const merged = { ...kept, ...wanted };
-    // Keep removes reports, so the caller may neither aim it at another folder nor make it act sooner.
+    // The operator's store and credentials are for the operator's folder. The key's destinations are at the workers' store.
     const isSamePlace = jobId(jobOf(bucket, merged)) === earlier?.job;
+    if (!isSamePlace) for (const name of DESTINATION_OPTIONS) merged[name] = undefined;
+    // Keep removes reports, so the caller may neither aim it at another folder nor make it act sooner.
     if (!isSamePlace || kept.Schedule?.Frequency !== wanted.Schedule.Frequency) merged.Keep = undefined;
     await putConfiguration(client, bucket, merged);
   });

@@ -3,6 +3,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Hash } from '@smithy/core/serde';
 import { SignatureV4 } from '@smithy/signature-v4';
+import { parseTimestamp } from '../../base/timestamps.js';
 import type { AccessKey } from './keys.js';
 import { MAX_SKEW_MINUTES } from './limits.js';
 import { S3Error } from './s3-error.js';
@@ -61,16 +62,14 @@ export async function authenticate(request: SignedRequest, keys: Map<string, Acc
 }
 
 function signingDateOf(headers: IncomingHttpHeaders): Date {
-  const date = new Date(
-    `${headers['x-amz-date']}`.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ)$/, '$1-$2-$3:$4:$5'),
-  );
-  if (Number.isNaN(+date)) throw new S3Error('AccessDenied', 'Send X-Amz-Date, as in 20270102T150405Z.');
-  if (Math.abs(+date - Date.now()) > MAX_SKEW_MINUTES * 60_000)
+  const time = parseTimestamp(`${headers['x-amz-date']}`);
+  if (time === undefined) throw new S3Error('AccessDenied', 'Send X-Amz-Date, as in 20270102T150405Z.');
+  if (Math.abs(time - Date.now()) > MAX_SKEW_MINUTES * 60_000)
     throw new S3Error(
       'RequestTimeTooSkewed',
       `The request's time is more than ${MAX_SKEW_MINUTES} minutes from the server's.`,
     );
-  return date;
+  return new Date(time);
 }
 
 /** The signature covers the hash that a header claims for the body, and not the body itself. */
