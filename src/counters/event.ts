@@ -26,8 +26,6 @@ export interface CheckedEvent {
 export const MAX_LENGTHS = { user: 1024, action: 8192, detail: 16_384 };
 /** Room for a clock that runs fast. */
 export const MAX_FUTURE_MS = 5 * 60_000;
-/** How far off a clock is supposed to be at most, where it cannot be compared: a wrong zone and a wrong day. */
-export const MAX_SKEW_MS = 48 * 3_600_000;
 
 /** The one check of an event, wherever it comes from. `now` is the server's time. Throws UsageError. */
 export function checkEvent(

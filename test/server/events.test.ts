@@ -264,7 +264,9 @@ test.concurrent.each([
 });
 
 test('senders that do not correct their fast clocks lose nothing, gzipped and sent twice', async () => {
-  const fast = Date.now() + 30 * 3_600_000;
+  const now = Date.now();
+  const fast = now + 30 * 3_600_000;
+  const ahead = (minutes: number) => [{ user: 'undated', action: 'fast', time: now + minutes * 60_000 }];
   const headers = {
     ...bearer(TOKENS.eventsToken),
     'content-type': 'application/json',
@@ -280,8 +282,12 @@ test('senders that do not correct their fast clocks lose nothing, gzipped and se
       204,
     );
     expect((await postEvents(server.url, events, dated)).status).toBe(200);
+    expect((await postEvents(server.url, ahead(20), { 'idempotency-key': 'undated' })).status).toBe(200);
   }
-  await expectExactly(server.url, 'fast', { ann: 999, bob: 1, eve: 1 });
+  // An hour is a wrong zone, and a sender whose clock is right has made a mistake.
+  expect((await postEvents(server.url, ahead(60))).status).toBe(400);
+  expect((await postEvents(server.url, ahead(20), { date: new Date().toUTCString() })).status).toBe(400);
+  await expectExactly(server.url, 'fast', { ann: 999, bob: 1, eve: 1, undated: 1 });
   expect(await read('/v1/counts?action=fast&since=now')).toMatchObject([{ count: 0 }]);
 });
 

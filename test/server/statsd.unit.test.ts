@@ -48,14 +48,17 @@ test('a line that cannot be counted harms no other', () => {
   });
 });
 
-test("a timestamp from a fast clock becomes the server's time", () => {
+test("a timestamp from a wrong clock becomes the server's time", () => {
   const count = vi.fn();
   const seconds = Math.floor(Date.now() / 1000);
-  const given = [-3600, 30 * 3600, 365 * 86_400].map((ahead) => seconds + ahead);
+  const given = [-3600, 30 * 3600, 365 * 86_400, 100 - seconds].map((ahead) => seconds + ahead);
   new StatsdReader(count).read(Buffer.from(given.map((time) => `a:1|c|#user:ann|T${time}`).join('\n')));
-  const [[now]] = count.mock.calls;
-  // The last is passed on as it is, for the producer to refuse.
-  expect(count.mock.calls.map(([, , , { time }]) => time)).toEqual([given[0] * 1000, now, `${given[2]}`]);
+  expect(count.mock.calls.map(([, , , { time }]) => time)).toEqual([
+    given[0] * 1000,
+    undefined,
+    undefined,
+    undefined,
+  ]);
 });
 
 test('users who are each sampled once add up fairly', () => {

@@ -25,7 +25,8 @@ export function createHttpTransport(base: URL, tokens: { events?: string; read?:
     body?: string,
   ): Promise<{ status: number; headers: Headers; text: string }> {
     const controller = new AbortController();
-    const timer = inBackground(setTimeout(() => controller.abort(), limitMs));
+    const giveUp = (): void => controller.abort(new Error(`no answer within ${limitMs / 1000} seconds`));
+    const timer = inBackground(setTimeout(giveUp, limitMs));
     requests.add(controller);
     try {
       const { signal } = controller;

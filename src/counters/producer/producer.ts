@@ -2,21 +2,14 @@
 
 import { messageOf, UsageError } from '../../base/errors.js';
 import { type Batch, type Counts, encodeBodies, retimeBody } from '../batch.js';
-import {
-  checkEvent,
-  type EventOptions,
-  futureProblem,
-  MAX_FUTURE_MS,
-  MAX_SKEW_MS,
-  type Name,
-} from '../event.js';
+import { checkEvent, type EventOptions, futureProblem, MAX_FUTURE_MS, type Name } from '../event.js';
 import type { Policy } from '../policy.js';
 import { Accounts } from './accounts.js';
 import { type Correction, ServerClock, steadyNow } from './clock.js';
 import { Draft, Sorter } from './draft.js';
 import { Outbox } from './outbox.js';
 import { CounterError, createReporter } from './problems.js';
-import { inBackground, isDoneWithin } from './timers.js';
+import { inBackground, isDoneWithin, LONGEST_TIMER_MS } from './timers.js';
 import type { Transport } from './transport.js';
 import type { Counter, CounterOptions, CounterStats, TimeLimit } from './types.js';
 
@@ -39,6 +32,8 @@ const MAX_SEND_BYTES = 1024 * 1024;
 
 const DEFAULTS = { flushIntervalMs: 3000, maxBufferBytes: 256 * 1024 * 1024, timeoutMs: 30_000 };
 const POLICY_INTERVAL_MS = 10_000;
+/** How far off a clock is supposed to be at most, until it has been compared: a wrong zone and a wrong day. */
+const MAX_SKEW_MS = 48 * 3_600_000;
 const NO_OPTIONS = {};
 
 /** `sliceSeconds` serves until the policy arrives. The default divides most lengths that workers would use. */
@@ -48,6 +43,9 @@ export function createProducer(
   sliceSeconds = 60,
 ): Producer {
   const { flushIntervalMs = DEFAULTS.flushIntervalMs, maxBufferBytes = DEFAULTS.maxBufferBytes } = options;
+  // Such as NaN from an unset variable, with which every event would be dropped.
+  for (const [name, value] of Object.entries({ flushIntervalMs, maxBufferBytes }))
+    if (!(value >= 0)) throw new UsageError(`${name} must be a number of 0 or more, not ${value}.`);
   const id = crypto.randomUUID();
   const report = createReporter(options.onError);
   const accounts = new Accounts(report);
@@ -199,11 +197,14 @@ export function createProducer(
 
   let policyTimer = inBackground(setTimeout(refreshPolicy));
   const flushTimer = inBackground(
-    setInterval(() => {
-      accounts.reportDrops();
-      // While sends are slow or failing, adding up in the draft takes less memory than more batches would.
-      if (outbox.failure === undefined && outbox.bytes < MAX_SEND_BYTES) seal();
-    }, flushIntervalMs),
+    setInterval(
+      () => {
+        accounts.reportDrops();
+        // While sends are slow or failing, adding up in the draft takes less memory than more batches would.
+        if (outbox.failure === undefined && outbox.bytes < MAX_SEND_BYTES) seal();
+      },
+      Math.min(flushIntervalMs, LONGEST_TIMER_MS),
+    ),
   );
 
   return {

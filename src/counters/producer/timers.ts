@@ -1,3 +1,6 @@
+/** A longer delay would overflow, and fire at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 /** Lets a process end while the timer is pending. Outside Node.js a timer is a number, and holds nothing. */
 export function inBackground<Timer>(timer: Timer): Timer {
   (timer as { unref?(): void }).unref?.();
@@ -7,8 +10,7 @@ export function inBackground<Timer>(timer: Timer): Timer {
 /** Whether `work` was done within the limit. Until then the process stays alive. */
 export function isDoneWithin(limitMs: number, work: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve) => {
-    // A longer delay would overflow, and fire at once.
-    const timer = setTimeout(() => resolve(false), Math.min(limitMs, 2 ** 31 - 1));
+    const timer = setTimeout(() => resolve(false), Math.min(limitMs, LONGEST_TIMER_MS));
     void work.then(() => {
       clearTimeout(timer);
       resolve(true);

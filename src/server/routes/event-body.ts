@@ -37,7 +37,7 @@ export function parseValues(bytes: Buffer): unknown[] {
 }
 
 /** Throws at the first bad one, with its position. */
-export function checkEvents(values: unknown[], senderNow?: number): CheckedEvent[] {
+export function checkEvents(values: unknown[], senderNow: number): CheckedEvent[] {
   if (values.length > MAX_EVENTS) throw tooManyEvents();
   const now = Date.now();
   return values.map((value, index) => {

@@ -10,6 +10,8 @@ import { checkBatches, checkEvents, identityOf, parseValues } from './event-body
 import { accepted, eventHeaders, eventList, refusals } from './schemas.js';
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
+/** How fast a sender's clock may be if it sends no Date. An hour is more likely a wrong zone, which it should hear of. */
+const ASSUMED_SKEW_MS = 40 * 60_000;
 const GZIP = /^(x-)?gzip$/i;
 /** A page of another site can send none of these without asking first, and it is never told yes. */
 const JSON_TYPES = /^application\/(x-)?(json|ndjson|jsonl|jsonlines|json-lines)\s*(;|$)/i;
@@ -52,7 +54,7 @@ export function addSendRoutes(app: FastifyInstance, relay: Relay): void {
       },
     },
     async ({ body, query, headers: { 'idempotency-key': key, date } }, reply) => {
-      const events = checkEvents(body, date ? parseTimestamp(date) : undefined);
+      const events = checkEvents(body, parseTimestamp(date ?? '') ?? Date.now() + ASSUMED_SKEW_MS);
       const wait = query.wait !== 'false';
       relay.admit(wait);
       const durable = relay.submit({ events, identity: key ? identityOf(key, body, events) : undefined });

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { toTimestamp } from '../../base/timestamps.js';
-import { MAX_SKEW_MS, placeTime } from '../../counters/event.js';
+import { EARLIEST_TIME, toTimestamp } from '../../base/timestamps.js';
+import { MAX_FUTURE_MS } from '../../counters/event.js';
 import type { Producer } from '../../counters/producer/producer.js';
 
 /** Why lines were not counted. Senders that are not allowed are counted in packets. */
@@ -72,9 +72,9 @@ export class StatsdReader {
     const rate = numberOf(/\|@([^|]*)/.exec(sections)?.[1] ?? '1');
     const amount = values.split(':').reduce((sum, value) => sum + numberOf(value), 0) / rate;
     if (!(rate <= 1 && amount <= Number.MAX_SAFE_INTEGER)) return 'malformed';
-    const given = /\|T(\d+)/.exec(sections)?.[1];
-    // The sender hears of no refusal, so a time that a fast clock could explain is counted now.
-    const time = given && (placeTime(toTimestamp(given) ?? Infinity, now, now + MAX_SKEW_MS) ?? given);
+    const given = toTimestamp(/\|T(\d+)/.exec(sections)?.[1]) ?? 0;
+    // The sender would hear of no refusal, so a line with an impossible time is counted now.
+    const time = given >= EARLIEST_TIME && given <= now + MAX_FUTURE_MS ? given : undefined;
     this.#count(now, user, action, { count: this.#wholePart(`${user}\n${action}`, amount), time });
     return undefined;
   }

@@ -193,3 +193,11 @@ test('a tally and its batches keep every sum', () => {
   );
   expect(sums(rows)).toEqual(sums(cells));
 });
+
+test('an option that is no number is refused, and an endless interval sends nothing by itself', async () => {
+  await expect(start({ maxBufferBytes: Number.NaN })).rejects.toThrow('maxBufferBytes must be a number');
+  const { producer, link } = await start({ flushIntervalMs: Infinity });
+  producer.log('ann', 'a');
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  expect(link.sends).toEqual([]);
+});
