@@ -1,12 +1,15 @@
+import { basename, dirname } from 'node:path';
 import { inventoryActivities } from '../../activities/inventory.js';
 import { messageOf, PermanentError } from '../../base/errors.js';
 import { jobId } from '../../inventory/job/build.js';
 import type { Job, JobResult } from '../../inventory/job/job.js';
+import { openDestination } from '../../inventory/job/run.js';
+import { CHECKSUM_FILE } from '../../report-format/manifest.js';
 import { INVENTORY_WORKFLOW, jobStartOptions } from '../../workflows/inventory/protocol.js';
 import type { RunEnvironment } from './environment.js';
 import type { InventoryJobs } from './inventory-jobs.js';
 import type { InventoryOptions, InventoryProgress, InventoryResult } from './inventory-options.js';
-import { countEnded, type JobStart } from './resume.js';
+import { earlierResults, type JobStart } from './resume.js';
 import { type OwnWorker, withOwnWorker } from './worker.js';
 
 const PROGRESS_INTERVAL_MS = 1000;
@@ -32,13 +35,14 @@ export function runInventoryJobs(
       workflowType: INVENTORY_WORKFLOW,
       workflowId: jobId(job),
     });
-    const ended = await countEnded(worker.client, jobs.map(startOf), environment.rerun);
+    const earlier = await earlierResults<JobResult>(worker.client, jobs.map(startOf), environment.rerun);
     const results: InventoryResult[] = [];
     const failures = [...refusals];
     for (const [index, job] of jobs.entries()) {
       try {
-        const start = { ...startOf(job), alreadyEnded: index < ended };
-        const report = await runJob(worker, start, job.bucket, options);
+        const start = startOf(job);
+        const report =
+          (await ifStillThere(job, earlier[index])) ?? (await runJob(worker, start, job.bucket, options));
         const result = {
           job: start.workflowId,
           ...report,
@@ -55,6 +59,14 @@ export function runInventoryJobs(
     if (failures.length > 0) throw new PermanentError(failures.join('\n'));
     return results;
   });
+}
+
+/** A report may have been removed while its command was stopped. */
+async function ifStillThere(job: Job, result: JobResult | undefined): Promise<JobResult | undefined> {
+  if (!result) return undefined;
+  const { destination, base } = await openDestination(job);
+  const checksum = `${base}${basename(dirname(result.manifest))}/${CHECKSUM_FILE}`;
+  return (await destination.size(checksum)) === undefined ? undefined : result;
 }
 
 async function runJob(

@@ -7,6 +7,7 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
+import pMap from 'p-map';
 import { PermanentError } from '../../base/errors.js';
 import type { Rerun, RunControls } from './temporal.js';
 
@@ -22,8 +23,6 @@ export interface JobStart {
   /** `job` is what was asked. A run is resumed only by a command that asks the same. */
   memo: { job: object };
   staticSummary: string;
-  /** Set if the job's last run has ended, and its outcome is to be taken instead of a new one's. */
-  alreadyEnded?: boolean;
 }
 
 /** Finds the job's unfinished run, or starts one. */
@@ -32,10 +31,9 @@ export async function startOrResume(
   start: JobStart,
   controls: RunControls,
 ): Promise<WorkflowHandle> {
-  const { workflowType, alreadyEnded, ...options } = start;
+  const { workflowType, ...options } = start;
   const { rerun, say } = controls;
   const handle = client.workflow.getHandle(start.workflowId);
-  if (alreadyEnded) return handle;
   const earlier = await describe(handle);
   const running = earlier?.status.name === 'RUNNING';
   if (running) {
@@ -66,14 +64,24 @@ export async function startOrResume(
   }
 }
 
-/** How many of the jobs, which run in this order, an interrupted command had ended before the one it left running. */
-export async function countEnded(client: Client, starts: JobStart[], rerun: Rerun): Promise<number> {
-  for (const [index, start] of starts.length < 2 ? [] : starts.entries()) {
-    const run = await describe(client.workflow.getHandle(start.workflowId));
+/**
+ * The results of the jobs, which run in this order, that an interrupted command had finished before the one that it
+ * left running. One that failed has none, since its cause may have been put right.
+ */
+export async function earlierResults<T>(
+  client: Client,
+  starts: JobStart[],
+  rerun: Rerun,
+): Promise<(T | undefined)[]> {
+  const finished: (WorkflowHandle | undefined)[] = [];
+  for (const start of starts.length < 2 ? [] : starts) {
+    const handle = client.workflow.getHandle(start.workflowId);
+    const run = await describe(handle);
     if (!run || !mayResume(run, rerun) || changesOf(run, start).length > 0) break;
-    if (run.status.name === 'RUNNING') return index;
+    if (run.status.name === 'RUNNING') return pMap(finished, (one) => one?.result(), { concurrency: 4 });
+    finished.push(run.status.name === 'COMPLETED' ? handle : undefined);
   }
-  return 0;
+  return [];
 }
 
 function mayResume(run: WorkflowExecutionDescription, rerun: Rerun): boolean {

@@ -12,6 +12,7 @@ import type { InventoryInput } from '../../workflows/inventory/protocol.js';
 import { openOutcomes } from '../outcomes.js';
 import { runWorkers } from '../worker.js';
 import type { RunEnvironment } from './environment.js';
+import { resultOf } from './result.js';
 import { type JobStart, startOrResume } from './resume.js';
 
 export interface OwnWorkerOptions {
@@ -66,7 +67,11 @@ export async function withOwnWorker<T>(
     const settled = new AbortController();
     try {
       const watching = watch(handle, statusIntervalMs, watcher, settled.signal);
-      const result = await Promise.race([handle.result(), watching, whenAborted(signal, settled.signal)]);
+      const result = await Promise.race([
+        resultOf<R>(handle, environment, settled.signal),
+        watching,
+        whenAborted(signal, settled.signal),
+      ]);
       ended.set(start.workflowId, true);
       return result;
     } catch (error) {
@@ -95,6 +100,8 @@ export async function withOwnWorker<T>(
           listing: (await searchable) ? 'searchable' : temporal.shared ? 'memo' : undefined,
           ...outcomes.input,
         };
+        // A job that was started now would be left without a worker, and would keep its schedule from running.
+        signal.throwIfAborted();
         return work({ client: connected, input, run: (start, watcher) => run(connected, start, watcher) });
       },
     );

@@ -1,3 +1,6 @@
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { jobId } from '../../../src/inventory/job/build.js';
@@ -197,15 +200,19 @@ test.concurrent('a shard that is down is waited for, the progress line says so, 
   }
 });
 
-test.concurrent('--all-buckets resumes without making the finished reports again', async () => {
+test.concurrent('--all-buckets resumes, and makes a finished report again only if it has been removed', async () => {
   const { store, keys, dataDir } = await setUp();
-  await addBucket(store, 'a-first', 1);
+  for (const bucket of ['a-kept', 'b-removed']) await addBucket(store, bucket, 1);
   const flags = { source: store.url, 'all-buckets': true, to: tempDir(), 'rows-per-second': 1000 };
   const run = () => runInventory(flags, { env: { ...namespace, STOCKTAKE_DATA_DIR: dataDir } });
+  const reports = async () => (await filesUnder(flags.to)).filter((name) => name.endsWith('.checksum'));
   const command = run();
+  await eventually(async () => expect(await reports()).toHaveLength(2), 50);
   await untilReading(store.shardUrls[1]);
   await kill(command, 'SIGINT');
+  await rm(join(flags.to, 'b-removed'), { recursive: true });
   const results = JSON.parse((await run()).stdout);
-  expect(results.map(({ objects }) => objects)).toEqual([0, keys.length]);
-  expect((await filesUnder(flags.to)).filter((name) => name.endsWith('.checksum'))).toHaveLength(2);
+  expect(results.map(({ objects }) => objects)).toEqual([0, 0, keys.length]);
+  expect(results.filter(({ manifest }) => !existsSync(manifest))).toEqual([]);
+  expect(await reports()).toHaveLength(3);
 });
