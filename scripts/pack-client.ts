@@ -65,7 +65,7 @@ async function writeCode(): Promise<string[]> {
             }
           : {},
       });
-      inputs.push(...Object.keys(metafile.inputs));
+      inputs.push(...Object.keys(metafile?.inputs ?? {}));
     }
   }
   return [...new Set(inputs.flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []))];
@@ -118,10 +118,17 @@ function writeManifest(): void {
   writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest, null, 2));
 }
 
+/** The other pages are not in this package, so a link to one becomes its name. */
+function writeReadme(): void {
+  const page = readFileSync(join(PROJECT, 'docs/client.md'), 'utf8');
+  const readme = page.replace(/\[([^\]]+)\]\(([\w-]+\.md)[^)]*\)/g, "$1 (Stocktake's `docs/$2`)");
+  writeFileSync(join(folder, 'README.md'), readme);
+}
+
 try {
   const [bundled] = await Promise.all([writeCode(), writeTypes()]);
   writeManifest();
-  copyFileSync(join(PROJECT, 'docs/client.md'), join(folder, 'README.md'));
+  writeReadme();
   const licenseOf = (path: string): string => readFileSync(join(PROJECT, path, 'LICENSE'), 'utf8');
   const notices = bundled.map(
     (path) => `\n\nIncludes ${path.replace(/.*node_modules\//, '')}:\n\n${licenseOf(path)}`,

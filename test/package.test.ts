@@ -1,5 +1,5 @@
 // The package as users get it. It runs after all other tests, because packing rebuilds dist.
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
@@ -68,6 +68,9 @@ test.concurrent('stocktake-client is small, and needs Temporal only for its main
   const installed = readdirSync(join(cwd, 'node_modules'), { withFileTypes: true });
   expect(installed.filter((entry) => entry.isDirectory() && entry.name[0] !== '@')).toHaveLength(1);
   expect(unpackedSize).toBeLessThan(700_000);
+  expect(readFileSync(join(cwd, 'node_modules/stocktake-client/README.md'), 'utf8')).not.toMatch(
+    /\]\((?!#|https:)/,
+  );
 
   async function expectAppsToCount(entry, ...flags) {
     for (const name of ['app.mts', 'app.cts'])
