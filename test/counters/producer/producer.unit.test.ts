@@ -3,7 +3,7 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { PermanentError } from '../../../src/base/errors.js';
-import { addBatches, decodeBody, emptyCounts, encodeBodies } from '../../../src/counters/batch.js';
+import { decodeBody, emptyCounts, encodeBodies } from '../../../src/counters/batch.js';
 import { checkEvent } from '../../../src/counters/event.js';
 import { createProducer } from '../../../src/counters/producer/producer.js';
 import { eventually } from '../../support/index.js';
@@ -28,12 +28,12 @@ async function start(options = {}) {
     const distinct = new Map(
       link.sends.flat().map((batch) => [`${batch.producer} ${batch.sequence}`, batch]),
     );
-    const counts = emptyCounts();
-    addBatches(counts, [...distinct.values()], 86_400 * 36_500, () => true);
-    const totals = [...counts.tally.columns()].flatMap(([, , users, sums]) =>
-      users.map((user, n) => [user, sums[n]]),
-    );
-    return { totals: Object.fromEntries(totals), events: counts.events };
+    const bodies = [...distinct.values()].map(decodeBody);
+    const whole = bodies.flatMap(({ events }) => events);
+    const totals = new Map();
+    for (const [, , users, sums] of bodies.flatMap(({ columns }) => columns))
+      for (const [n, user] of users.entries()) totals.set(user, (totals.get(user) ?? 0) + sums[n]);
+    return { totals: Object.fromEntries(totals), events: whole };
   };
   return { producer, link, errors, counted };
 }
