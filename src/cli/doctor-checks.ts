@@ -5,9 +5,9 @@ import { probeMemcached } from '../counters/ring/probe.js';
 import { buildJob } from '../inventory/job/build.js';
 import { chooseSource } from '../inventory/sources/choose.js';
 import { openSource } from '../inventory/sources/open.js';
-import { checkWritable } from '../inventory/steps/check.js';
 import { sampleLines } from '../inventory/steps/sample.js';
 import { loadSettings, type Settings, stagingLocation } from '../settings/settings.js';
+import { openScratchFile } from '../storage/files.js';
 import { openStorage } from '../storage/open.js';
 import type { Prefixed } from '../storage/s3-options.js';
 import { loadTemporalConfig } from '../temporal/config.js';
@@ -37,7 +37,7 @@ const SAMPLE_ROWS = 3;
 /** Checks each configured service and source, and leaves them as they were. */
 export function runChecks(flags: SourceFlags): Promise<Finding[]> {
   const settings = loadSettings();
-  const { databaseUrl, memcached, staging } = settings;
+  const { databaseUrl, memcached } = settings;
   const servers = parseServers(memcached);
   const configured = new Set([
     ...Object.keys(settings.sources),
@@ -53,9 +53,7 @@ export function runChecks(flags: SourceFlags): Promise<Finding[]> {
       : unset('Reporting database', 'counters and usage need STOCKTAKE_DATABASE_URL'),
     ...servers.map((server) => check(`memcached ${server.replace(/.*@/, '')}`, () => checkMemcached(server))),
     ...(servers.length > 0 ? [] : [unset('memcached', 'the ring needs STOCKTAKE_MEMCACHED')]),
-    staging
-      ? check('Staging', () => checkStaging(settings))
-      : unset('Staging', `files are staged in ${settings.dataDir}`),
+    check('Staging', () => checkStaging(settings)),
     ...(flags.source ? [flags.source] : [...configured]).map((source) =>
       check(Object.hasOwn(settings.sources, source) ? `Source ${source}` : 'Source', () =>
         checkSource({ ...flags, source }, settings),
@@ -85,10 +83,19 @@ async function checkMemcached(server: string): Promise<Outcome> {
   return { message: 'keeps values' };
 }
 
+/** A job writes, reads, lists and removes files there, and keeps others in TMPDIR on the way. */
 async function checkStaging(settings: Settings): Promise<Outcome> {
   const location = stagingLocation(settings);
-  await checkWritable(await openStorage(location), `doctor-${randomUUID()}`);
-  return { message: `${location.url} is writable` };
+  const [staging, key] = [await openStorage(location), `doctor-${randomUUID()}`];
+  await (await openScratchFile()).close();
+  await staging.put(key, Buffer.alloc(0));
+  try {
+    await staging.get(key);
+    await staging.list(key);
+  } finally {
+    await staging.remove([key]);
+  }
+  return { message: `${location.url} keeps files` };
 }
 
 async function checkSource(flags: SourceFlags, settings: Settings): Promise<Outcome> {
@@ -103,6 +110,7 @@ async function checkSource(flags: SourceFlags, settings: Settings): Promise<Outc
   const job = buildJob({
     source: chosen.name,
     bucket,
+    prefix: chosen.prefix,
     destination: { url: settings.dataDir },
     concurrency: 1,
   });

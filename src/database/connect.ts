@@ -1,9 +1,9 @@
 // The one way to connect to PostgreSQL, for sources and the reporting database alike.
 import { userInfo } from 'node:os';
 import pg from 'pg';
-import pgpass from 'pgpass';
 import { PermanentError } from '../base/errors.js';
 import { isRefusedTransport, matches, NO_TLS, TLS_DEMANDED, watchClient } from './errors.js';
+import { findInPassfile } from './passfile.js';
 import { transportsOf } from './tls.js';
 import type { ConnectionParameters } from './url.js';
 
@@ -27,8 +27,7 @@ const secondChoiceUntil = new Map<string, number>();
 export function connect(server: Server, signal?: AbortSignal): Promise<pg.Client> {
   return firstAccepted(server, clientConfigs(server), async (config) => {
     signal?.throwIfAborted();
-    const client = new pg.Client(config);
-    watchClient(client);
+    const client = new Client(config);
     const cut = (): void => disconnect(client);
     signal?.addEventListener('abort', cut);
     client.once('end', () => signal?.removeEventListener('abort', cut));
@@ -42,6 +41,32 @@ export function connect(server: Server, signal?: AbortSignal): Promise<pg.Client
   });
 }
 
+/** What every connection is, pooled or not. */
+export class Client extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super(config);
+    watchClient(this);
+    // A pool only forgets a client that failed to connect. Its open socket would keep the process alive.
+    this.connection.on('error', () => disconnect(this));
+    if (config?.enableChannelBinding) requireChannelBinding(this.connection);
+  }
+}
+
+/** By itself, pg takes whatever other way to log in the server asks for, and so would hand an impostor the password. */
+function requireChannelBinding(connection: pg.Connection): void {
+  const refuse = (): boolean =>
+    connection.emit(
+      'error',
+      new PermanentError('it offers no SCRAM over TLS, which channel_binding=require demands.'),
+    );
+  connection
+    .on('authenticationCleartextPassword', refuse)
+    .on('authenticationMD5Password', refuse)
+    .on('authenticationSASL', ({ mechanisms }) => mechanisms.includes('SCRAM-SHA-256-PLUS') || refuse())
+    .on('readyForQuery', refuse)
+    .on('authenticationSASLFinal', () => connection.off('readyForQuery', refuse));
+}
+
 /** After a broken COPY, ROLLBACK hangs. Closing the socket is the one way out that always works. */
 export function disconnect(client: pg.Client): void {
   client.connection.stream.destroy();
@@ -50,15 +75,17 @@ export function disconnect(client: pg.Client): void {
 /** One for each transport that `sslmode` allows, the preferred one first. */
 export function clientConfigs(server: Server, timeoutSeconds = CONNECT_TIMEOUT_SECONDS): pg.ClientConfig[] {
   const { parameters } = server;
-  const { host = 'localhost', hostaddr, port = 5432, user = userInfo().username, dbname = user } = parameters;
-  const target = { host, port: Number(port), user, database: dbname };
+  const { hostaddr, host = hostaddr ?? 'localhost', port = 5432 } = parameters;
+  const { user = userInfo().username, dbname = user } = parameters;
   return transportsOf(parameters).map((ssl) => ({
-    ...target,
     host: hostaddr ?? host,
-    password: () => findPassword(server, target),
+    port: Number(port),
+    user,
+    database: dbname,
+    password: () => findPassword(server, [host, `${port}`, dbname, user]),
     ssl,
     sslnegotiation: ssl && parameters.sslnegotiation === 'direct' ? 'direct' : 'postgres',
-    enableChannelBinding: Boolean(ssl) && parameters.channel_binding === 'require',
+    enableChannelBinding: parameters.channel_binding === 'require',
     options: parameters.options,
     application_name: parameters.application_name ?? 'stocktake',
     connectionTimeoutMillis: Math.max(0, Number(parameters.connect_timeout)) * 1000 || timeoutSeconds * 1000,
@@ -91,16 +118,13 @@ export async function firstAccepted<Choice, Opened>(
   throw telling.find((error) => !matches(error, TLS_DEMANDED)) ?? telling[0] ?? refusals[0];
 }
 
-async function findPassword(server: Server, target: { host: string }): Promise<string> {
+async function findPassword(server: Server, target: string[]): Promise<string> {
   const { parameters, readPassword, passwordVariable = 'PGPASSWORD' } = server;
-  const inFile = (host: string): Promise<string | undefined> =>
-    new Promise((found) => pgpass({ ...target, host }, found));
   const password =
     parameters.password ||
     (await readPassword?.()) ||
     process.env[passwordVariable] ||
-    (await inFile(target.host)) ||
-    (target.host.startsWith('/') && (await inFile('localhost')));
+    (await findInPassfile(target, parameters.passfile));
   if (password) return password;
   throw new PermanentError(`it asks for a password. Put it in ${passwordVariable} or ~/.pgpass.`);
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { clientConfigs, disconnect, firstAccepted } from './connect.js';
-import { diagnose, type Fixes, isServerError, watchClient } from './errors.js';
+import { Client, clientConfigs, disconnect, firstAccepted } from './connect.js';
+import { diagnose, type Fixes, isServerError } from './errors.js';
 import { addressOf, parseUrl } from './url.js';
 
 export type Transaction = pg.PoolClient;
@@ -55,7 +55,7 @@ export function createPool(url: string): Pool {
   const server = { label: `the reporting database at ${addressOf(parameters)}`, parameters };
   const pools = clientConfigs(server, BEGIN_SECONDS).map((config) =>
     // The pool repeats the errors of its idle clients. Unheard, they would end the process.
-    new pg.Pool({ ...config, Client: PooledClient, allowExitOnIdle: true }).on('error', () => {}),
+    new pg.Pool({ ...config, Client, allowExitOnIdle: true }).on('error', () => {}),
   );
   return {
     label: server.label,
@@ -63,15 +63,6 @@ export function createPool(url: string): Pool {
     query: (sql, values) => firstAccepted(server, pools, (pool) => pool.query(sql, values)),
     end: async () => void (await Promise.all(pools.map((pool) => pool.end()))),
   };
-}
-
-class PooledClient extends pg.Client {
-  constructor(config?: pg.ClientConfig) {
-    super(config);
-    watchClient(this);
-    // The pool only forgets a client that failed to connect. Its open socket would keep the process alive.
-    this.connection.on('error', () => disconnect(this));
-  }
 }
 
 /**
@@ -121,6 +112,7 @@ async function begin(pool: Pool, mode: keyof typeof BEGIN): Promise<Transaction>
       client = await pool.connect();
       await client.query(`${BEGIN[mode]};
         SET LOCAL search_path = stocktake;
+        SET LOCAL datestyle = ISO;
         SET LOCAL idle_in_transaction_session_timeout = '60s';
         SET LOCAL tcp_user_timeout = '60s';
         SET LOCAL work_mem = '64MB';

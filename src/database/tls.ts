@@ -21,6 +21,12 @@ const SYSTEM_ROOTS = [
 /** The one or two ways to connect that `sslmode` allows, the preferred one first. */
 export function transportsOf(parameters: ConnectionParameters): Transport[] {
   const { host, hostaddr, sslrootcert, sslnegotiation } = parameters;
+  if (parameters.gssencmode === 'require')
+    throw new PermanentError(
+      'gssencmode=require is not supported. Encrypt with sslmode=verify-full instead.',
+    );
+  // Not libpq's, but what Heroku and others tell the users of Node.js to set.
+  if (parameters.sslmode === 'no-verify') return transportsOf({ ...parameters, sslmode: 'require' });
   const mode = parameters.sslmode ?? (sslrootcert === 'system' ? 'verify-full' : 'prefer');
   if (!MODES.includes(mode)) throw new PermanentError(`sslmode "${mode}" is not one of ${MODES.join(', ')}.`);
   if (mode === 'disable' || (host?.startsWith('/') && !hostaddr)) return [false];

@@ -75,7 +75,7 @@ export class S3Connection {
 
   private correctionIn({ name, Region, $metadata, $response }: S3Failure): Route | undefined {
     if (PATH_STYLE_REFUSED.test(name) && this.options.addressing !== 'path') return { addressing: 'virtual' };
-    const isMisplaced = $metadata?.httpStatusCode === 301 || WRONG_REGION.test(name);
+    const isMisplaced = [301, 307].includes($metadata?.httpStatusCode ?? 0) || WRONG_REGION.test(name);
     const region = $response?.headers['x-amz-bucket-region'] ?? Region;
     return isMisplaced && region && /^[\w-]+$/.test(region) ? { region } : undefined;
   }

@@ -44,6 +44,10 @@ const FIXES: [code: RegExp, fix: string][] = [
   [WRONG_REGION, "Give the bucket's region in the option `region`, the profile or AWS_REGION."],
   [PATH_STYLE_REFUSED, 'Set the option `addressing` to virtual, and give the endpoint by its host name.'],
   [/^RequestTimeTooSkewed$/, "Set this machine's clock right."],
+  [
+    /^InvalidObjectState$/,
+    'The file is archived. Restore it, and keep lifecycle rules off the newest reports.',
+  ],
   [/^EntityTooLarge$/, 'Lower the size limit of files.'],
   [/^BadDigest$/, 'The file has changed since it was written. Check its storage, and run the job again.'],
   [/^KMS\.(?!Throttling|KMSInternal)/, 'Check the KMS key, and that these credentials may use it.'],

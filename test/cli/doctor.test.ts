@@ -57,13 +57,12 @@ test('doctor names each right that a role lacks, until it can commit', async () 
   expect((await check(url)).advice).toEqual([]);
 });
 
-test('doctor finds a published table that cannot be updated', async () => {
+test('doctor passes where all tables are published, and finds one that cannot be updated', async () => {
   const url = await createDatabase();
   await migrate(url);
-  await sql(
-    url,
-    'CREATE PUBLICATION p FOR ALL TABLES; ALTER TABLE stocktake.revision REPLICA IDENTITY NOTHING',
-  );
+  await sql(url, 'CREATE PUBLICATION p FOR ALL TABLES');
+  expect((await check(url)).advice).toEqual([]);
+  await sql(url, 'ALTER TABLE stocktake.revision REPLICA IDENTITY NOTHING');
   await expect(check(url)).rejects.toThrow(/"revision".*publication/);
 });
 

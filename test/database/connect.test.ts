@@ -1,10 +1,12 @@
 // Each way to connect is tried by psql, by a source and by the reporting database, on real servers.
 import { chownSync, copyFileSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { execa } from 'execa';
 import { afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { PermanentError } from '../../src/base/errors.js';
 import { createPool, transact } from '../../src/database/pool.js';
+import { copyRows } from '../../src/inventory/sources/postgres/copy-out.js';
 import { mainServer, relatedServer } from '../../src/inventory/sources/postgres/server.js';
 import { inSnapshot } from '../../src/inventory/sources/postgres/transaction.js';
 import { startPostgres } from '../../src/local/postgres.js';
@@ -17,6 +19,8 @@ const MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-ful
 const HBA = `hostssl all certified all cert
   hostssl all postgres,secure all scram-sha-256
   hostnossl all clear all scram-sha-256
+  host all plain all password
+  host all trusted all trust
   host all either all scram-sha-256\n`;
 
 const folder = tempDir();
@@ -46,7 +50,7 @@ beforeAll(async () => {
     copyFileSync(file(name), join(data, name));
     chownSync(join(data, name), statSync(data).uid, statSync(data).gid);
   }
-  const roles = ['secure', 'clear', 'either', 'certified'].map(
+  const roles = ['secure', 'clear', 'either', 'certified', 'plain', 'trusted'].map(
     (role) => `CREATE ROLE ${role} LOGIN PASSWORD 'pw'`,
   );
   const statements = [...roles, 'ALTER SYSTEM SET ssl = on', "ALTER SYSTEM SET ssl_ca_file = 'ca.crt'"];
@@ -114,6 +118,7 @@ test('the variables, ~/.postgresql, ~/.pgpass and a service fill in what a URL l
   const secure = at('secure:pw');
   const client = { '.postgresql/postgresql.crt': 'client.crt', '.postgresql/postgresql.key': 'client.key' };
   const service = `[other]\nport=1\n\n[ours]\n# Ours.\nhost=127.0.0.1\nport=${port}\nuser=either\npassword=pw\ndbname=postgres\nsslmode=disable\n`;
+  const passfile = join(home({ pass: '# Ours.\r\n*:1:*:*:no\r\n*:*:postgres:se\\cure:p\\w\r\n' }), 'pass');
   const variables = {
     PGHOST: '127.0.0.1',
     PGPORT: `${port}`,
@@ -125,6 +130,11 @@ test('the variables, ~/.postgresql, ~/.pgpass and a service fill in what a URL l
     ['TLS', secure],
     ['TLS', at('secure:pw', 'ssl=true')],
     ['TLS', at('secure:pw', 'sslmode=require&channel_binding=require')],
+    ['refused', at('either:pw', 'sslmode=disable&channel_binding=require')],
+    ['refused', at('plain:pw', 'channel_binding=require')],
+    ['refused', at('trusted'), { PGCHANNELBINDING: 'require' }],
+    ['TLS', at('plain:pw')],
+    ['refused', at('either:pw', 'gssencmode=require')],
     ['TLS', 'postgres://', variables],
     ['refused', secure, { PGSSLMODE: 'disable' }],
     ['refused', at('secure:pw', 'sslmode=required')],
@@ -143,6 +153,8 @@ test('the variables, ~/.postgresql, ~/.pgpass and a service fill in what a URL l
     ['refused', at('secure')],
     ['refused', at('secure:wrong')],
     ['TLS', at('secure'), { HOME: home({ '.pgpass': `*:*:*:clear:no\n127.0.0.1:${port}:*:secure:pw\n` }) }],
+    ['TLS', at('secure', `passfile=${passfile}`), { PGPASSFILE: file('absent') }],
+    ['TLS', at('secure'), { PGPASSFILE: passfile, PGPASSWORD: '' }],
     [
       'clear',
       'postgres://',
@@ -166,6 +178,44 @@ test('sslrootcert=system checks the name against the authorities of the system',
   }
 });
 
+test('sslmode=no-verify, which psql does not know, is require', async () => {
+  vi.stubEnv('PGSSLMODE', 'no-verify');
+  for (const open of [asSource, asReportingDatabase]) {
+    expect(await open(at('either:pw'))).toBe('TLS');
+    await expect(open(at('clear:pw'))).rejects.toThrow();
+  }
+});
+
+test('rows are copied over TLS, also to a reader that is slower than the server', async () => {
+  const select = 'SELECT lpad(n::text, 94) FROM generate_series(1, 50000) n';
+  const copy = async (client) => {
+    const batches = [];
+    for await (const rows of copyRows(client, select, () => {})) batches.push(await setImmediate(rows));
+    return [await ask(client), Buffer.concat(batches)];
+  };
+  const [how, bytes] = await inSnapshot(mainServer({ url: at('secure:pw') }), copy);
+  const expected = Array.from({ length: 50_000 }, (_, n) => `\0\x01\0\0\0\x5e${`${n + 1}`.padStart(94)}`);
+  expect([how, bytes.equals(Buffer.from(expected.join('')))]).toEqual(['TLS', true]);
+});
+
+test.each([
+  ['has another listener', (socket) => socket.on('data', () => {})],
+  [
+    'reads past its listener',
+    (socket) => {
+      const [listener] = socket.listeners('data');
+      socket.off('data', listener).on('data', () => {});
+      socket.push = (bytes) => !bytes || listener(bytes) || true;
+    },
+  ],
+])('a copy fails if pg %s', async (_, change) => {
+  const copy = async (client) => {
+    change(client.connection.stream);
+    for await (const _ of copyRows(client, 'SELECT 1', () => {}));
+  };
+  await expect(inSnapshot(mainServer({ url: withoutTls }), copy)).rejects.toThrow('the package "pg"');
+});
+
 test('a refusal names its cause', async () => {
   for (const open of [asSource, asReportingDatabase]) {
     await expect(open(at('secure:pw', 'sslmode=disable'))).rejects.toThrow('only with TLS');
@@ -175,6 +225,7 @@ test('a refusal names its cause', async () => {
     await expect(open(at('secure:pw', `sslrootcert=${file('other.crt')}`))).rejects.toThrow(
       'authority that signed',
     );
+    await expect(open(at('plain:pw', 'channel_binding=require'))).rejects.toThrow('offers no SCRAM over TLS');
     await expect(open(at('certified'))).rejects.toThrow('Check the client certificate');
     await expect(open(`${withoutTls}?sslmode=require`)).rejects.toThrow('Turn TLS on');
   }
@@ -186,6 +237,19 @@ test("a shard takes the main URL's user, password and TLS, unless it has its own
   expect(await shard(`127.0.0.1:${port}/postgres`)).toBe('TLS');
   expect(await shard(`127.0.0.1:${port}/postgres?sslmode=disable`)).toBe('clear');
   await expect(shard(`localhost:${port}/postgres`)).rejects.toThrow(/^Shard 1 .*Connect by a name/);
+  const bound = mainServer({ url: at('plain:pw', 'channel_binding=require') });
+  await expect(inSnapshot(relatedServer(bound, 'Shard 1', at('plain')), ask)).rejects.toThrow(
+    'channel_binding',
+  );
+});
+
+test("the reporting database's times are read whatever its DateStyle", async () => {
+  const pool = createPool(`${withoutTls}?options=-c%20datestyle%3DGerman`);
+  const { rows } = await transact(pool, 'read', (client) =>
+    client.query('SELECT to_timestamp(86400) AS time'),
+  );
+  await pool.end();
+  expect(rows).toEqual([{ time: new Date(86_400_000) }]);
 });
 
 test('TLS to a bare IP address prints no warning', async () => {

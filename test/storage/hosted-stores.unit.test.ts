@@ -114,6 +114,7 @@ describe('the region', () => {
   test.each([
     { status: 400, body: '<Error><Code>AuthorizationHeaderMalformed</Code><Region>garage</Region></Error>' },
     { ...errorReply(301, 'PermanentRedirect'), headers: { 'x-amz-bucket-region': 'garage' } },
+    { ...errorReply(307, 'TemporaryRedirect'), headers: { 'x-amz-bucket-region': 'garage' } },
   ])('is taken from a refusal with status $status, and remembered', async (refusal) => {
     let refused = 0;
     const { endpoint } = await standIn(
@@ -261,6 +262,11 @@ test('a 403 means a missing file only if a listing shows none', async () => {
   ]);
   for (const key of ['ours/locked', 'theirs/a'])
     await expect(storage.get(key)).rejects.toThrow(/Cannot read.*AccessDenied/);
+});
+
+test('an archived file is not blamed on the keys', async () => {
+  const { endpoint } = await standIn(() => errorReply(403, 'InvalidObjectState'));
+  await expect((await openStorage({ url: 's3://bucket', endpoint })).get('a')).rejects.toThrow('is archived');
 });
 
 test('Google Cloud Storage is not sent x-id', async () => {

@@ -59,8 +59,9 @@ export async function finishedIndex(staging: Storage, run: Run, files: DataFile[
   return indexSchema.parse({ ...(await getPlannedCells(staging, run)), files });
 }
 
+/** Rows that are taken over are not searched for repeats. So the files of 0.1.0, which never searched, do not fit. */
 function shapeOf({ job, fields }: Run): string {
-  return `${job.format} ${fields}`;
+  return `${job.format} ${fields} unique`;
 }
 
 function largestParts({ boundaries, files }: CellIndex): number[] {

@@ -2,22 +2,24 @@
 // rows would cost it far more than this costs us.
 import { randomInt } from 'node:crypto';
 import { PermanentError } from '../../base/errors.js';
-import { openScratchFile } from '../../storage/files.js';
-import { viewOf } from './rows.js';
+import { openScratchFile, type ScratchFile } from '../../storage/files.js';
 
 /** A CSV line may be three times as long as its row, and readers of a report take lines of up to 2 MB. */
 const MOST_ROW_BYTES = 512 * 1024;
-/** Hashes are split into parts by their first byte, so that each part can be searched alone, in the cache. */
-const PARTS = 256;
+/** Hashes are split into parts by their first bits, so that each part can be searched alone, in the cache. */
+const PART_BITS = 6;
+const PARTS = 2 ** PART_BITS;
 /**
- * A hash is two words. All parts together take 8 MB, for a million rows; the rest waits in a temporary file. Were
+ * A hash is two words. All parts together take 2 MB, for 250,000 rows; the rest waits in a temporary file. Were
  * this a power of two, the parts would compete for the same places in the cache.
  */
 const PART_WORDS = 8176;
 
 export interface RepeatFinder {
-  /** Takes whole rows. Throws if one is too long for a report. */
-  add(rows: Buffer): Promise<void>;
+  /** Takes one row. Throws if it is too long for a report. */
+  add(view: DataView, start: number, end: number): void;
+  /** Frees memory, by writing the parts that have filled to the file. */
+  spill(): Promise<void>;
   /** Whether two rows had the same 63-bit hash. Almost always, they are then the same object. */
   suspectsRepeat(): Promise<boolean>;
   close(): Promise<void>;
@@ -29,7 +31,8 @@ export function repeatFinder(identityColumns: number): RepeatFinder {
   const used = new Int32Array(PARTS);
   /** For each part, where in the file its earlier hashes lie. */
   const positions = Array.from({ length: PARTS }, (): number[] => []);
-  let file: Awaited<ReturnType<typeof openScratchFile>> | undefined;
+  const filled: { part: number; hashes: Int32Array }[] = [];
+  let file: ScratchFile | undefined;
   let fileBytes = 0;
   // Two objects that happen to share a hash will not do so again when the group is retried.
   const seed = randomInt(2 ** 30);
@@ -37,53 +40,42 @@ export function repeatFinder(identityColumns: number): RepeatFinder {
   const inMemory = (part: number): Int32Array =>
     words.subarray(part * PART_WORDS, part * PART_WORDS + (used[part] as number));
 
-  /** Hashes rows from `at` on, and stops early if that fills a part. Returns where it stopped. */
-  function hashRows(rows: Buffer, at: number): number {
-    const view = viewOf(rows);
-    while (at < rows.length) {
-      const start = at;
-      const count = view.getUint16(at);
-      let high = seed;
-      let low = 0;
-      at += 2;
-      for (let column = 0; column < count; column++) {
-        const end = at + 4 + Math.max(0, view.getInt32(at));
-        if (column < identityColumns && end > at + 4) {
-          // It begins with the value's length. The last word overlaps the one before.
-          for (; at < end; at += 4) {
-            const word = view.getInt32(Math.min(at, end - 4), true);
-            high = Math.imul(high ^ (high >>> 15) ^ word, 0x9e3779b1);
-            low = Math.imul((low ^ (low >>> 13)) + word + high, 0x85ebca6b);
-          }
-        }
-        at = end;
+  function add(view: DataView, start: number, rowEnd: number): void {
+    if (rowEnd - start > MOST_ROW_BYTES)
+      throw rowTooLong(Buffer.from(view.buffer, view.byteOffset + start, rowEnd - start));
+    let high = seed;
+    let low = 0;
+    for (let column = 0, at = start + 2; column < identityColumns; column++) {
+      const end = at + 4 + Math.max(0, view.getInt32(at));
+      // It begins with the value's length. The last word overlaps the one before.
+      for (let next = end > at + 4 ? at : end; next < end; next += 4) {
+        const word = view.getInt32(Math.min(next, end - 4), true);
+        high = Math.imul(high ^ (high >>> 15) ^ word, 0x9e3779b1);
+        low = Math.imul((low ^ (low >>> 13)) + word + high, 0x85ebca6b);
       }
-      if (at - start > MOST_ROW_BYTES) throw rowTooLong(rows.subarray(start, at));
-      const part = high >>> 24;
-      const filled = used[part] as number;
-      words[part * PART_WORDS + filled] = high | 1;
-      words[part * PART_WORDS + filled + 1] = low;
-      used[part] = filled + 2;
-      if (filled + 2 === PART_WORDS) break;
+      at = end;
     }
-    return at;
+    const part = high >>> (32 - PART_BITS);
+    const count = used[part] as number;
+    words[part * PART_WORDS + count] = high | 1;
+    words[part * PART_WORDS + count + 1] = low;
+    used[part] = count + 2;
+    if (count + 2 < PART_WORDS) return;
+    filled.push({ part, hashes: inMemory(part).slice() });
+    used[part] = 0;
   }
 
-  async function add(rows: Buffer): Promise<void> {
-    for (let at = 0; at < rows.length; ) {
-      at = hashRows(rows, at);
-      const full = used.indexOf(PART_WORDS);
-      if (full < 0) continue;
-      const { buffer, byteOffset, byteLength } = inMemory(full);
+  async function spill(): Promise<void> {
+    for (const { part, hashes } of filled.splice(0)) {
       file ??= await openScratchFile();
-      await file.writeFile(Buffer.from(buffer, byteOffset, byteLength));
-      positions[full]?.push(fileBytes);
-      fileBytes += byteLength;
-      used[full] = 0;
+      await file.writeFile(Buffer.from(hashes.buffer));
+      positions[part]?.push(fileBytes);
+      fileBytes += hashes.byteLength;
     }
   }
 
   async function suspectsRepeat(): Promise<boolean> {
+    await spill();
     const stored = new Int32Array(PART_WORDS);
     let room = new Int32Array(0);
     for (const [part, earlier] of positions.entries()) {
@@ -101,7 +93,7 @@ export function repeatFinder(identityColumns: number): RepeatFinder {
     return false;
   }
 
-  return { add, suspectsRepeat, close: async () => file?.close() };
+  return { add, spill, suspectsRepeat, close: async () => file?.close() };
 }
 
 /** Puts hashes into a table whose free places are 0, which no hash begins with. False if one is there already. */

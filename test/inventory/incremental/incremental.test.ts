@@ -92,6 +92,21 @@ test('what has not changed is reused, also after VACUUM FULL, and growth at one 
   expect(objects - reusedObjects).toBeLessThan(5000);
 });
 
+test("the files of 0.1.0's reports, which may hold an object twice, are not reused", async () => {
+  const url = await createDatabase();
+  const options = { destination: { url: tempDir() }, incremental: true };
+  const run = () => runInProcess({ url, objects: "SELECT 'k' AS key" }, options);
+  await run();
+  const { manifest, reusedObjects } = await run();
+  expect(reusedObjects).toBe(1);
+  const cells = join(dirname(manifest), 'stocktake-cells.json');
+  writeFileSync(
+    cells,
+    JSON.stringify({ ...JSON.parse(readFileSync(cells, 'utf8')), shape: 'csv Bucket,Key' }),
+  );
+  expect((await run()).reusedObjects).toBe(0);
+});
+
 test('one table in a language collation is reused in Parquet too', async () => {
   const url = await createDatabase();
   await sql(

@@ -1,6 +1,6 @@
 import type pg from 'pg';
-import { messageOf } from '../../../base/errors.js';
 import type { Job } from '../../job/job.js';
+import { bucketShards } from './inspect.js';
 import { explain, objectQuery, type PlanNode } from './objects.js';
 import type { Placement } from './placement.js';
 import { inSnapshot } from './transaction.js';
@@ -8,11 +8,11 @@ import { inSnapshot } from './transaction.js';
 /** Columns that mean something to a layout without being fields. An `id` helps to find a faulty row. */
 const OTHER_COLUMNS = ['bucket_id', 'key_hash', 'id'];
 
-/** What would slow a job down, or suggests a slip in the layout. */
+/** What would slow a job down, or suggests a slip in the layout. Fails if a shard of the bucket is down. */
 export async function adviseOn(placement: Placement, job: Job): Promise<string[]> {
   const advice: string[] = [];
-  for (const { reader } of placement.shards.values()) {
-    const check = inSnapshot(reader, async (client) => {
+  for (const { reader } of await bucketShards(placement)) {
+    await inSnapshot(reader, async (client) => {
       const query = await objectQuery(client, placement, job);
       for (const name of query.others.filter((other) => !OTHER_COLUMNS.includes(other))) {
         advice.push(`The column "${name}" is not a field, so it is ignored.`);
@@ -24,7 +24,6 @@ export async function adviseOn(placement: Placement, job: Job): Promise<string[]
           `Index the bucket and ${name} together, in the collation that the layout selects.`,
       );
     });
-    await check.catch((error) => advice.push(messageOf(error)));
   }
   return [...new Set(advice)];
 }

@@ -17,6 +17,8 @@ export interface Chunk {
 const LOOKS = 4;
 /** In the planner's units, about what it costs to test one row's hash against many ranges. */
 const HASH_TEST_COST = 0.02;
+/** In the same units, a few seconds' work. */
+const MOST_CHECK_COST = 100_000;
 
 /** The bucket's chunks in order, which tile the hash space. */
 export async function readChunkMap(placement: Placement, chunkMap: string): Promise<Chunk[]> {
@@ -47,6 +49,24 @@ function findFlaw(chunks: Chunk[]): string | undefined {
     next = to;
   }
   return next < HASH_SPACE ? `a gap from ${next} to ${HASH_SPACE}` : undefined;
+}
+
+/** A row whose hash is null or outside the hash space is in no chunk, so no group would read it. */
+export async function checkHashes(client: pg.Client, query: ObjectQuery, label: string): Promise<void> {
+  // Descending, nulls come first.
+  const extremes = ['ASC', 'DESC'].map(
+    (order) =>
+      `(SELECT ${query.key}::text AS key, t.key_hash::numeric AS hash ${query.fromBucket} ORDER BY t.key_hash ${order} LIMIT 1)`,
+  );
+  const outside = `SELECT * FROM (${extremes.join(' UNION ALL ')}) AS extremes WHERE (hash >= 0 AND hash < ${HASH_SPACE}) IS NOT TRUE`;
+  // Without the index, a large shard would take two scans.
+  if ((await explain(client, outside))['Total Cost'] > MOST_CHECK_COST) return;
+  const [row] = (await client.query(outside)).rows;
+  if (!row) return;
+  throw new PermanentError(
+    `${label} gives the key ${JSON.stringify(row.key)} the key_hash ${row.hash}, which is in no chunk. ` +
+      `Every hash must be from 0 to ${HASH_SPACE - 1}. For a signed one, select key_hash::int8 & ${HASH_SPACE - 1}.`,
+  );
 }
 
 /** The hashes whose objects this shard has, all and only, in the client's snapshot, from the first of `near` to the last. */

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import type pg from 'pg';
-import { int32At } from '../../rows/rows.js';
+import { PermanentError } from '../../../base/errors.js';
+import { viewOf } from '../../rows/rows.js';
 
 const COPY_HEADER_BYTES = 19;
 const COPY_TRAILER_BYTES = 2;
@@ -8,28 +9,46 @@ const COPY_TRAILER_BYTES = 2;
 const MESSAGE_HEADER_BYTES = 5;
 const COPY_DATA = 0x64;
 
+/** Is shown each row as it arrives, which spares a later pass the search for where rows end. */
+export type RowVisitor = (view: DataView, start: number, end: number) => void;
+
 /**
  * Streams a SELECT as batches of whole rows, in the format of rows.ts. A caller that stops early must close the
  * connection.
  *
  * PostgreSQL sends a message for each row, and pg would make several objects of each. So for the length of the COPY
- * we read the socket ourselves, and hand pg only the other messages.
+ * we take the place of pg's listener on the socket, as pg-copy-streams does, and hand pg only the other messages.
+ * Should pg come to read in another way, the read fails; so it does if the server counts other rows than we did.
  */
-export function copyRows(client: pg.Client, select: string): AsyncIterable<Buffer> {
+export function copyRows(client: pg.Client, select: string, visit: RowVisitor): AsyncIterable<Buffer> {
   const socket = client.connection.stream;
-  const [passToPg] = socket.listeners('data') as [(bytes: Buffer) => void];
+  const [passToPg, another] = socket.listeners('data') as ((bytes: Buffer) => void)[];
+  if (!passToPg || another) throw unknownPgError();
   const batches = new Readable({ objectMode: true, highWaterMark: 2, read: () => socket.resume() });
-  const takeRows = rowExtractor(passToPg);
+  let count = 0;
+  const takeRows = rowExtractor(passToPg, (view, start, end) => {
+    count++;
+    visit(view, start, end);
+  });
   const onData = (bytes: Buffer): void => {
-    const rows = takeRows(bytes);
-    if (rows.length > 0 && !batches.push(rows)) socket.pause();
+    try {
+      const rows = takeRows(bytes);
+      if (rows.length > 0 && !batches.push(rows)) socket.pause();
+    } catch (error) {
+      socket.off('data', onData).pause();
+      batches.destroy(error as Error);
+    }
   };
   client.query({
     submit(connection: pg.Connection) {
       socket.off('data', passToPg).on('data', onData);
       connection.query(`COPY (${select}) TO STDOUT (FORMAT binary)`);
     },
-    handleCommandComplete() {},
+    handleCopyData: () => batches.destroy(unknownPgError()),
+    handleCommandComplete({ text }: { text: string }) {
+      if (text !== `COPY ${count}`)
+        batches.destroy(new Error(`${count} rows came of the server's "${text}".`));
+    },
     handleReadyForQuery() {
       socket.off('data', onData).on('data', passToPg);
       // The last rows may be in the very bytes that are now being taken apart.
@@ -43,8 +62,17 @@ export function copyRows(client: pg.Client, select: string): AsyncIterable<Buffe
   return batches;
 }
 
+function unknownPgError(): PermanentError {
+  return new PermanentError(
+    'The installed version of the package "pg" reads its socket in a way that Stocktake does not know. Upgrade Stocktake.',
+  );
+}
+
 /** Returns a function from the server's bytes, cut anywhere, to the rows that they complete. */
-export function rowExtractor(onOtherMessage: (message: Buffer) => void): (bytes: Buffer) => Buffer {
+export function rowExtractor(
+  onOtherMessage: (message: Buffer) => void,
+  visit: RowVisitor,
+): (bytes: Buffer) => Buffer {
   let pending: Buffer[] = [];
   let missing = 0;
   let copyHeader = COPY_HEADER_BYTES;
@@ -54,18 +82,22 @@ export function rowExtractor(onOtherMessage: (message: Buffer) => void): (bytes:
     missing -= next.length;
     if (missing > 0) return Buffer.alloc(0);
     const bytes = Buffer.concat(pending);
+    const view = viewOf(bytes);
     let at = 0;
     let rowsEnd = 0;
     while (at + MESSAGE_HEADER_BYTES <= bytes.length) {
-      const end = at + 1 + int32At(bytes, at + 1);
+      const end = at + 1 + view.getInt32(at + 1);
       missing = end - bytes.length;
       if (missing > 0) break;
       const row = at + MESSAGE_HEADER_BYTES + copyHeader;
       if (bytes[at] !== COPY_DATA) onOtherMessage(Buffer.from(bytes.subarray(at, end)));
       else {
         copyHeader = 0;
-        bytes.copyWithin(rowsEnd, row, end);
-        if (end - row > COPY_TRAILER_BYTES) rowsEnd += end - row;
+        if (end - row > COPY_TRAILER_BYTES) {
+          visit(view, row, end);
+          bytes.copyWithin(rowsEnd, row, end);
+          rowsEnd += end - row;
+        }
       }
       at = end;
     }

@@ -3,12 +3,12 @@ import { messageOf, PermanentError } from '../../../base/errors.js';
 import { fieldsNamed } from '../../../report-format/fields.js';
 import type { Job } from '../../job/job.js';
 import { type BucketFacts, ShardsDownError } from '../../job/source.js';
-import { heldRanges, readChunkMap } from './chunks.js';
+import { checkHashes, heldRanges, readChunkMap } from './chunks.js';
 import { findKeyOrder } from './key-order.js';
 import { subquery } from './layouts.js';
 import { objectQuery } from './objects.js';
 import { type Placement, type Shard, shardOf } from './placement.js';
-import { primaryPosition, readsAsOf } from './replica.js';
+import { notStandbyError, primaryPosition, readsAsOf } from './replica.js';
 import { inSnapshot } from './transaction.js';
 
 const SHARDS_AT_ONCE = 8;
@@ -36,11 +36,16 @@ export async function askShards<T>(
   return answers;
 }
 
-export async function inspectBucket(placement: Placement, job: Job): Promise<BucketFacts> {
+/** The shards that the chunk map names for the bucket. */
+export async function bucketShards(placement: Placement): Promise<Shard[]> {
   const chunks = placement.layout.chunkMap
     ? await readChunkMap(placement, placement.layout.chunkMap)
     : [{ shard: 0 }];
-  const shards = [...new Set(chunks.map(({ shard }) => shard))].map((id) => shardOf(placement, id));
+  return [...new Set(chunks.map(({ shard }) => shard))].map((id) => shardOf(placement, id));
+}
+
+export async function inspectBucket(placement: Placement, job: Job): Promise<BucketFacts> {
+  const shards = await bucketShards(placement);
   const answers = [...(await askShards(shards, (shard) => inspectShard(placement, shard, job))).values()];
   // Any shard may come to hold a chunk while the job runs.
   const replicated = [...placement.shards.values()].filter(({ primary, reader }) => primary !== reader);
@@ -68,6 +73,7 @@ function inspectShard(
     const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
     await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
     await heldRanges(client, placement, [[0, 1]]);
+    if (placement.layout.shards) await checkHashes(client, query, shard.reader.label);
     const keyOrder = (await findKeyOrder(client, query)).name;
 
     const bucket = query.fields.get('Bucket');
@@ -79,7 +85,9 @@ function inspectShard(
       if (!rowCount)
         throw new PermanentError(`The source has no object in a bucket "${job.bucket}". Check the name.`);
     }
-    const asOf = shard.reader === shard.primary ? await readsAsOf(client) : undefined;
-    return { fields: fields.slice(1).map(({ name }) => name), keyOrder, asOf };
+    const asOf = await readsAsOf(client);
+    const isReplica = shard.reader !== shard.primary;
+    if (isReplica && !asOf) throw notStandbyError(shard);
+    return { fields: fields.slice(1).map(({ name }) => name), keyOrder, asOf: isReplica ? undefined : asOf };
   });
 }

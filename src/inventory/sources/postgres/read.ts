@@ -17,6 +17,8 @@ import { copyUnique, repeatError } from './unique-objects.js';
 const SLOT_WAIT_MS = 10_000;
 /** A reader that finds another already waiting asks again after these pauses, each time on a new connection. */
 const RETRY_PAUSES_MS = [50, 100, 200, 400, 800, 1600, 1600, 0];
+/** A standby that must catch up, a role or a pooler may allow less time than we do, and would end the same group every time. */
+const OTHER_TIME_LIMITS = /conflict with recovery|(transaction|query)[ _]timeout/;
 /** The shortest that pg_sleep can sleep, and about how long that and the rows before the next sleep really take. */
 const THROTTLE_SLEEP = { seconds: 0.001, everySeconds: 0.0014 };
 
@@ -24,9 +26,6 @@ const THROTTLE_SLEEP = { seconds: 0.001, everySeconds: 0.0014 };
 export async function readGroup(placement: Placement, request: ReadRequest): Promise<ReadResult> {
   const { group, facts, signal } = request;
   const shard = shardOf(placement, group.shard);
-  const position = facts.positions?.[shard.id];
-  if (position) await checkCaughtUp(shard, position);
-
   const budgetMs = placement.transactionSeconds * 1000;
   const slotDeadline = Date.now() + SLOT_WAIT_MS;
   for (const pauseMs of RETRY_PAUSES_MS) {
@@ -50,12 +49,12 @@ export async function readGroup(placement: Placement, request: ReadRequest): Pro
           seconds: placement.transactionSeconds,
           signal: AbortSignal.any([signal, late.signal]),
           statements: `${placement.layout.objects} ${placement.layout.shardChunks}`,
+          before: (client) => checkCaughtUp(client, shard, facts),
         },
       );
       if (result) return result;
     } catch (error) {
-      // A standby that must catch up has a shorter limit than ours, and would cancel the same group every time.
-      const limitMs = /conflict with recovery/.test(messageOf(error)) ? 0 : budgetMs;
+      const limitMs = OTHER_TIME_LIMITS.test(messageOf(error)) ? 0 : budgetMs;
       const overran = performance.now() - copyBegan >= limitMs && !(error instanceof PermanentError);
       if (signal.aborted || !overran) throw error;
       return { covered: [], remainder: { regions: group.regions, reason: 'overran' } };

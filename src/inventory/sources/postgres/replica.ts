@@ -3,6 +3,7 @@
 import pg from 'pg';
 import { PermanentError } from '../../../base/errors.js';
 import { diagnose } from '../../../database/errors.js';
+import type { BucketFacts } from '../../job/source.js';
 import type { Shard } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
@@ -19,8 +20,8 @@ const AS_OF = [
 export async function readsAsOf(client: pg.Client): Promise<string | undefined> {
   if (!(await isStandby(client))) return undefined;
   for (const expression of AS_OF) {
-    const time = await askIfAble<Date>(client, expression);
-    if (time) return time.toISOString();
+    const time = await askTime(client, expression);
+    if (time) return time;
   }
   return undefined;
 }
@@ -33,31 +34,44 @@ export function primaryPosition({ primary }: Shard): Promise<string> {
         `${primary.label} is itself a standby. Name the primary, or leave out \`replicas\`.`,
       );
     const lsn = await askIfAble<string>(client, 'pg_current_wal_lsn()::text');
-    const { rows } = await client.query<{ now: Date }>('SELECT now()');
-    return `${lsn ?? ''} ${rows[0]?.now.toISOString()}`;
+    return `${lsn ?? ''} ${await askTime(client, 'now()')}`;
   });
 }
 
-/** Fails, for a retry, while the replica may lack objects that were written before the job began. */
-export function checkCaughtUp({ reader }: Shard, position: string): Promise<void> {
-  const [lsn, time] = position.split(' ');
-  return inSnapshot(reader, async (client) => {
-    if (!(await isStandby(client))) {
-      throw new PermanentError(
-        `${reader.label} is not a standby, so nothing tells how far behind it is. In \`replicas\`, name only physical standbys.`,
-      );
-    }
-    const byPosition = lsn
-      ? await askIfAble<boolean>(client, `pg_last_wal_replay_lsn() >= ${pg.escapeLiteral(lsn)}::pg_lsn`)
-      : undefined;
-    const caughtUp = byPosition ?? (time && ((await readsAsOf(client)) ?? '') > time);
-    if (!caughtUp)
-      throw new Error(`${reader.label} has not yet replayed all that was written before the job began.`);
-  });
+/**
+ * Fails, for a retry, while a server may lack objects that the report will claim to have. Each connection is
+ * checked, since one address may lead to several servers.
+ */
+export async function checkCaughtUp(client: pg.Client, shard: Shard, facts: BucketFacts): Promise<void> {
+  const { label } = shard.reader;
+  const position = facts.positions?.[shard.id];
+  if (!(await isStandby(client))) {
+    if (position) throw notStandbyError(shard);
+    return;
+  }
+  const [lsn, time = facts.asOf] = position?.split(' ') ?? [];
+  if (!lsn && !time) throw new Error(`${label} now leads to a standby, but the job began on a primary.`);
+  const byPosition = lsn
+    ? await askIfAble<boolean>(client, `pg_last_wal_replay_lsn() >= ${pg.escapeLiteral(lsn)}::pg_lsn`)
+    : undefined;
+  const caughtUp = byPosition ?? (time && ((await readsAsOf(client)) ?? '') >= time);
+  if (!caughtUp) throw new Error(`${label} has not yet replayed all that was written before the job began.`);
+}
+
+export function notStandbyError({ reader }: Shard): PermanentError {
+  return new PermanentError(
+    `${reader.label} is not a standby, so nothing tells how far behind it is. In \`replicas\`, name only physical standbys.`,
+  );
 }
 
 async function isStandby(client: pg.Client): Promise<boolean> {
   return (await client.query('SELECT pg_is_in_recovery() AS yes')).rows[0].yes;
+}
+
+/** In JSON, a time is written alike whatever the server's DateStyle. */
+async function askTime(client: pg.Client, expression: string): Promise<string | undefined> {
+  const time = await askIfAble<string>(client, `to_json((SELECT ${expression}))`);
+  return time && new Date(time).toISOString();
 }
 
 /** Undefined if the answer is null, or if this server lacks or refuses the function. */

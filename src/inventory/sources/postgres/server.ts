@@ -23,7 +23,9 @@ export function mainServer({ url, passwordEnv, passwordFile }: PostgresSourceSet
 
 /** A shard or replica. What its URL leaves out of user, password and TLS, it takes from `main`. */
 export function relatedServer(main: Server, name: string, url: string): Server {
-  const shared = Object.entries(main.parameters).filter(([key]) => /^(user$|password$|ssl)/.test(key));
+  const shared = Object.entries(main.parameters).filter(([key]) =>
+    /^(user$|pass|ssl|channel_binding)/.test(key),
+  );
   // PGHOSTADDR would lead to the main database, whatever host the URL names.
   const parameters = parseUrl(url, name, { ...Object.fromEntries(shared), hostaddr: undefined });
   return { ...main, label: `${name} at ${addressOf(parameters)}`, parameters };

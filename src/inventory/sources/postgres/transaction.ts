@@ -10,6 +10,8 @@ export interface TransactionOptions {
   signal?: AbortSignal;
   /** The user's SQL that the work runs, if it matters that the functions which it calls stay the same. */
   statements?: string;
+  /** Runs before the snapshot is taken, and on the same server even behind a load balancer or a pooler. */
+  before?(client: pg.Client): Promise<void>;
 }
 
 /** How much longer than a statement's limit the server waits for a client that has gone quiet. */
@@ -35,12 +37,17 @@ export function inSnapshot<T>(
     seconds = 30,
     signal = AbortSignal.timeout((seconds + GRACE_SECONDS) * 1000),
     statements = '',
+    before,
   }: TransactionOptions = {},
 ): Promise<T> {
   return withConnection(server, signal, async (client) => {
     let used: UsedRelation[] = [];
+    await client.query(beginStatements(seconds));
+    if (before) {
+      await before(client);
+      await beginAgain(client, seconds, used);
+    }
     for (let snapshots = 1; ; snapshots++) {
-      await begin(client, seconds, used);
       let proven: Set<number> | undefined;
       const confirm = async (): Promise<void> => {
         used = await usedRelations(client);
@@ -64,7 +71,7 @@ export function inSnapshot<T>(
         return result;
       } catch (error) {
         if (!(error instanceof RedefinedError) || proven || snapshots === MOST_SNAPSHOTS) throw error;
-        await client.query('ROLLBACK');
+        await beginAgain(client, seconds, used);
       }
     }
   });
@@ -74,8 +81,9 @@ export function inSnapshot<T>(
  * A query takes the snapshot before it waits for its locks, so under constant maintenance every snapshot would be
  * too old. LOCK takes none, and so goes first once we know which relations the work uses.
  */
-async function begin(client: pg.Client, seconds: number, used: UsedRelation[]): Promise<void> {
-  await client.query(beginStatements(seconds));
+async function beginAgain(client: pg.Client, seconds: number, used: UsedRelation[]): Promise<void> {
+  // In one message, so that a pooler keeps us on the same server.
+  await client.query(`ROLLBACK; ${beginStatements(seconds)}`);
   const names = used.filter(({ lockable }) => lockable).map(({ name }) => name);
   // One may have been dropped by now.
   if (names.length > 0) await tryQuery(client, `LOCK ${names} IN ACCESS SHARE MODE`);

@@ -14,8 +14,8 @@ import type { ObjectQuery } from './objects.js';
 export async function copyUnique(client: pg.Client, select: string, request: ReadRequest): Promise<boolean> {
   const repeats = repeatFinder(identityOf(request).length);
   try {
-    for await (const rows of copyRows(client, select)) {
-      await repeats.add(rows);
+    for await (const rows of copyRows(client, select, repeats.add)) {
+      await repeats.spill();
       await request.write(rows);
     }
     return !(await repeats.suspectsRepeat());

@@ -19,12 +19,14 @@ test('rows are told from other messages, wherever the socket cuts them and whate
     const stream = Buffer.concat(sent.map(message));
     const edges = [0, ...cuts.map((cut) => cut % stream.length).sort((a, b) => a - b), stream.length];
 
-    const others = [];
-    const takeRows = rowExtractor((other) => others.push(other));
-    const rows = edges.slice(1).map((end, index) => takeRows(stream.subarray(edges[index], end)));
-    expect(Buffer.concat(rows)).toEqual(
-      Buffer.concat(middle.filter(([type]) => type === 'd').map(([, row]) => row)),
+    const [others, visited] = [[], []];
+    const takeRows = rowExtractor(
+      (other) => others.push(other),
+      (view, start, end) => visited.push(new Uint8Array(view.buffer, view.byteOffset).slice(start, end)),
     );
+    const rows = edges.slice(1).map((end, index) => takeRows(stream.subarray(edges[index], end)));
+    expect(visited).toEqual(middle.filter(([type]) => type === 'd').map(([, row]) => row));
+    expect(Buffer.concat(rows)).toEqual(Buffer.concat(visited));
     expect(others).toEqual(all.filter(([type]) => type !== 'd').map(message));
   });
   fc.assert(property, { seed: 1, numRuns: 300 });

@@ -1,9 +1,14 @@
-import { beforeAll, expect, test } from 'vitest';
-import { buildJob } from '../../../../src/inventory/job/build.js';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pg from 'pg';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { buildJob, jobId } from '../../../../src/inventory/job/build.js';
 import { keyRegion, WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
 import { postgresSource } from '../../../../src/inventory/sources/postgres/index.js';
 import { fieldsNamed } from '../../../../src/report-format/fields.js';
-import { createDatabase } from '../../../support/index.js';
+import { watchTemporal } from '../../../support/history.js';
+import { createDatabase, createNamespace, eventually, tempDir } from '../../../support/index.js';
+import { filesUnder, reportOf, runInventory } from '../../../support/read-report.js';
 import { readSource } from '../../../support/read-source.js';
 import { addFilledBucket, createShardedStore, sql } from '../../../support/sharded-store.js';
 
@@ -63,6 +68,47 @@ test.concurrent.each([
   expect(result).toEqual({ covered: [], remainder: { regions: [WHOLE_BUCKET], reason: 'disordered' } });
 });
 
+test('a job whose key changes its collation after one group starts over, and gives each object once', async () => {
+  const [env, cwd, to, gate] = [await createNamespace(), tempDir(), tempDir(), new pg.Client(url)];
+  const temporal = await watchTemporal(env);
+  onTestFinished(() => Promise.all([temporal.close(), gate.end()]));
+  await gate.connect();
+  await gate.query(`CREATE TABLE changing AS TABLE files; ANALYZE changing; SELECT pg_advisory_lock(1);
+    CREATE FUNCTION gated(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN n; END'`);
+  // These limits make two groups.
+  const media = {
+    url,
+    objects: 'SELECT path AS key, gated(n) AS size FROM changing',
+    transactionSeconds: 2,
+    rowsPerSecond: 3000,
+  };
+  writeFileSync(join(cwd, 'stocktake.yaml'), JSON.stringify({ sources: { media } }));
+  const command = runInventory({ source: 'media', concurrency: 1, to }, { env, cwd });
+
+  // The change queues behind the first group's reader, which waits at the gate.
+  const waitsFor = async (lock) =>
+    (
+      await sql(url, 'SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = $1', [
+        lock,
+      ])
+    ).length > 0;
+  await eventually(async () => expect(await waitsFor('advisory')).toBe(true), 50);
+  let changed;
+  const changing = sql(url, 'ALTER TABLE changing ALTER path TYPE text COLLATE "default"').then(
+    () => (changed = true),
+  );
+  await eventually(async () => expect(changed || (await waitsFor('relation'))).toBe(true), 50);
+  await Promise.all([gate.query('SELECT pg_advisory_unlock(1)'), changing]);
+
+  const report = await reportOf(command);
+  expect(report.keys).toEqual(keys);
+  expect(await filesUnder(to)).toHaveLength(report.manifest.files.length + 4);
+  const activities = await temporal.activities(
+    jobId({ bucket: 'media', id: 'default', destination: { url: to } }),
+  );
+  expect(activities.filter(({ name }) => name === 'planJob')).toHaveLength(2);
+});
+
 test.concurrent.each([
   ['collation', 'SELECT key FROM in_english'],
   ['type', 'SELECT n AS key FROM files'],
@@ -81,6 +127,20 @@ test.concurrent('shards that order keys differently are not cut by key', async (
   await sql(store.shardUrls[1], 'ALTER TABLE s3db.objects ALTER key TYPE text COLLATE "en-x-icu"');
   expect(await cut()).toEqual({ boundaries: [], regions: [WHOLE_BUCKET] });
 });
+
+test.concurrent.each([null, -5, 2 ** 32])(
+  'a row with the hash %s, which no chunk has, fails the job',
+  async (hash) => {
+    const store = await createShardedStore(1);
+    await addFilledBucket(store, 'media', 100, 2);
+    await sql(
+      store.shardUrls[0],
+      "INSERT INTO s3db.objects (bucket_id, key, key_hash) VALUES (1, 'lost', $1)",
+      [hash],
+    );
+    await expect(readSource({ url: store.url })).rejects.toThrow(`the key "lost" the key_hash ${hash}`);
+  },
+);
 
 const versions = (...rows) =>
   `SELECT 'k' AS key, v AS version_id, true AS is_latest, false AS is_delete_marker FROM unnest(ARRAY[${rows}]) v`;

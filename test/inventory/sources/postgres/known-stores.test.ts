@@ -6,12 +6,13 @@ import {
   createDatabase,
   createNamespace,
   memcachedAddress,
+  reservePort,
   stocktake,
   tempDir,
 } from '../../../support/index.js';
 import { readReport, reportOf, runInventory } from '../../../support/read-report.js';
 import { readSource } from '../../../support/read-source.js';
-import { sql } from '../../../support/sharded-store.js';
+import { addFilledBucket, createShardedStore, sql } from '../../../support/sharded-store.js';
 import { SUPABASE_INDEXES, SUPABASE_TABLES } from '../../../support/supabase-store.js';
 
 const example = (name) =>
@@ -147,4 +148,17 @@ test('doctor checks the services, shows mapped rows, and points out a missing in
     { status: 'advice', advice: [expect.stringContaining('no index for ranges of key')] },
     { status: 'failed', message: expect.stringMatching(/permission denied.*Grant/) },
   ]);
+});
+
+test('doctor fails if a shard of the bucket is down, or a job could keep no temporary file', async () => {
+  const store = await createShardedStore(2);
+  await addFilledBucket(store, 'media', 100, 2);
+  await sql(
+    store.url,
+    `UPDATE s3meta.shards SET url = 'postgres://127.0.0.1:${await reservePort()}/down' WHERE id = 1`,
+  );
+  const env = { TMPDIR: join(tempDir(), 'absent') };
+  const { exitCode, stdout } = await stocktake(['doctor', '--source', store.url], { env });
+  expect(exitCode).toBe(1);
+  expect(stdout).toMatch(/^failed +Staging: .*TMPDIR.*\nfailed +Source: Shard 1 /m);
 });

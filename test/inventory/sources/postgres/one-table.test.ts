@@ -117,6 +117,20 @@ test('a range that overruns its transaction is cut smaller', async () => {
   expect(read.keys).toEqual(keys);
 });
 
+test("a range that runs into a role's or a pooler's shorter limit is cut smaller", async () => {
+  const keys = await fill(url, 'limited');
+  // A stand-in for PostgreSQL 17's transaction_timeout, which here ends a transaction at its 15,000th row.
+  await sql(
+    url,
+    `CREATE FUNCTION limited(n int) RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN
+       IF set_config('test.rows', (coalesce(current_setting('test.rows', true), '0')::int + 1)::text, false) = '15000' THEN
+         RAISE 'terminating connection due to transaction timeout' USING ERRCODE = '25P04';
+       END IF; RETURN n; END $$`,
+  );
+  const read = await readSource({ url, objects: 'SELECT path AS key, limited(bytes) AS size FROM limited' });
+  expect([read.reasons, read.keys]).toEqual([['overran'], keys]);
+});
+
 test('ordinary column types and spellings just work, and a time without a zone is UTC', async () => {
   const objects = `SELECT 'k'::varchar AS "Key", 12.0::numeric AS size, timestamp '2020-01-03 23:29:36' AS "LastModifiedDate",
     '00000000-0000-0000-0000-00000000000a'::uuid AS etag, 1 AS is_multipart_uploaded, 42 AS object_owner`;
@@ -146,7 +160,11 @@ test('a password can come from a variable or a file', async () => {
 test('a hot standby is read, and says what time the report is as of', async () => {
   const primary = await startPostgres({ dir: tempDir(), settings: { fsync: false } });
   onTestFinished(() => primary.stop());
-  const standby = await startPostgres({ dir: tempDir(), standbyOf: primary.url, settings: { fsync: false } });
+  const standby = await startPostgres({
+    dir: tempDir(),
+    standbyOf: primary.url,
+    settings: { fsync: false, datestyle: 'German' },
+  });
   onTestFinished(() => standby.stop());
   const keys = await fill(primary.url, 'files');
   await eventually(async () => expect(await keysOf(standby.url, 'files')).toHaveLength(ROWS));
@@ -162,6 +180,17 @@ test('a hot standby is read, and says what time the report is as of', async () =
   await sql(primary.url, "INSERT INTO files VALUES ('late', 1)");
   const settings = { url: primary.url, objects: objectsOf('files'), replicas: { 0: standby.url } };
   await expect(readSource(settings)).rejects.toThrow('has not yet replayed');
+
+  // Nor is it when the job began elsewhere, as behind a load balancer: on the primary, or on a fresher standby.
+  const readAfter = (asOf) =>
+    postgresSource({ url: standby.url, objects: objectsOf('files') }).read({
+      job: buildJob({ source: 'test', bucket: 'media', destination: { url: '/' } }),
+      group: { shard: 0, regions: [WHOLE_BUCKET], rows: 0 },
+      facts: { fields: [], asOf },
+      signal: new AbortController().signal,
+    });
+  await expect(readAfter(undefined)).rejects.toThrow('now leads to a standby');
+  await expect(readAfter(new Date().toISOString())).rejects.toThrow('has not yet replayed');
   await sql(standby.url, 'SELECT pg_wal_replay_resume()');
   expect((await eventually(() => readSource(settings))).keys).toContain('late');
 });
