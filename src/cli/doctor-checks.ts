@@ -37,12 +37,13 @@ const SAMPLE_ROWS = 3;
 /** Checks each configured service and source, and leaves them as they were. */
 export function runChecks(flags: SourceFlags): Promise<Finding[]> {
   const settings = loadSettings();
-  const { databaseUrl, memcached } = settings;
+  const { databaseUrl, memcached, staging } = settings;
   const servers = parseServers(memcached);
   const configured = new Set([
     ...Object.keys(settings.sources),
     ...(settings.source ? [settings.source] : []),
   ]);
+  const sources = flags.source ? [flags.source] : [...configured];
   const unset = (name: string, message: string): Finding => ({ name, status: 'unset', message });
   return Promise.all([
     loadTemporalConfig().connectionOptions.address
@@ -53,8 +54,10 @@ export function runChecks(flags: SourceFlags): Promise<Finding[]> {
       : unset('Reporting database', 'counters and usage need STOCKTAKE_DATABASE_URL'),
     ...servers.map((server) => check(`memcached ${server.replace(/.*@/, '')}`, () => checkMemcached(server))),
     ...(servers.length > 0 ? [] : [unset('memcached', 'the ring needs STOCKTAKE_MEMCACHED')]),
-    check('Staging', () => checkStaging(settings)),
-    ...(flags.source ? [flags.source] : [...configured]).map((source) =>
+    staging || sources.length > 0
+      ? check('Staging', () => checkStaging(settings))
+      : unset('Staging', `files are staged in ${settings.dataDir}`),
+    ...sources.map((source) =>
       check(Object.hasOwn(settings.sources, source) ? `Source ${source}` : 'Source', () =>
         checkSource({ ...flags, source }, settings),
       ),
