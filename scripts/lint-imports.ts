@@ -12,6 +12,7 @@ const LAYERS = [
   'workflows',
   'activities',
   'settings',
+  'reconcile',
   'inventory',
   'counters',
   'reports',

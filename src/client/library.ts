@@ -2,5 +2,6 @@
 export { PermanentError, UsageError } from '../base/errors.js';
 export * from './disk-usage.js';
 export * from './index.js';
+export * from './reconcile.js';
 export * from './reports.js';
 export * from './run-inventory.js';

@@ -1,6 +1,5 @@
 import { jobId } from '../inventory/job/build.js';
 import type { InventoryOptions, InventoryResult } from '../workers/one-shot/inventory-options.js';
-import type { RunControls } from '../workers/one-shot/temporal.js';
 
 export type {
   InventoryOptions,
@@ -21,17 +20,11 @@ export async function runInventory(
   const began = performance.now();
   options.signal?.throwIfAborted();
   // Loaded only now, so that importing the library stays quick.
-  const [{ loadSettings }, { prepareJobs }, { openEnvironment }] = await Promise.all([
-    import('../settings/settings.js'),
+  const [{ prepareJobs }, { controlsOf, openEnvironment }] = await Promise.all([
     import('../workers/one-shot/inventory-jobs.js'),
     import('../workers/one-shot/environment.js'),
   ]);
-  const controls: RunControls = {
-    settings: loadSettings(options.settings),
-    rerun: options.restart ? 'restart' : options.resume ? 'resume' : 'auto',
-    signal: options.signal ?? new AbortController().signal,
-    say: (notice) => options.onNotice?.(notice),
-  };
+  const controls = controlsOf(options);
   const prepared = await prepareJobs(options, controls);
   const [job, ...others] = prepared.jobs;
   // Temporal's SDK loads while a private server starts.

@@ -18,10 +18,13 @@ import {
   parseConfiguration,
 } from '../inventory/job/configuration.js';
 import type { JobSummary } from '../inventory/job/summary.js';
+import { reconcileJobId, reconcileJobOf } from '../reconcile/job/job.js';
 import {
+  type AnyJob,
   describeJob,
   ROLE_QUEUES,
   refusedJobId,
+  SCHEDULED_RECONCILE_WORKFLOW,
   SCHEDULED_WORKFLOW,
   type ScheduledInput,
 } from '../workflows/inventory/protocol.js';
@@ -113,8 +116,9 @@ export async function listConfigurationNames(client: Client, only?: string): Pro
 /** `after` and `limit` give a page of one bucket's ids. Each configuration costs two requests. */
 export async function listConfigurations(
   client: Client,
-  { bucket, after = '', limit }: { bucket?: string; after?: string; limit?: number } = {},
+  query: { bucket?: string; after?: string; limit?: number; inventoriesOnly?: boolean } = {},
 ): Promise<ConfigurationStatus[]> {
+  const { bucket, after = '', limit, inventoriesOnly } = query;
   const names = (await listConfigurationNames(client, bucket)).filter(({ id }) => id > after);
   const found: ConfigurationStatus[] = [];
   const getIfPresent = (name: ConfigurationName): Promise<ConfigurationStatus | []> =>
@@ -125,7 +129,8 @@ export async function listConfigurations(
   // One that was just deleted may still be listed, and must not make a page look like the last.
   while (names.length > 0 && found.length !== limit) {
     const page = names.splice(0, (limit ?? Infinity) - found.length);
-    found.push(...(await pMap(page, getIfPresent, { concurrency: 8 })).flat());
+    const present = (await pMap(page, getIfPresent, { concurrency: 8 })).flat();
+    found.push(...present.filter(({ configuration }) => !(inventoriesOnly && configuration.Reconcile)));
   }
   return found;
 }
@@ -172,11 +177,11 @@ function scheduleOf(input: ScheduledInput): ScheduleOptions {
     state: { paused: !configuration.IsEnabled },
     action: {
       type: 'startWorkflow',
-      workflowType: SCHEDULED_WORKFLOW,
+      workflowType: configuration.Reconcile ? SCHEDULED_RECONCILE_WORKFLOW : SCHEDULED_WORKFLOW,
       workflowId: scheduleId(bucket, configuration.Id),
       taskQueue: ROLE_QUEUES.workflow,
       args: [input],
-      staticSummary: describeJob(jobOf(bucket, configuration)),
+      staticSummary: describeJob(askedBy(input)),
     },
   };
 }
@@ -187,7 +192,12 @@ function scheduleId(bucket: string, id: string): string {
 
 function contentOf({ action }: ScheduleDescription): ScheduledInput & { job: string } {
   const [input] = action.args as [ScheduledInput];
-  return { ...input, job: jobId(jobOf(input.bucket, input.configuration)) };
+  const job = askedBy(input);
+  return { ...input, job: 'with' in job ? reconcileJobId(job) : jobId(job) };
+}
+
+function askedBy({ bucket, configuration }: ScheduledInput): AnyJob {
+  return reconcileJobOf(bucket, configuration) ?? jobOf(bucket, configuration);
 }
 
 async function withSchedule<T>(
@@ -200,6 +210,10 @@ async function withSchedule<T>(
     return await work(client.schedule.getHandle(scheduleId(bucket, id)));
   } catch (error) {
     if (!(error instanceof ScheduleNotFoundError)) throw error;
-    throw new ConfigurationError('NoSuchConfiguration', `Bucket "${bucket}" has no configuration "${id}".`);
+    throw noSuchConfiguration(bucket, id);
   }
+}
+
+export function noSuchConfiguration(bucket: string, id: string): ConfigurationError {
+  return new ConfigurationError('NoSuchConfiguration', `Bucket "${bucket}" has no configuration "${id}".`);
 }

@@ -1,7 +1,7 @@
 import {
   defaultPayloadConverter,
+  type WorkflowClient,
   type WorkflowExecutionDescription,
-  type WorkflowHandle,
 } from '@temporalio/client';
 import { type JobProgress, PROGRESS_QUERY } from '../workflows/inventory/protocol.js';
 import type { Retry } from './job-types.js';
@@ -11,10 +11,24 @@ export interface JobStatus extends JobProgress {
 }
 
 /** A running job's own account of itself, with the rows and retries of its activities added. */
-export async function jobStatus(handle: WorkflowHandle): Promise<JobStatus> {
+export async function jobStatus(client: WorkflowClient, job: string): Promise<JobStatus> {
+  const handle = client.getHandle(job);
   // In this order, a group that ends between the two calls is missed for a moment, not counted twice.
   const progress = await handle.query<JobProgress>(PROGRESS_QUERY);
-  return withWorkInFlight(progress, await handle.describe());
+  return statusOf(client, progress, await handle.describe());
+}
+
+/** While a reconciliation waits for one of its inventories, it has that one's counts and retries. */
+export async function statusOf(
+  client: WorkflowClient,
+  progress: JobProgress,
+  description: WorkflowExecutionDescription,
+): Promise<JobStatus> {
+  const own = withWorkInFlight(progress, description);
+  const child = progress.child && (await jobStatus(client, progress.child).catch(() => undefined));
+  if (!child) return own;
+  const { objects, estimatedObjects, paceFrom, waitingFor, retries } = child;
+  return { ...own, objects, estimatedObjects, paceFrom, waitingFor, retries };
 }
 
 export function withWorkInFlight(

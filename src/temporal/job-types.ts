@@ -3,6 +3,10 @@ import type { Configuration } from '../inventory/job/configuration.js';
 import type { JobState, JobSummary } from '../inventory/job/summary.js';
 
 export interface JobsQuery {
+  /** By default, both. */
+  kind?: 'inventory' | 'reconcile';
+  /** An s3:// URL or a directory's absolute path. */
+  destination?: string;
   bucket?: string;
   /** The configuration id. */
   id?: string;

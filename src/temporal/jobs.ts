@@ -13,9 +13,10 @@ import {
   newProgress,
   ONE_SHOT_QUEUE_PREFIX,
   PROGRESS_QUERY,
+  RECONCILE_WORKFLOW,
   summarizeJob,
 } from '../workflows/inventory/protocol.js';
-import { withWorkInFlight } from './job-status.js';
+import { statusOf, withWorkInFlight } from './job-status.js';
 import type { JobDetails, JobsQuery } from './job-types.js';
 
 /** How long to wait for a job's worker before settling for what Temporal knows. */
@@ -30,19 +31,29 @@ const CLOSED_AS: Record<string, JobState> = {
   TERMINATED: 'Terminated',
 };
 
+/** The type of a job's workflow is also how its id begins. */
+const KINDS = [INVENTORY_WORKFLOW, RECONCILE_WORKFLOW];
+
 type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
 
 export class NoSuchJobError extends PermanentError {}
 
 /** The runs that Temporal still remembers: running ones first, then the latest. It needs no worker. */
 export async function listJobs(client: Client, query: JobsQuery = {}): Promise<JobSummary[]> {
-  const { bucket, id, endedSince, limit = 100 } = query;
+  const { kind, bucket, id, destination, endedSince, limit = 100 } = query;
+  const kinds = KINDS.filter((each) => (kind ?? each) === each);
+  if (kinds.length === 0)
+    throw new UsageError(`There is no kind "${kind}". The choices are ${KINDS.join(', ')}.`);
+  const anyKind = (condition: (kind: string) => string): string => `(${kinds.map(condition).join(' OR ')})`;
   const state = query.state && parseState(query.state);
   const running = state && !ENDED_STATES.some((ended) => ended === state);
   const conditions = [
-    `WorkflowType = "${INVENTORY_WORKFLOW}"`,
+    anyKind((each) => `WorkflowType = "${each}"`),
     running ? 'ExecutionStatus = "Running"' : 'ExecutionStatus != "ContinuedAsNew"',
-    bucket && `WorkflowId STARTS_WITH ${JSON.stringify(`inventory/${bucket}/`)}`,
+    bucket &&
+      anyKind(
+        (each) => `WorkflowId STARTS_WITH ${JSON.stringify(`${each}/${bucket}/${id ? `${id}/` : ''}`)}`,
+      ),
     // A SQL visibility store gives running workflows a close time in the far future.
     endedSince && `ExecutionStatus != "Running" AND CloseTime >= "${endedSince.toISOString()}"`,
   ];
@@ -54,6 +65,7 @@ export async function listJobs(client: Client, query: JobsQuery = {}): Promise<J
   })) {
     const job = isJob(info) && summaryOf(info);
     if (!job || (bucket ?? job.bucket) !== job.bucket || (id ?? job.id) !== job.id) continue;
+    if ((destination ?? job.destination) !== job.destination) continue;
     const matches =
       state === 'Paused' ? job.paused : [undefined, 'Running', 'Stopped', job.state].includes(state);
     if (!matches || (state === 'Stopped' && !runsInCommand(info))) continue;
@@ -84,10 +96,18 @@ export async function showJob(client: Client, job: string): Promise<JobDetails> 
   }
   const running = description.status.name === 'RUNNING';
   const stopped = !answer && runsInCommand(description);
-  const absent = stopped ? 'the same "inventory run" to resume it' : 'a worker with the workflow role';
-  const status = withWorkInFlight((running && answer) || progressOf(description), description);
+  const absent = stopped
+    ? `the same "${description.type === RECONCILE_WORKFLOW ? 'reconcile' : 'inventory run'}" to resume it`
+    : 'a worker with the workflow role';
+  const status =
+    running && answer
+      ? await statusOf(client.workflow, answer, description)
+      : withWorkInFlight(progressOf(description), description);
   const { objects, estimatedObjects, paceFrom, waitingFor, retries } = status;
-  const seconds = paceFrom && answer && status.state === 'Copy' ? (Date.now() - paceFrom.time) / 1000 : 0;
+  const seconds =
+    paceFrom && answer && ['Copy', 'List', 'Read'].includes(status.state)
+      ? (Date.now() - paceFrom.time) / 1000
+      : 0;
   const rate = paceFrom && seconds > 0 ? Math.max(0, objects - paceFrom.objects) / seconds : undefined;
   return {
     ...summarizeJob(job, memoOf(description).job, status),
@@ -142,9 +162,9 @@ function parseState(text: string): (typeof STATE_FILTERS)[number] {
   throw new UsageError(`There is no state "${text}". The choices are ${STATE_FILTERS.join(', ')}.`);
 }
 
-/** Another application in the namespace may also have a workflow named `inventory`. */
+/** Another application may have workflows of these names. A reconciliation's two inventories have no memo either. */
 function isJob({ type, memo }: Execution): boolean {
-  return type === INVENTORY_WORKFLOW && Boolean((memo as Partial<JobMemo> | undefined)?.job?.destination);
+  return KINDS.includes(type) && Boolean((memo as Partial<JobMemo> | undefined)?.job?.destination);
 }
 
 function memoOf({ memo }: Execution): JobMemo {

@@ -4,6 +4,7 @@ import { choice } from './options.js';
 const HEADINGS = {
   '': 'For a report at s3://:',
   source: 'For an s3:// source:',
+  with: 'For the bucket of --with:',
   to: 'For an s3:// destination:',
 };
 

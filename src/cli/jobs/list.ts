@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { shownState } from '../../inventory/job/summary.js';
+import { type JobSummary, LISTS, shownState } from '../../inventory/job/summary.js';
 import type { JobsQuery } from '../../temporal/job-types.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
 import { formatCount, formatTime, printJson, printTable } from '../common/terminal.js';
@@ -25,7 +25,9 @@ async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<
       ['job', 'state', 'objects', 'started', 'ended'],
       jobs.map((run) => [
         run.job,
-        [shownState(run), run.hold && 'hold', run.warning && 'warning'].filter(Boolean).join(', '),
+        [shownState(run), ...findingsOf(run), run.hold && 'hold', run.warning && 'warning']
+          .filter(Boolean)
+          .join(', '),
         run.objects,
         formatTime(run.startedAt),
         formatTime(run.endedAt),
@@ -33,11 +35,18 @@ async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<
     );
   }
   if (jobs.some(({ stopped }) => stopped))
-    console.error('A Stopped job goes on when its "inventory run" is run again. "jobs cancel" ends it.');
+    console.error('A Stopped job goes on when its command is run again. "jobs cancel" ends it.');
   if (jobs.some(({ hold }) => hold))
     console.error(
       'With "hold", a run found earlier reports held, since the bucket had shrunk. "jobs show" says more.',
     );
   if (jobs.length === query.limit)
     console.error(`These are the first ${formatCount(jobs.length)}. There may be more: raise --limit.`);
+}
+
+function findingsOf({ reconciled }: JobSummary): string[] {
+  if (!reconciled) return [];
+  return LISTS.filter((list) => reconciled[list].objects > 0).map(
+    (list) => `${formatCount(reconciled[list].objects)} ${list}`,
+  );
 }

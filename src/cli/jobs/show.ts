@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { reportsFolder } from '../../inventory/job/summary.js';
 import type { JobDetails } from '../../temporal/job-types.js';
 import { examples } from '../common/options.js';
+import { printTotals } from '../common/reconciled.js';
 import { counted, formatCount, formatTime, printable, printJson } from '../common/terminal.js';
 import { withInventory } from '../common/with-inventory.js';
 import { addJobChoice, chooseJob, type JobChoice } from './choose-job.js';
@@ -28,6 +29,7 @@ async function printDetails(job: JobDetails): Promise<void> {
   const lines: [label: string, value: string | 0 | undefined][] = [
     ['Job', job.job],
     ['State', [job.state, job.paused && 'paused', job.stopped && 'stopped'].filter(Boolean).join(', ')],
+    ['With', job.with],
     ['Destination', job.destination],
     ['Objects', formatCount(job.objects) + estimate],
     ['Rate', objectsPerSecond && `${formatCount(objectsPerSecond)} objects a second`],
@@ -50,4 +52,7 @@ async function printDetails(job: JobDetails): Promise<void> {
     ['Error', job.error],
   ];
   for (const [label, value] of lines) if (value) console.log(label.padEnd(13) + printable(value));
+  if (!job.reconciled) return;
+  console.log();
+  printTotals(job.reconciled);
 }

@@ -48,7 +48,13 @@ export function buildJob(request: Pick<Job, 'source' | 'bucket' | 'destination'>
 }
 
 /** The job's workflow id. It has no time in it, so a rerun finds the job and two runs cannot overlap. */
-export function jobId({ bucket, id, destination }: Pick<Job, 'bucket' | 'id' | 'destination'>): string {
+export function jobId({
+  bucket,
+  id,
+  destination,
+  part,
+}: Pick<Job, 'bucket' | 'id' | 'destination' | 'part'>): string {
+  if (part) return part.workflowId;
   const identity = JSON.stringify([bucket, id, destination.url, destination.endpoint]);
   return `inventory/${bucket}/${id}/${createHash('sha256').update(identity).digest('hex').slice(0, 12)}`;
 }

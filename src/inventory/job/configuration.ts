@@ -88,6 +88,17 @@ const schema = awsSchema.extend({
   Keep: z.int().min(1).optional(),
   MaxLossPercent: z.number().min(0).max(100).optional(),
   Announce: z.boolean().optional(),
+  /** With this, it is a reconciliation, and makes no report. */
+  Reconcile: z
+    .strictObject({
+      With: z.string().max(2048),
+      ...prefixed('With', s3OptionsShape),
+      AllBuckets: z.boolean().optional(),
+      Grace: z.string().max(100).optional(),
+      Ignore: z.array(z.string().max(1024)).max(100).optional(),
+      Force: z.boolean().optional(),
+    })
+    .optional(),
 });
 
 export type Configuration = z.output<typeof schema>;

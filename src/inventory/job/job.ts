@@ -25,6 +25,8 @@ export interface Job extends Scope, FieldChoice {
   incremental?: boolean;
   /** A limit for the whole job. */
   rowsPerSecond?: number;
+  /** Set if the job reads one side of a reconciliation, whose `with` and `allBuckets` these are. */
+  part?: { workflowId: string; side: 'objects' | 'rows'; with: Location; allBuckets?: boolean };
 }
 
 export interface JobResult {

@@ -1,9 +1,44 @@
 import type { Hold } from '../../reports/hold.js';
 
-export const RUNNING_STATES = ['Plan', 'Copy', 'Transfer', 'Manifest', 'Index', 'Prune'] as const;
+const INVENTORY_STATES = ['Copy', 'Transfer', 'Manifest', 'Index', 'Prune'] as const;
+const RECONCILE_STATES = ['List', 'Read', 'Join', 'Ask', 'Publish'] as const;
+
+export const RUNNING_STATES = ['Plan', ...INVENTORY_STATES, ...RECONCILE_STATES] as const;
 export const ENDED_STATES = ['Done', 'Failed', 'FailedOnQuota', 'Cancelled', 'Terminated'] as const;
 
 export type JobState = (typeof RUNNING_STATES | typeof ENDED_STATES)[number];
+
+/** A reconciliation's lists. `undated` has the faults whose age is unknown, because their rows have no time. */
+export const LISTS = ['orphans', 'missing', 'mismatched', 'undated'] as const;
+
+export type ListName = (typeof LISTS)[number];
+
+export interface Faults {
+  objects: number;
+  /** Null if no size is known. */
+  bytes: number | null;
+  /** The s3:// URL or the path of a JSON Lines file. */
+  list: string;
+}
+
+/** What a reconciliation found. `tooNew` includes those that are `undated`. */
+export type ReconcileTotals = Record<'matched' | 'tooNew' | 'ignored', number> & Record<ListName, Faults>;
+
+export function totalsOf({
+  matched,
+  tooNew,
+  ignored,
+  orphans,
+  missing,
+  mismatched,
+  undated,
+}: ReconcileTotals): ReconcileTotals {
+  return { matched, tooNew, ignored, orphans, missing, mismatched, undated };
+}
+
+export function hasFaults(totals: ReconcileTotals): boolean {
+  return LISTS.some((list) => totals[list].objects > 0);
+}
 
 /** One run of a job, as lists, usage records and webhooks give it. Times are ISO 8601, in UTC. */
 export interface JobSummary {
@@ -17,6 +52,12 @@ export interface JobSummary {
   /** The bucket's owner, if the source knows it. */
   owner?: string;
   destination: string;
+  /** An inventory's filter, if it has one. */
+  prefix?: string;
+  /** Only a reconciliation has this: the bucket and folder that it compares the source with. */
+  with?: string;
+  /** Its totals, once it is Done. */
+  reconciled?: ReconcileTotals;
   /** Whether a configuration started it, and not `inventory run`. */
   scheduled: boolean;
   state: JobState;
@@ -74,7 +115,17 @@ export interface UsageQuery {
 export interface UsageRecord
   extends Omit<
     JobSummary,
-    'run' | 'state' | 'paused' | 'stopped' | 'warning' | 'hold' | 'prunedReports' | 'endedAt'
+    | 'run'
+    | 'prefix'
+    | 'with'
+    | 'reconciled'
+    | 'state'
+    | 'paused'
+    | 'stopped'
+    | 'warning'
+    | 'hold'
+    | 'prunedReports'
+    | 'endedAt'
   > {
   outcome: JobState;
   endedAt: string;

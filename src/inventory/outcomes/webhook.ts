@@ -1,11 +1,11 @@
 import { PermanentError } from '../../base/errors.js';
-import { type JobSummary, reportsFolder } from '../job/summary.js';
+import { type JobSummary, LISTS, type ReconcileTotals, reportsFolder } from '../job/summary.js';
 
 const TIMEOUT_MS = 15_000;
 const PASSING_STATUSES = [408, 425, 429];
 
 /** `shrank` is sent as soon as the loss is found, and one of the others when the job ends. */
-export type JobEvent = 'failed' | 'shrank' | 'warning' | 'finished';
+export type JobEvent = 'failed' | 'shrank' | 'warning' | 'faults' | 'finished';
 
 /** Posts what happened to a job. A job of 0.1.0 names no event, since it calls only when it has failed. */
 export async function callWebhook(
@@ -13,18 +13,25 @@ export async function callWebhook(
   summary: JobSummary,
   event: JobEvent = 'failed',
 ): Promise<void> {
-  const text = `Inventory "${summary.id}" of ${summary.bucket} ${await describeEvent(summary, event)}`;
+  const text = `${summary.with ? 'Reconciliation' : 'Inventory'} "${summary.id}" of ${summary.bucket} ${await describeEvent(summary, event)}`;
   await postToWebhook(webhookUrl, text, { event, ...summary });
 }
 
 async function describeEvent(summary: JobSummary, event: JobEvent): Promise<string> {
   if (event === 'failed') return `failed: ${summary.error}`;
+  if (summary.reconciled) return describeTotals(summary.reconciled);
   const { describeAmount, describeHold } = await import('../../reports/hold.js');
   const { objects, objectBytes, manifest, warning, hold } = summary;
   const held = hold && describeHold(hold, reportsFolder(summary));
   if (event === 'shrank') return `found a sudden loss. ${held}`;
   const done = `is done: ${describeAmount({ objects, bytes: objectBytes })}, in ${manifest}`;
   return [done, warning, held].filter(Boolean).join('\n');
+}
+
+function describeTotals(totals: ReconcileTotals): string {
+  const found = LISTS.filter((list) => totals[list].objects > 0);
+  const lines = found.map((list) => `${totals[list].objects} ${list}, in ${totals[list].list}`);
+  return [`is done: ${totals.matched} objects match.`, ...lines].join('\n');
 }
 
 /** Posts `text` and `facts` as one JSON object. The URL is a secret, so no error repeats any of it. */

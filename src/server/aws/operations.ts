@@ -9,6 +9,7 @@ import {
   deleteConfiguration,
   getConfiguration,
   listConfigurations,
+  noSuchConfiguration,
   putConfiguration,
 } from '../../temporal/configurations.js';
 import type { Backends } from '../backends/backends.js';
@@ -47,11 +48,13 @@ export async function perform(call: Call, withTemporal: Backends['withTemporal']
     );
   if (method === 'PUT') return put(call, withTemporal);
   try {
+    const { configuration } = await withTemporal((client) => getConfiguration(client, bucket, id));
+    // A reconciliation is no inventory, so this API neither shows nor removes it.
+    if (configuration.Reconcile) throw noSuchConfiguration(bucket, id);
     if (method === 'DELETE') {
       await withTemporal((client) => deleteConfiguration(client, bucket, id));
       return { status: 204 };
     }
-    const { configuration } = await withTemporal((client) => getConfiguration(client, bucket, id));
     return { status: 200, xml: writeDocument('InventoryConfiguration', awsMembers(configuration)) };
   } catch (error) {
     if (error instanceof ConfigurationError) await call.checkBucket();
@@ -72,6 +75,8 @@ async function put(
       if (!(error instanceof ConfigurationError)) throw error;
       return checkBucket();
     });
+    if (earlier?.configuration.Reconcile)
+      throw new S3Error('InvalidArgument', `The id "${id}" is taken by a reconciliation. Choose another.`);
     // The source and the limits that an operator has set are not for this caller to see, nor to remove.
     const kept = { ...earlier?.configuration, Filter: undefined, OptionalFields: undefined };
     const merged = { ...kept, ...wanted };
@@ -90,7 +95,12 @@ async function list(client: Client, { bucket, continuationToken, checkBucket }: 
   const after = continuationToken && Buffer.from(continuationToken, 'base64url').toString();
   if (continuationToken && !CONFIGURATION_ID.test(after ?? ''))
     throw new S3Error('InvalidArgument', 'The continuation token is not one that this server gave.');
-  const found = await listConfigurations(client, { bucket, after, limit: PAGE_SIZE + 1 });
+  const found = await listConfigurations(client, {
+    bucket,
+    after,
+    limit: PAGE_SIZE + 1,
+    inventoriesOnly: true,
+  });
   if (found.length === 0) await checkBucket();
   const page = found.slice(0, PAGE_SIZE).map(({ configuration }) => configuration);
   const last = found.length > PAGE_SIZE ? page.at(-1) : undefined;

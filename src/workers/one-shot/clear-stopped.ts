@@ -1,4 +1,5 @@
-import { clearRun, listRuns } from '../../inventory/steps/clear.js';
+import { listRuns } from '../../inventory/steps/clear.js';
+import { clearAnyRun } from '../../reconcile/steps/clear.js';
 import { loadSettings } from '../../settings/settings.js';
 import { jobKeyOf } from '../../workflows/inventory/protocol.js';
 import { openStaging } from '../data-directory.js';
@@ -9,5 +10,5 @@ import { openStaging } from '../data-directory.js';
  */
 export async function clearStoppedJob(job: string, queue: string): Promise<void> {
   const staging = await openStaging(loadSettings(), queue);
-  for (const name of await listRuns(staging, jobKeyOf(job))) await clearRun(staging, name);
+  for (const name of await listRuns(staging, jobKeyOf(job))) await clearAnyRun(staging, name);
 }

@@ -2,9 +2,12 @@
 // private server can start meanwhile.
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
+import { UsageError } from '../../base/errors.js';
+import { loadSettings } from '../../settings/settings.js';
 import type { Storage } from '../../storage/storage.js';
 import { ONE_SHOT_QUEUE_PREFIX } from '../../workflows/inventory/protocol.js';
 import { openStaging } from '../data-directory.js';
+import type { InventoryOptions } from './inventory-options.js';
 import { type RunControls, type RunTemporal, temporalForRun } from './temporal.js';
 
 export interface RunEnvironment extends RunControls {
@@ -12,6 +15,18 @@ export interface RunEnvironment extends RunControls {
   /** A task queue that only this command, on this machine and data directory, polls. */
   queue: string;
   staging: Storage;
+}
+
+export function controlsOf(
+  options: Pick<InventoryOptions, 'settings' | 'resume' | 'restart' | 'signal' | 'onNotice'>,
+): RunControls {
+  if (options.resume && options.restart) throw new UsageError('Give resume or restart, not both.');
+  return {
+    settings: loadSettings(options.settings),
+    rerun: options.restart ? 'restart' : options.resume ? 'resume' : 'auto',
+    signal: options.signal ?? new AbortController().signal,
+    say: (notice) => options.onNotice?.(notice),
+  };
 }
 
 /** The same `identity` finds the same environment again, and with it whatever is unfinished there. */

@@ -83,18 +83,21 @@ export async function prepareJobs(
 }
 
 function parseJobOptions(options: InventoryOptions): Partial<Job> {
-  if (options.resume && options.restart) throw new UsageError('Give resume or restart, not both.');
   if (options.allBuckets && options.bucket) throw new UsageError('Give bucket or allBuckets, not both.');
-  const { data, error } = jobOptions.safeParse(options);
-  if (error)
-    throw new UsageError(
-      error.issues.map(({ path, message }) => `${path[0]?.toString()}: ${message}.`).join('\n'),
-    );
+  const data = parseOptions(jobOptions, options);
   const { fields } = data;
   return {
     ...data,
     fields: Array.isArray(fields) ? [...new Set(fields.map(parseRequestedField))].sort() : fields,
   };
+}
+
+export function parseOptions<T>(schema: z.ZodType<T>, options: object): T {
+  const { data, error } = schema.safeParse(options);
+  if (!error) return data;
+  throw new UsageError(
+    error.issues.map(({ path, message }) => `${path[0]?.toString()}: ${message}.`).join('\n'),
+  );
 }
 
 export async function chooseBuckets(

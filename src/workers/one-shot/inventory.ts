@@ -12,7 +12,7 @@ import type { InventoryOptions, InventoryProgress, InventoryResult } from './inv
 import { earlierResults, type JobStart } from './resume.js';
 import { type OwnWorker, withOwnWorker } from './worker.js';
 
-const PROGRESS_INTERVAL_MS = 1000;
+export const PROGRESS_INTERVAL_MS = 1000;
 
 /**
  * Runs the jobs one after another. With `allBuckets`, one that fails does not stop the rest, and all failures are
@@ -42,7 +42,8 @@ export function runInventoryJobs(
       try {
         const start = startOf(job);
         const report =
-          (await ifStillThere(job, earlier[index])) ?? (await runJob(worker, start, job.bucket, options));
+          (await ifStillThere(job, earlier[index])) ??
+          (await runShowingProgress<JobResult>(worker, start, job.bucket, options));
         const result = {
           job: start.workflowId,
           ...report,
@@ -69,12 +70,12 @@ async function ifStillThere(job: Job, result: JobResult | undefined): Promise<Jo
   return (await destination.size(checksum)) === undefined ? undefined : result;
 }
 
-async function runJob(
+export async function runShowingProgress<Result extends { objects: number }>(
   worker: OwnWorker,
   start: JobStart,
   bucket: string,
-  { onProgress }: InventoryOptions,
-): Promise<JobResult> {
+  { onProgress }: Pick<InventoryOptions, 'onProgress'>,
+): Promise<Result> {
   const show = (progress: Partial<InventoryProgress>): void =>
     onProgress?.({
       job: start.workflowId,
@@ -85,7 +86,7 @@ async function runJob(
       retries: [],
       ...progress,
     });
-  const result = await worker.run<JobResult>(start, {
+  const result = await worker.run<Result>(start, {
     onStart: () => show({}),
     onStatus: ({ state, paused, objects, estimatedObjects, waitingFor, retries }) =>
       show({ state, paused, objects, estimatedObjects: estimatedObjects || undefined, waitingFor, retries }),

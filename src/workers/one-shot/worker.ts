@@ -1,7 +1,7 @@
 // The worker inside a command or a library call. It knows no particular workflow.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, WorkflowFailedError, type WorkflowHandle } from '@temporalio/client';
+import { type Client, WorkflowFailedError } from '@temporalio/client';
 import { outcomeActivities } from '../../activities/inventory.js';
 import { messageOf, PermanentError } from '../../base/errors.js';
 import { createLogger } from '../../base/log.js';
@@ -66,7 +66,7 @@ export async function withOwnWorker<T>(
     watcher.onStart();
     const settled = new AbortController();
     try {
-      const watching = watch(handle, statusIntervalMs, watcher, settled.signal);
+      const watching = watch(client, start.workflowId, statusIntervalMs, watcher, settled.signal);
       const result = await Promise.race([
         resultOf<R>(handle, environment, settled.signal),
         watching,
@@ -114,14 +114,15 @@ export async function withOwnWorker<T>(
 
 /** Gives the job's status to the watcher again and again, until `until` aborts. */
 async function watch(
-  handle: WorkflowHandle,
+  client: Client,
+  job: string,
   intervalMs: number,
   watcher: Watcher,
   until: AbortSignal,
 ): Promise<never> {
   for (;;) {
     await sleep(intervalMs, undefined, { signal: until });
-    const status = await jobStatus(handle).catch(() => undefined);
+    const status = await jobStatus(client.workflow, job).catch(() => undefined);
     if (status && !status.endedAt && !until.aborted) watcher.onStatus(status);
   }
 }

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { runActivity } from '../../activities/activity.js';
 import { inventoryActivities, outcomeActivities } from '../../activities/inventory.js';
+import { reconcileActivities } from '../../activities/reconcile.js';
 import { upkeepActivities } from '../../activities/upkeep.js';
 import type { Logger } from '../../base/log.js';
 import { jobId } from '../../inventory/job/build.js';
+import { reconcileJobId } from '../../reconcile/job/job.js';
 import type { Settings } from '../../settings/settings.js';
 import { pollersOf } from '../../temporal/pollers.js';
 import { hasSearchAttributes, registerSearchAttributes } from '../../temporal/search-attributes.js';
@@ -45,7 +47,7 @@ export async function prepareInventory(
   roles: InventoryRole[],
   { settings, client, sources, outcomes, log }: InventoryContext,
 ): Promise<InventoryRoles> {
-  const { staging, identity } = await joinStaging(client, settings);
+  const { staging, stagingAt, identity } = await joinStaging(client, settings);
   await checkStaging(client, staging);
   if (roles.includes('workflow')) await registerSearchAttributes(client, log);
 
@@ -55,7 +57,7 @@ export async function prepareInventory(
       const job = await sources.jobFor(bucket, configuration);
       searchable ||= await hasSearchAttributes(client);
       return {
-        workflowId: jobId(job),
+        workflowId: 'with' in job ? reconcileJobId(job) : jobId(job),
         input: {
           job,
           queues: { steps: ROLE_QUEUES.workflow, copy: ROLE_QUEUES.copy, transfer: ROLE_QUEUES.transfer },
@@ -78,6 +80,11 @@ export async function prepareInventory(
     sourceOf: sources.sourceOf,
   });
   const { checkForLoss, ...fileWork } = upkeepActivities(staging);
+  const { askAgain, joinSides, writeLists, ...reconcileSteps } = reconcileActivities({
+    staging,
+    stagingAt,
+    choose: sources.choose,
+  });
   const common = { identity, maxHeartbeatThrottleInterval: HEARTBEAT_MS };
 
   return {
@@ -86,12 +93,16 @@ export async function prepareInventory(
         ...common,
         taskQueue: ROLE_QUEUES.workflow,
         workflows: true,
-        activities: { ...steps, checkForLoss, prepareJob, ...outcomeActivities(outcomes) },
+        activities: { ...steps, ...reconcileSteps, checkForLoss, prepareJob, ...outcomeActivities(outcomes) },
         // How long a job waits for a worker that has died before another takes over.
         stickyQueueScheduleToStartTimeout: '3s',
       },
-      copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup } },
-      transfer: { ...common, taskQueue: ROLE_QUEUES.transfer, activities: { transferGroups, ...fileWork } },
+      copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup, askAgain } },
+      transfer: {
+        ...common,
+        taskQueue: ROLE_QUEUES.transfer,
+        activities: { transferGroups, joinSides, writeLists, ...fileWork },
+      },
     },
     async confirmStaging() {
       const deadline = Date.now() + FIRST_POLL_WAIT_MS;

@@ -1,14 +1,19 @@
 // A schedule only names its source. What the name stands for, passwords and all, is known to the workers alone.
+
+import { sourceOfPart } from '../../activities/reconcile.js';
 import { PermanentError } from '../../base/errors.js';
 import { type Configuration, jobOf } from '../../inventory/job/configuration.js';
 import type { Job } from '../../inventory/job/job.js';
 import type { Source } from '../../inventory/job/source.js';
 import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.js';
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
+import { reconcileJobOf } from '../../reconcile/job/job.js';
 import { loadSettings, type Settings } from '../../settings/settings.js';
+import type { AnyJob } from '../../workflows/inventory/protocol.js';
 
 export interface JobSources {
-  jobFor(bucket: string, configuration: Configuration): Promise<Job>;
+  jobFor(bucket: string, configuration: Configuration): Promise<AnyJob>;
+  choose(name: string): Promise<ChosenSource>;
   sourceOf(job: Job): Promise<Source>;
 }
 
@@ -35,18 +40,18 @@ export async function jobSources(
     async jobFor(bucket, configuration) {
       // With an unknown source the job still starts, so that it fails where failures are seen.
       const chosen = await choose(configuration.Source ?? '').catch(() => undefined);
-      return jobOf(
-        bucket,
-        configuration,
-        chosen && {
-          source: chosen.name,
-          prefix: chosen.prefix,
-          concurrency: defaultConcurrency(chosen.settings),
-          rowsPerSecond: chosen.settings.rowsPerSecond,
-        },
-      );
+      const defaults = chosen && {
+        source: chosen.name,
+        prefix: chosen.prefix,
+        concurrency: defaultConcurrency(chosen.settings),
+        rowsPerSecond: chosen.settings.rowsPerSecond,
+      };
+      return reconcileJobOf(bucket, configuration, defaults) ?? jobOf(bucket, configuration, defaults);
     },
-    async sourceOf({ source: name, bucket, prefix }) {
+    choose,
+    async sourceOf(job) {
+      if (job.part) return sourceOfPart(job, choose);
+      const { source: name, bucket, prefix } = job;
       const chosen = await choose(name);
       if ((chosen.bucket ?? bucket) !== bucket) {
         throw new PermanentError(

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { Gauge, Registry } from 'prom-client';
-import { RUNNING_STATES, shownState } from '../../inventory/job/summary.js';
+import { LISTS, RUNNING_STATES, shownState } from '../../inventory/job/summary.js';
 import { lastOutcomes } from '../../inventory/outcomes/usage.js';
 import { listConfigurationNames } from '../../temporal/configurations.js';
 import { listJobs } from '../../temporal/jobs.js';
@@ -51,12 +51,28 @@ export async function inventoryMetrics(
     '1 while the reports from before a sudden loss are held.',
     byConfiguration,
   );
+  const byKind = [...byConfiguration, 'kind'];
+  const reconciledObjects = gauge(
+    'reconcile_objects',
+    "Objects in a reconciliation's last run, by kind.",
+    byKind,
+  );
+  const reconciledBytes = gauge('reconcile_bytes', 'The size of those that it listed.', byKind);
   const watched = configurations.map(({ bucket, id }) => ({
     bucket,
     id,
     lastEnd: Math.max(...[successes, failures].map((ends) => ends.get(`${bucket}/${id}`) ?? 0)),
   }));
-  for (const { objects, bytes, held, ...labels } of await reportsOf(watched)) {
+  for (const { objects, bytes, held, reconciled, ...labels } of await reportsOf(watched)) {
+    if (reconciled) {
+      for (const kind of ['matched', 'tooNew', 'ignored'] as const)
+        reconciledObjects.set({ ...labels, kind }, reconciled[kind]);
+      for (const kind of LISTS) {
+        reconciledObjects.set({ ...labels, kind }, reconciled[kind].objects);
+        reconciledBytes.set({ ...labels, kind }, reconciled[kind].bytes ?? 0);
+      }
+      continue;
+    }
     if (objects !== undefined) reportObjects.set(labels, objects);
     if (bytes !== undefined) reportBytes.set(labels, bytes);
     reportsHeld.set(labels, Number(held));

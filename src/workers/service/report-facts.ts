@@ -6,6 +6,8 @@ import { messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { jobOf } from '../../inventory/job/configuration.js';
 import { reportsLocation } from '../../inventory/job/run.js';
+import type { ReconcileTotals } from '../../inventory/job/summary.js';
+import { listRuns } from '../../reconcile/job/runs.js';
 import { listNewestReports } from '../../reports/catalog.js';
 import { findHold } from '../../reports/hold.js';
 import { openStorage } from '../../storage/open.js';
@@ -31,6 +33,8 @@ export interface ReportFacts {
   objects?: number;
   bytes?: number;
   held: boolean;
+  /** Of a reconciliation's newest run, if there is one. */
+  reconciled?: ReconcileTotals;
 }
 
 interface Lookup {
@@ -82,7 +86,10 @@ export function watchReports(client: Client, log: Logger): ReportWatcher {
 
 async function readFacts(client: Client, bucket: string, id: string): Promise<ReportFacts> {
   const { configuration } = await getConfiguration(client, bucket, id);
-  const storage = await openStorage(reportsLocation(jobOf(bucket, configuration)));
+  const job = jobOf(bucket, configuration);
+  if (configuration.Reconcile)
+    return { bucket, id, held: false, reconciled: (await listRuns(job, { limit: 1 }))[0] };
+  const storage = await openStorage(reportsLocation(job));
   const [[newest], hold] = await Promise.all([listNewestReports(storage), findHold(storage)]);
   const { objects, objectBytes } = newest?.details ?? {};
   return { bucket, id, objects, bytes: objectBytes, held: hold !== undefined };

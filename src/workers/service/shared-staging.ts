@@ -5,8 +5,8 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Client } from '@temporalio/client';
 import { PermanentError } from '../../base/errors.js';
-import type { Settings } from '../../settings/settings.js';
-import type { Storage } from '../../storage/storage.js';
+import { type Settings, stagingLocation } from '../../settings/settings.js';
+import type { Location, Storage } from '../../storage/storage.js';
 import { INVENTORY_ROLES, POLLER_SECONDS, pollersOf } from '../../temporal/pollers.js';
 import { openStaging } from '../data-directory.js';
 
@@ -15,6 +15,7 @@ const IDENTITY = /^(.*) staging:([\w-]+)$/;
 
 export interface SharedStaging {
   staging: Storage;
+  stagingAt: Location;
   /** This worker's name in Temporal. */
   identity: string;
 }
@@ -23,10 +24,15 @@ export interface SharedStaging {
 export async function joinStaging(client: Client, settings: Settings): Promise<SharedStaging> {
   const { namespace } = client.options;
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace });
-  const staging = await openStaging(settings, `stocktake-workers-${namespaceInfo?.id}`);
+  const folder = `stocktake-workers-${namespaceInfo?.id}`;
+  const staging = await openStaging(settings, folder);
   const mark = (await listMarks(staging))[0] ?? randomUUID();
   await staging.put(`${MARKS_FOLDER}/${mark}`, Buffer.alloc(0));
-  return { staging, identity: `${process.pid}@${hostname()} staging:${mark}` };
+  return {
+    staging,
+    stagingAt: stagingLocation(settings, folder),
+    identity: `${process.pid}@${hostname()} staging:${mark}`,
+  };
 }
 
 /** Refuses to go on if a worker that is polling stages somewhere else. */

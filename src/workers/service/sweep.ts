@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
-import { jobId } from '../../inventory/job/build.js';
 import type { RunName } from '../../inventory/job/run.js';
-import { clearRun, listRuns, recordedRun } from '../../inventory/steps/clear.js';
+import { listRuns } from '../../inventory/steps/clear.js';
+import { clearAnyRun, workflowOfRun } from '../../reconcile/steps/clear.js';
 import type { Storage } from '../../storage/storage.js';
 import { listJobs } from '../../temporal/jobs.js';
 import type { Outcomes } from '../outcomes.js';
@@ -37,10 +37,10 @@ function stagingSweeper({ client, staging, log }: Sweep): () => Promise<void> {
   let suspects = new Set<string>();
 
   async function isAbandoned(name: RunName): Promise<boolean> {
-    const run = await recordedRun(staging, name);
-    if (!run) return true;
+    const workflowId = await workflowOfRun(staging, name);
+    if (!workflowId) return true;
     try {
-      const { status } = await client.workflow.getHandle(jobId(run.job)).describe();
+      const { status } = await client.workflow.getHandle(workflowId).describe();
       return status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) return true;
@@ -57,7 +57,7 @@ function stagingSweeper({ client, staging, log }: Sweep): () => Promise<void> {
         if (!(await isAbandoned(name))) continue;
         suspects.add(name.runId);
         if (!earlier.has(name.runId)) continue;
-        await clearRun(staging, name).then(
+        await clearAnyRun(staging, name).then(
           () => log.info(name, 'Cleared up after a job that could not do so itself.'),
           (error) => log.warn({ ...name, error: messageOf(error) }, 'Cannot clear up after a job yet.'),
         );

@@ -1,7 +1,7 @@
 import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
 import type { InventoryActivities, OutcomeActivities } from '../../activities/inventory.js';
 import type { UpkeepActivities } from '../../activities/upkeep.js';
-import type { InventoryInput } from './protocol.js';
+import type { JobInput } from './protocol.js';
 import { retryPolicy } from './scheduling.js';
 
 /** Temporal hands out tasks of priority 1 first, and 3 is its default. */
@@ -18,19 +18,30 @@ export interface JobActivities
   indexFiles(label: string): Activities['indexFiles'];
 }
 
-export function jobActivities({ queues, heartbeatSeconds, waitSeconds }: InventoryInput): JobActivities {
+/** Activities on a task queue, under a label in the Temporal UI, with the limits and retries of a job's. */
+export function activitiesOn<T extends object>(
+  { heartbeatSeconds, waitSeconds }: JobInput,
+  taskQueue: string,
+  summary: string,
+  urgent = false,
+): T {
+  return proxyActivities({
+    taskQueue,
+    summary,
+    priority: urgent ? { priorityKey: URGENT_PRIORITY } : undefined,
+    // Activities bound their own work; the heartbeat is what finds a dead worker.
+    startToCloseTimeout: '25 hours',
+    heartbeatTimeout: heartbeatSeconds * 1000,
+    // Clearing up must not begin while a file may still be on its way.
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    retry: retryPolicy(waitSeconds),
+  }) as T;
+}
+
+export function jobActivities(input: JobInput): JobActivities {
+  const { queues } = input;
   const on = (taskQueue: string, summary: string, urgent = false): Activities =>
-    proxyActivities<Activities>({
-      taskQueue,
-      summary,
-      priority: urgent ? { priorityKey: URGENT_PRIORITY } : undefined,
-      // Activities bound their own work; the heartbeat is what finds a dead worker.
-      startToCloseTimeout: '25 hours',
-      heartbeatTimeout: heartbeatSeconds * 1000,
-      // Clearing up must not begin while a file may still be on its way.
-      cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-      retry: retryPolicy(waitSeconds),
-    });
+    activitiesOn(input, taskQueue, summary, urgent);
 
   return {
     planJob: on(queues.steps, 'Check and plan the job').planJob,

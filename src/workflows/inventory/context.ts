@@ -3,7 +3,7 @@ import type { Run, RunName } from '../../inventory/job/run.js';
 import type { Round } from '../../inventory/steps/plan.js';
 import { type JobActivities, jobActivities } from './activities.js';
 import { trackProgress, type Update } from './progress.js';
-import { type InventoryInput, type JobProgress, jobKeyOf, newProgress } from './protocol.js';
+import { type InventoryInput, type JobInput, type JobProgress, jobKeyOf, newProgress } from './protocol.js';
 
 /** What planning has settled for the whole run, and the groups to read next. */
 export interface Plan {
@@ -21,11 +21,17 @@ export interface Carried {
   stalledSeconds: number;
 }
 
-/** What the steps of one run share. */
-export interface Context extends Carried {
+/** What a run of any kind of job has. */
+export interface JobContext {
+  input: JobInput;
+  progress: JobProgress;
+  update: Update;
+}
+
+/** What the steps of one run of an inventory share. */
+export interface Context extends Carried, JobContext {
   input: InventoryInput;
   activities: JobActivities;
-  update: Update;
   /** Whether a reader may have seen the report's checksum. */
   published: boolean;
 }

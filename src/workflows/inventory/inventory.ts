@@ -5,7 +5,7 @@ import type { CopyResult } from '../../inventory/steps/copy.js';
 import type { WrittenManifest } from '../../inventory/steps/manifest.js';
 import { type Carried, type Context, createContext, type Plan, stopIfCancelled } from './context.js';
 import { copyRound, transferGroups } from './copy.js';
-import { beforeDeadline, endAsCancelled, endAsDone, endAsFailed, isOverQuota } from './outcome.js';
+import { beforeDeadline, endAs, endAsThrown } from './outcome.js';
 import { planBucket, planWhatIsLeft } from './plan.js';
 import type { InventoryInput } from './protocol.js';
 import { coversTheRest } from './scheduling.js';
@@ -22,6 +22,7 @@ import { runUpkeep } from './upkeep.js';
  */
 export async function inventory(input: InventoryInput, carried?: Carried): Promise<JobResult> {
   const context = createContext(input, carried);
+  const clearUp = () => context.activities.clearRun(context.name, context.published);
   try {
     const manifest = await beforeDeadline(context, async () => {
       let plan = context.plan ?? (await planBucket(context));
@@ -34,11 +35,10 @@ export async function inventory(input: InventoryInput, carried?: Carried): Promi
     });
     const result = await publishReport(context, manifest);
     if (input.upkeep) await runUpkeep(context, input.upkeep, manifest.run, result);
-    return await endAsDone(context, result);
+    await endAs(context, { state: 'Done', result }, clearUp);
+    return result;
   } catch (error) {
-    if (!(error instanceof TemporalFailure)) throw error;
-    if (CancellationScope.current().consideredCancelled) throw await endAsCancelled(context);
-    throw await endAsFailed(context, isOverQuota(error) ? 'FailedOnQuota' : 'Failed', error);
+    throw error instanceof TemporalFailure ? await endAsThrown(context, error, clearUp) : error;
   }
 }
 

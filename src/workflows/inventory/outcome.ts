@@ -9,12 +9,11 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { OutcomeActivities } from '../../activities/inventory.js';
-import type { JobResult } from '../../inventory/job/job.js';
-import type { JobSummary } from '../../inventory/job/summary.js';
+import { hasFaults, type JobSummary } from '../../inventory/job/summary.js';
 import type { JobEvent } from '../../inventory/outcomes/webhook.js';
 import { jobActivities } from './activities.js';
-import type { Context } from './context.js';
-import { type InventoryInput, type JobProgress, summarizeJob } from './protocol.js';
+import type { JobContext } from './context.js';
+import { type JobInput, type JobProgress, summarizeJob } from './protocol.js';
 
 // Few attempts, because a database that is down should not hold up the job. The workers' sweep records
 // whatever is missed here.
@@ -24,42 +23,41 @@ const { recordUsage } = proxyLocalActivities<OutcomeActivities>({
   retry: { maximumAttempts: 2 },
 });
 
-export async function endAsDone(context: Context, result: JobResult): Promise<JobResult> {
-  await end(context, { state: 'Done', result });
-  return result;
-}
-
-/** Gives the failure for the workflow to throw. */
-export async function endAsCancelled(context: Context): Promise<Error> {
-  await end(context, { state: 'Cancelled' });
-  return new CancelledFailure('The job was cancelled.');
-}
-
-/** Gives the failure for the workflow to throw. */
-export async function endAsFailed(
-  context: Context,
-  state: 'Failed' | 'FailedOnQuota',
-  error: Error,
-): Promise<Error> {
-  const failure = inPlainWords(error);
-  await end(context, { state, error: failure.message });
-  return failure;
-}
+type Outcome = Pick<JobProgress, 'state' | 'result' | 'reconciled' | 'error'>;
 
 /** If clearing up fails, the outcome stands, and the next run or the workers' sweep clears up. */
-function end(context: Context, outcome: Pick<JobProgress, 'state' | 'result' | 'error'>): Promise<void> {
-  const { input, name, progress, published, activities, update } = context;
+export function endAs(
+  { input, progress, update }: JobContext,
+  outcome: Outcome,
+  clearUp: () => Promise<void>,
+): Promise<void> {
   return CancellationScope.nonCancellable(async () => {
-    update({ ...outcome, endedAt: Date.now(), waitingFor: undefined });
+    update({ ...outcome, endedAt: Date.now(), waitingFor: undefined, child: undefined });
     await Promise.allSettled([
-      activities.clearRun(name, published),
+      clearUp(),
       reportOutcome(input, summarizeJob(workflowInfo().workflowId, input.job, progress)),
     ]);
   });
 }
 
+/** Ends the job as cancelled or failed. Gives the failure for the workflow to throw. */
+export async function endAsThrown(
+  context: JobContext,
+  error: Error,
+  clearUp: () => Promise<void>,
+): Promise<Error> {
+  if (CancellationScope.current().consideredCancelled) {
+    await endAs(context, { state: 'Cancelled' }, clearUp);
+    return new CancelledFailure('The job was cancelled.');
+  }
+  const failure = inPlainWords(error);
+  const state = failure.type === 'QuotaError' ? 'FailedOnQuota' : 'Failed';
+  await endAs(context, { state, error: failure.message }, clearUp);
+  return failure;
+}
+
 /** Makes an ended job known. Whatever fails here, the job's outcome stands. */
-export async function reportOutcome(input: InventoryInput, summary: JobSummary): Promise<void> {
+export async function reportOutcome(input: JobInput, summary: JobSummary): Promise<void> {
   const failed = summary.state !== 'Done' && summary.state !== 'Cancelled';
   log[failed ? 'error' : 'info'](`The job ended as ${summary.state}.`, { ...summary });
   const event = failed ? 'failed' : eventOfSuccess(input, summary);
@@ -69,18 +67,15 @@ export async function reportOutcome(input: InventoryInput, summary: JobSummary):
   ]);
 }
 
-/** Nobody watches a scheduled job, so its warning goes to the webhook. */
+/** Nobody watches a scheduled job, so its warning or its findings go to the webhook. */
 function eventOfSuccess(
-  { upkeep, announces }: InventoryInput,
-  { state, warning }: JobSummary,
+  { upkeep, announces }: JobInput,
+  { state, warning, scheduled, reconciled }: JobSummary,
 ): JobEvent | undefined {
   if (state !== 'Done') return undefined;
+  if (scheduled && reconciled && hasFaults(reconciled)) return 'faults';
   if (upkeep && warning) return 'warning';
   return announces ? 'finished' : undefined;
-}
-
-export function isOverQuota(error: Error): boolean {
-  return inPlainWords(error).type === 'QuotaError';
 }
 
 /** A failure that the Temporal UI shows as its message alone. */
@@ -99,7 +94,7 @@ export function inPlainWords(error: Error): ApplicationFailure {
 }
 
 /** A timer of our own, because Temporal's timeout would give the job no chance to clear up or to say why. */
-export async function beforeDeadline<T>({ input, progress }: Context, work: () => Promise<T>): Promise<T> {
+export async function beforeDeadline<T>({ input, progress }: JobContext, work: () => Promise<T>): Promise<T> {
   const { deadlineHours } = input;
   if (!deadlineHours) return work();
   const timeout = Math.max(1, Math.ceil(progress.startedAt + deadlineHours * 3_600_000 - Date.now()));

@@ -10,7 +10,7 @@ import {
 import { BUCKET_ATTRIBUTE, STATE_ATTRIBUTE } from '../../base/search-attributes.js';
 import {
   codeSpan,
-  type InventoryInput,
+  type JobInput,
   type JobProgress,
   PAUSE_SIGNAL,
   PROGRESS_QUERY,
@@ -25,7 +25,7 @@ const MEMO_INTERVAL_MS = 10_000;
 export type Update = (changes?: Partial<JobProgress>) => void;
 
 /** Lets clients see and steer the job. */
-export function trackProgress({ job, listing }: InventoryInput, progress: JobProgress): Update {
+export function trackProgress({ job, listing }: JobInput, progress: JobProgress): Update {
   let listed = { state: '', at: 0 };
 
   const update: Update = (changes) => {

@@ -1,10 +1,13 @@
 // What clients need to know of the inventory workflows. It imports no workflow code, so they stay light.
 import type { Configuration } from '../../inventory/job/configuration.js';
 import type { Job, JobResult } from '../../inventory/job/job.js';
-import type { JobState, JobSummary } from '../../inventory/job/summary.js';
+import type { JobState, JobSummary, ReconcileTotals } from '../../inventory/job/summary.js';
+import type { ReconcileJob } from '../../reconcile/job/job.js';
 
 export const INVENTORY_WORKFLOW = 'inventory';
 export const SCHEDULED_WORKFLOW = 'scheduledInventory';
+export const RECONCILE_WORKFLOW = 'reconcile';
+export const SCHEDULED_RECONCILE_WORKFLOW = 'scheduledReconcile';
 export const PROGRESS_QUERY = 'progress';
 export const PAUSE_SIGNAL = 'pause';
 export const RESUME_SIGNAL = 'resume';
@@ -31,11 +34,15 @@ export interface ScheduledInput {
 
 export interface ScheduleActivities {
   /** Turns a configuration into a job, by the settings of the worker. */
-  prepareJob(scheduled: ScheduledInput): Promise<{ workflowId: string; input: InventoryInput }>;
+  prepareJob(scheduled: ScheduledInput): Promise<{ workflowId: string; input: JobInput }>;
 }
 
-export interface InventoryInput {
-  job: Job;
+export type AnyJob = Job | ReconcileJob;
+
+export type InventoryInput = JobInput<Job>;
+
+export interface JobInput<Asked extends AnyJob = AnyJob> {
+  job: Asked;
   /** The task queues for reading groups, for delivering them, and for the short steps around those. */
   queues: { copy: string; transfer: string; steps: string };
   /** How long a worker may be silent before its activity is tried again. */
@@ -90,12 +97,15 @@ export interface JobProgress {
   scheduled?: boolean;
   owner?: string;
   result?: JobResult;
+  /** The workflow id of the inventory that a reconciliation is waiting for, whose counts are its own. */
+  child?: string;
+  reconciled?: ReconcileTotals;
   error?: string;
 }
 
 /** What Temporal can tell of a job without asking a worker. */
 export interface JobMemo {
-  job: Job;
+  job: AnyJob;
   progress?: JobProgress;
 }
 
@@ -112,12 +122,12 @@ export function refusedJobId(job: string): string {
   return `${job}-refused`;
 }
 
-export function newProgress({ rowsPerSecond }: Job, startedAt: number): JobProgress {
+export function newProgress({ rowsPerSecond }: AnyJob, startedAt: number): JobProgress {
   const counts = { objects: 0, groups: 0, files: 0, estimatedObjects: 0 };
   return { state: 'Plan', paused: false, rowsPerSecond, startedAt, ...counts };
 }
 
-export function summarizeJob(workflowId: string, job: Job, progress: JobProgress): JobSummary {
+export function summarizeJob(workflowId: string, job: AnyJob, progress: JobProgress): JobSummary {
   const { owner, state, paused, objects, files, result, error, startedAt, endedAt } = progress;
   return {
     job: workflowId,
@@ -125,6 +135,9 @@ export function summarizeJob(workflowId: string, job: Job, progress: JobProgress
     id: job.id,
     owner,
     destination: job.destination.url,
+    ...('with' in job
+      ? { with: job.with.url, reconciled: progress.reconciled }
+      : { prefix: job.prefix || undefined }),
     scheduled: progress.scheduled ?? false,
     state,
     paused: paused && !endedAt,
@@ -143,10 +156,12 @@ export function summarizeJob(workflowId: string, job: Job, progress: JobProgress
 }
 
 /** How every job is started, so that it can be listed and reads well in the Temporal UI. */
-export function jobStartOptions(input: InventoryInput): {
+export function jobStartOptions<Asked extends AnyJob>(
+  input: JobInput<Asked>,
+): {
   taskQueue: string;
-  args: [InventoryInput];
-  memo: { job: Job };
+  args: [JobInput<Asked>];
+  memo: { job: Asked };
   staticSummary: string;
 } {
   const { job, queues } = input;
@@ -154,7 +169,9 @@ export function jobStartOptions(input: InventoryInput): {
 }
 
 /** One line of Markdown, within Temporal's 400 bytes. */
-export function describeJob({ bucket, destination }: Job): string {
+export function describeJob(job: AnyJob): string {
+  const { bucket, destination } = job;
+  if ('with' in job) return `Reconciliation of ${codeSpan(bucket, 160)} with ${codeSpan(job.with.url, 160)}`;
   return `Inventory of ${codeSpan(bucket, 160)} to ${codeSpan(destination.url, 160)}`;
 }
 

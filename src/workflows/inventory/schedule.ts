@@ -12,7 +12,8 @@ import type { JobResult } from '../../inventory/job/job.js';
 import { inventory } from './inventory.js';
 import { inPlainWords, plainFailure, reportOutcome } from './outcome.js';
 import {
-  type InventoryInput,
+  type AnyJob,
+  type JobInput,
   jobStartOptions,
   newProgress,
   refusedJobId,
@@ -29,15 +30,26 @@ const { prepareJob } = proxyLocalActivities<ScheduleActivities>({
   startToCloseTimeout: '1 minute',
 });
 
-/**
- * What a configuration's schedule starts. Temporal puts a time in this workflow's id, so the job runs as its
- * child, under the id that keeps two runs from overlapping.
- */
-export async function scheduledInventory(scheduled: ScheduledInput): Promise<JobResult> {
+/** What a configuration's schedule starts. */
+export function scheduledInventory(scheduled: ScheduledInput): Promise<JobResult> {
+  return runScheduled(inventory, scheduled);
+}
+
+/** Temporal puts a time in a scheduled workflow's id, so the job runs as its child, under the id that keeps two runs from overlapping. */
+export async function runScheduled<Asked extends AnyJob, Result>(
+  workflow: (input: JobInput<Asked>) => Promise<Result>,
+  scheduled: ScheduledInput,
+): Promise<Result> {
   const { workflowId, input } = await prepareJob(scheduled);
+  const runJob = (id: string, refusal?: string): Promise<Result> =>
+    executeChild(workflow, {
+      ...jobStartOptions({ ...(input as JobInput<Asked>), refusal, scheduledAt: reportTime() }),
+      workflowId: id,
+      parentClosePolicy: 'REQUEST_CANCEL',
+    });
   const startedAt = Date.now();
   try {
-    return await runJob(workflowId, input);
+    return await runJob(workflowId);
   } catch (error) {
     const taken = error instanceof WorkflowExecutionAlreadyStartedError;
     const terminated = error instanceof ChildWorkflowFailure && error.cause instanceof TerminatedFailure;
@@ -47,7 +59,7 @@ export async function scheduledInventory(scheduled: ScheduledInput): Promise<Job
       ? `Job ${workflowId} was started in another way and has not ended. Let it finish, or cancel it.`
       : 'The job was terminated.';
     if (taken && patched('refused-run'))
-      return runJob(refusedJobId(workflowId), { ...input, refusal: message }).catch(rethrowPlainly);
+      return runJob(refusedJobId(workflowId), message).catch(rethrowPlainly);
 
     // A terminated job cannot report its own outcome.
     const summary = summarizeJob(workflowId, input.job, {
@@ -60,14 +72,6 @@ export async function scheduledInventory(scheduled: ScheduledInput): Promise<Job
     await reportOutcome({ ...input, recordsUsage: false }, summary);
     throw plainFailure(message);
   }
-}
-
-function runJob(workflowId: string, input: InventoryInput): Promise<JobResult> {
-  return executeChild(inventory, {
-    ...jobStartOptions({ ...input, scheduledAt: reportTime() }),
-    workflowId,
-    parentClosePolicy: 'REQUEST_CANCEL',
-  });
 }
 
 function rethrowPlainly(error: Error): never {

@@ -10,7 +10,12 @@ import { isS3, parseLocation, prefixed, s3OptionsOf, splitS3Url } from '../../..
 import type { Prefixed } from '../../../storage/s3-options.js';
 import type { JobFlags } from '../../common/job-options.js';
 
-export interface ConfigurationFlags extends JobFlags, Prefixed<'to'> {
+export interface ConfigurationFlags extends JobFlags, Prefixed<'to'>, Prefixed<'with'> {
+  with?: string;
+  allBuckets?: boolean;
+  grace?: string;
+  ignore?: string[];
+  force?: boolean;
   inventoryConfiguration?: string;
   to?: string;
   source?: string;
@@ -88,5 +93,20 @@ function fromFlags(flags: ConfigurationFlags): Configuration {
     Keep: flags.keep,
     MaxLossPercent: flags.maxLossPercent,
     Announce: flags.announce,
+    Reconcile: reconcileOf(flags),
   };
+}
+
+function reconcileOf(flags: ConfigurationFlags): Configuration['Reconcile'] {
+  const members = {
+    ...prefixed('With', s3OptionsOf(flags, 'with')),
+    AllBuckets: flags.allBuckets,
+    Grace: flags.grace,
+    Ignore: flags.ignore,
+    Force: flags.force,
+  };
+  if (flags.with) return { With: flags.with, ...members };
+  if (Object.values(members).some(Boolean))
+    throw new UsageError('To schedule a reconciliation, give --with.');
+  return undefined;
 }

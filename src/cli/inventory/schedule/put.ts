@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { addContentOptions } from '../../common/job-options.js';
 import { choice, examples, jsonOption, positiveInteger } from '../../common/options.js';
+import { addReconcileOptions } from '../../common/reconciled.js';
 import { addS3Options } from '../../common/s3-options.js';
 import { formatTime, printable, printJson } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
@@ -31,11 +32,16 @@ export function define(command: Command): void {
     .addOption(new Option('--sse-kms-key-id <key>', 'have it encrypt with this KMS key').conflicts('sseS3'))
     .option('--disabled', 'keep the configuration, but do not run it')
     .addOption(jsonOption())
+    .optionsGroup('To reconcile, instead of making a report:')
+    .option('--with <location>', 'where the objects are: s3://bucket or s3://bucket/folder')
+    .option('--all-buckets', "all of Supabase's buckets; --bucket then only names the configuration");
+  addReconcileOptions(command)
     .addHelpText(
       'after',
       examples(
         'stocktake inventory schedule put --bucket photos --id daily --to s3://reports/inventory --keep 30',
         'stocktake inventory schedule put --bucket photos --inventory-configuration file://daily.json',
+        'stocktake inventory schedule put --bucket uploads --id orphans --with s3://media --to s3://reports',
       ),
     )
     .action(run);

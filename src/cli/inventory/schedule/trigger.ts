@@ -6,6 +6,7 @@ import { reportsFolder } from '../../../inventory/job/summary.js';
 import type { JobDetails } from '../../../temporal/job-types.js';
 import { startProgress } from '../../common/progress.js';
 import { showStatus } from '../../common/progress-line.js';
+import { printTotals } from '../../common/reconciled.js';
 import { counted, printable, printJson } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
 import { addName, type Named, warnOfMissingRoles } from './named.js';
@@ -36,6 +37,7 @@ async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }):
     console.error(printable(describeHold(ended.hold, reportsFolder(ended))));
   }
   if (json) printJson(ended);
+  else if (ended.reconciled) printTotals(ended.reconciled);
   else console.log(`${counted(ended.objects, 'object')}\n${printable(ended.manifest ?? '')}`);
 }
 

@@ -15,16 +15,18 @@ import { mainServer } from './server.js';
 import type { PostgresSourceSettings } from './settings.js';
 import { inSnapshot } from './transaction.js';
 
-export function postgresSource(settings: PostgresSourceSettings): Source {
+export function postgresSource(
+  settings: PostgresSourceSettings,
+  place = (bucket: string): Promise<Placement> => findPlacement(settings, bucket),
+): Source {
   return {
     kind: 'table',
     listBuckets: () => listBuckets(settings),
-    inspect: async (job) => inspectBucket(await findPlacement(settings, job.bucket), job),
-    plan: async (job, remainders) => plan(await findPlacement(settings, job.bucket), job, remainders),
-    cutIntoCells: async (job, earlier) =>
-      cutIntoCells(await findPlacement(settings, job.bucket), job, earlier),
-    advise: async (job) => adviseOn(await findPlacement(settings, job.bucket), job),
-    read: async (request) => readGroup(await findPlacement(settings, request.job.bucket), request),
+    inspect: async (job) => inspectBucket(await place(job.bucket), job),
+    plan: async (job, remainders) => plan(await place(job.bucket), job, remainders),
+    cutIntoCells: async (job, earlier) => cutIntoCells(await place(job.bucket), job, earlier),
+    advise: async (job) => adviseOn(await place(job.bucket), job),
+    read: async (request) => readGroup(await place(request.job.bucket), request),
   };
 }
 

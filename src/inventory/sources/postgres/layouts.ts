@@ -7,7 +7,14 @@ import type { PostgresSourceSettings } from './settings.js';
 export type Layout = Pick<
   PostgresSourceSettings,
   'buckets' | 'shards' | 'chunkMap' | 'shardChunks' | 'transactionSeconds'
-> & { objects: string };
+> & {
+  objects: string;
+  /** For Supabase, the rows that own an object in its backing bucket, each with a `storage_key`. */
+  stored?: string;
+};
+
+/** Supabase can be set to put this before a version, in place of a slash. */
+export const VERSION_SEPARATOR = '-$v-';
 
 const SHARDED: Layout = {
   objects: `SELECT bucket_id, key_hash, ${FIELDS.slice(1)
@@ -21,16 +28,20 @@ const SHARDED: Layout = {
 
 /** The values are those of Supabase's own S3 listing. Newer releases have columns for old versions. */
 function supabase(columns: string[]): Layout {
-  const live = [
-    columns.includes('is_delete_marker') ? 'is_delete_marker IS NOT TRUE' : 'true',
-    columns.includes('archived_at') ? 'archived_at IS NULL' : 'true',
-  ];
+  const isObject = columns.includes('is_delete_marker') ? 'is_delete_marker IS NOT TRUE' : 'true';
+  const isCurrent = columns.includes('archived_at') ? 'archived_at IS NULL' : 'true';
+  const version = columns.includes('version') ? "nullif(version, '')" : 'NULL';
   return {
     objects: `
       SELECT id, bucket_id, name COLLATE "C" AS key, coalesce((metadata ->> 'size')::numeric, 0) AS size,
         updated_at AS last_modified_date, metadata ->> 'eTag' AS e_tag, 'STANDARD' AS storage_class
         ${columns.includes('owner_id') ? ', owner_id AS object_owner' : ''}
-      FROM storage.objects WHERE ${live.join(' AND ')}`,
+      FROM storage.objects WHERE ${isObject} AND ${isCurrent}`,
+    stored: `
+      SELECT id, bucket_id, name COLLATE "C" AS key, (metadata ->> 'size')::numeric AS size,
+        updated_at AS last_modified_date, metadata ->> 'eTag' AS e_tag,
+        bucket_id || '/' || name || coalesce('${VERSION_SEPARATOR}' || ${version}, '') AS storage_key
+      FROM storage.objects WHERE ${isObject}`,
     buckets: 'SELECT id, name FROM storage.buckets',
     // The hosted service ends a statement after two minutes.
     transactionSeconds: 100,

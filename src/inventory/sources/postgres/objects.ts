@@ -22,7 +22,12 @@ export interface ObjectColumns {
 
 /** The SQL for the objects of one job. */
 export interface ObjectQuery extends ObjectColumns {
+  /** What key ranges are ranges of. */
   key: string;
+  /** The column `storage_key`, if the layout has it and the job is to go by it. */
+  storageKey?: string;
+  /** The condition for the rows of the bucket. */
+  ofBucket: string;
   /** `FROM ... WHERE ...` for every row of the bucket. More conditions may follow. */
   fromBucket: string;
   /** `FROM ... WHERE ...` for the job's objects, or those in a region. More conditions may follow. */
@@ -69,23 +74,31 @@ export async function objectQuery(
   const [bucket, latest, marker] = (['Bucket', 'IsLatest', 'IsDeleteMarker'] as const).map((name) =>
     columns.fields.get(name),
   );
-  const key = columns.fields.get('Key') as string;
+  const storageColumn = columns.others.find(
+    (name) => placement.byStorageKey && /^storage[_ -]?key$/i.test(name),
+  );
+  const storageKey = storageColumn && `t.${pg.escapeIdentifier(storageColumn)}`;
+  // No index has Supabase's storage key.
+  const key = (!placement.layout.stored && storageKey) || (columns.fields.get('Key') as string);
   const current = scope.versions === 'current';
   const ofBucket = bucket
     ? `${bucket}::text = ${pg.escapeLiteral(scope.bucket)}`
-    : placement.layout.buckets
+    : placement.bucket.id !== undefined
       ? inBucket(placement)
       : 'true';
   const fromBucket = `FROM ${subquery(placement.layout.objects)} WHERE ${ofBucket}`;
   const conditions = [
     scope.prefix &&
       `${key}::text COLLATE "C" LIKE ${pg.escapeLiteral(`${scope.prefix.replace(/[\\%_]/g, '\\$&')}%`)}`,
-    current && latest && `${latest}::boolean IS NOT FALSE`,
+    placement.byStorageKey && `${storageKey ?? key}::text <> ''`,
+    // An old version with a storage key still has its object.
+    current && latest && !storageKey && `${latest}::boolean IS NOT FALSE`,
     current && marker && `${marker}::boolean IS NOT TRUE`,
   ];
 
   function value({ name, type }: Field): string {
     const typed = `${columns.fields.get(name)}::${SQL_TYPES[type]}`;
+    if (name === 'Key' && storageKey) return `${storageKey}::text`;
     if (name === 'Key') return `coalesce(${typed}, ${RAISE_NULL_KEY})`;
     if (name === 'VersionId') return `nullif(${typed}, 'null')`;
     const blanked = marker && !current && EMPTY_IN_DELETE_MARKER.includes(name);
@@ -95,6 +108,8 @@ export async function objectQuery(
   return {
     ...columns,
     key,
+    storageKey,
+    ofBucket,
     fromBucket,
     keyArray(keys) {
       // Only the second choice is ever taken, but the first lends it a type. The planner folds both to a constant.
@@ -117,7 +132,7 @@ export function inKeys(key: string, { from, to }: KeyRange): string {
   return [lower, upper].filter(Boolean).join(' AND ') || 'true';
 }
 
-function inHashes(ranges: HashRange[]): string {
+export function inHashes(ranges: HashRange[]): string {
   const between = (from?: number, to?: number): string => `t.key_hash >= ${from} AND t.key_hash < ${to}`;
   if (ranges.length <= SPELLED_RANGES) return `(${ranges.map((range) => between(...range)).join(' OR ')})`;
   // A binary search among the boundaries: a hash is inside when an odd number of them lie at or below it.

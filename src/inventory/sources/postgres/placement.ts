@@ -24,9 +24,15 @@ export interface Placement {
   shards: Map<number, Shard>;
   transactionSeconds: number;
   readersPerShard: number;
+  /** For a reconciliation: a row gives the key of the object that it names, and one that names none is left out. */
+  byStorageKey?: boolean;
 }
 
-export function findPlacement(settings: PostgresSourceSettings, bucket: string): Promise<Placement> {
+/** Without `bucket`, it is that of the rows of every bucket. */
+export function findPlacement(
+  settings: PostgresSourceSettings,
+  bucket: string | undefined,
+): Promise<Placement> {
   const main = mainServer(settings);
   return inSnapshot(main, async (client) => {
     const layout = await findLayout(client, settings);
@@ -42,7 +48,10 @@ export function findPlacement(settings: PostgresSourceSettings, bucket: string):
     return {
       main,
       layout,
-      bucket: layout.buckets ? await findBucket(client, layout.buckets, bucket) : { name: bucket },
+      bucket:
+        layout.buckets && bucket !== undefined
+          ? await findBucket(client, layout.buckets, bucket)
+          : { name: bucket ?? '' },
       shards: new Map(shards),
       transactionSeconds:
         settings.transactionSeconds ?? layout.transactionSeconds ?? DEFAULT_TRANSACTION_SECONDS,

@@ -12,15 +12,16 @@ import type { ObjectQuery } from './objects.js';
  * since equal keys lie in the same key range and chunk.
  */
 export async function copyUnique(client: pg.Client, select: string, request: ReadRequest): Promise<boolean> {
-  const repeats = repeatFinder(identityOf(request).length);
+  // In a reconciliation, several rows may name one object.
+  const repeats = request.job.part ? undefined : repeatFinder(identityOf(request).length);
   try {
-    for await (const rows of copyRows(client, select, repeats.add)) {
-      await repeats.spill();
+    for await (const rows of copyRows(client, select, repeats?.add)) {
+      await repeats?.spill();
       await request.write(rows);
     }
-    return !(await repeats.suspectsRepeat());
+    return !(await repeats?.suspectsRepeat());
   } finally {
-    await repeats.close();
+    await repeats?.close();
   }
 }
 
