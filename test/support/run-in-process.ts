@@ -11,9 +11,14 @@ import { openStorage } from '../../src/storage/open.js';
 import { tempDir } from './command.js';
 
 /** A job's real steps in a row, without Temporal, for tests that need dozens of reports of a store at rest. */
-export async function runInProcess(settings, options, beforeManifest = async () => {}) {
-  const [source, staging] = [postgresSource(settings), await openStorage({ url: tempDir() })];
+export function runInProcess(settings, options, beforeManifest?) {
   const job = buildJob({ source: 'test', bucket: 'media', ...options });
+  return runSteps(postgresSource(settings), job, beforeManifest);
+}
+
+/** The same for any source and job that one round covers. */
+export async function runSteps(source, job, beforeManifest = async () => {}) {
+  const staging = await openStorage({ url: tempDir() });
   const name = { jobKey: 'job', runId: randomUUID() };
   const { run, round } = await planJob(staging, source, {
     ...name,

@@ -1,4 +1,4 @@
-// A stand-in for an S3 store's two listings, for what a real store cannot be made to do here: hold millions
+// A stand-in for an S3 store's two listings and its HEAD, for what a real store cannot be made to do here: hold millions
 // of keys, answer at a set latency, and misbehave on demand.
 
 import { hash } from 'node:crypto';
@@ -66,6 +66,15 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     const query = new URL(request.url ?? '', 'http://stand-in').searchParams;
     const { latencyMs = 0 } = options;
     const latency = sleep(typeof latencyMs === 'number' ? latencyMs : latencyMs(query));
+    if (request.method === 'HEAD') {
+      const headers = headersOf(
+        options,
+        decodeURIComponent(request.url?.replace(/^\/[^/]*\/|\?.*/g, '') ?? ''),
+      );
+      await latency;
+      inFlight--;
+      return response.writeHead(headers ? 200 : 404, headers ?? { 'Content-Length': 0 }).end();
+    }
     const fault = options.fault?.(query, inFlight);
     const status = typeof fault === 'object' ? fault.status : 200;
     const parts =
@@ -132,6 +141,25 @@ function listing(options: StandInOptions, render: Render, query: URLSearchParams
   ];
 }
 
+/** The answer to a HEAD, if the store has the key. */
+function headersOf({ keys, compare = byteOrder }: StandInOptions, key: string) {
+  const index = firstIndex(keys.length, (i) => compare(keys.at(i) as string, key) >= 0);
+  if (index === keys.length || keys.at(index) !== key) return undefined;
+  const { digest, size, time } = contentOf(index % CONTENTS.length);
+  return {
+    Connection: 'keep-alive',
+    'Content-Length': size,
+    ETag: `"${digest}"`,
+    'Last-Modified': time.toUTCString(),
+  };
+}
+
+function contentOf(index: number) {
+  const digest = hash('md5', String(index));
+  const size = Number.parseInt(digest.slice(0, 6), 16);
+  return { digest, size, time: new Date(Date.UTC(2024, 0, 1) + size * 2000) };
+}
+
 function entryXml(keys: Keys, index: number, versions: boolean, spell = encodeKey): string {
   const key = keys.at(index) as string;
   const content = `<Key>${spell(key)}</Key>${CONTENTS[index % CONTENTS.length]}`;
@@ -174,10 +202,9 @@ function encodeKey(key: string): string {
 
 /** Varied enough to be as hard to compress as real sizes, times and ETags, and quick to pick from. */
 const CONTENTS = Array.from({ length: 8192 }, (_, i) => {
-  const digest = hash('md5', String(i));
-  const size = Number.parseInt(digest.slice(0, 6), 16);
+  const { digest, size, time } = contentOf(i);
   return [
-    `<LastModified>${new Date(Date.UTC(2024, 0, 1) + size * 2000).toISOString()}</LastModified>`,
+    `<LastModified>${time.toISOString()}</LastModified>`,
     `<ETag>&quot;${digest}&quot;</ETag><Size>${size}</Size><StorageClass>STANDARD</StorageClass>`,
   ].join('');
 });
