@@ -15,6 +15,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   'counters-growth': () => import('./counters-growth.js'),
   parquet: () => import('./parquet.js'),
   reports: () => import('./reports.js'),
+  logs: () => import('./logs.js'),
   'service-scale': () => import('./service-scale.js'),
   'service-impact': () => import('./service-impact.js'),
   'service-many': () => import('./service-many.js'),

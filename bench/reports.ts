@@ -17,7 +17,7 @@ import { type Bench, printResults, type Result, STOCKTAKE, time, timeCommand } f
 const OBJECTS = 10_000_000;
 const FILES = 12;
 const ROUNDS = 2;
-const TAKEN = '2026-03-01T00:00Z';
+export const TAKEN = '2026-03-01T00:00Z';
 const FIELDS = fieldsNamed(['Bucket', 'Key', 'Size', 'LastModifiedDate', 'ETag', 'StorageClass']);
 
 /** How DuckDB is made to write each format as AWS does. */
@@ -118,8 +118,13 @@ async function compare(
   };
 }
 
+/** The key of the object numbered `n`. */
+export function keySql(space: string): string {
+  return `'area-' || n % 23 || '/' || n % 997 || '/' || if(n % 100 = 3, 'my${space}', '') || left(md5('k' || n), 20) || '.jpg'`;
+}
+
 /** On day 1, one object in a hundred is new, one is gone and one has changed. One key in a hundred is encoded. */
-async function writeDay(bench: Bench, format: FormatName, objects: number, day: number): Promise<Day> {
+export async function writeDay(bench: Bench, format: FormatName, objects: number, day: number): Promise<Day> {
   const dir = bench.tempDir();
   const { manifestName: name, extension } = FORMATS[format];
   const { schema } = await loadEncoder(format);
@@ -129,7 +134,7 @@ async function writeDay(bench: Bench, format: FormatName, objects: number, day: 
   const writeFile = async (file: number): Promise<unknown> =>
     (await instance.connect()).run(`COPY (
       SELECT 'photos' AS bucket,
-        'area-' || n % 23 || '/' || n % 997 || '/' || if(n % 100 = 3, 'my${space}', '') || left(md5('k' || n), 20) || '.jpg' AS key,
+        ${keySql(space)} AS key,
         (hash(n) % (2::UBIGINT << (n % 31)::UBIGINT))::BIGINT AS size,
         ${spellTime(`${Date.parse(TAKEN)} - (hash(n, 1) % 150e9::BIGINT)::BIGINT`)} AS last_modified_date,
         md5(n || if(n % 100 = 2, '-${day}', '')) AS e_tag,

@@ -8,6 +8,8 @@ import type { Hold } from '../reports/hold.js';
 import type { WorkspaceOptions } from '../reports/options.js';
 import type { Pruned, PruneOptions } from '../reports/prune.js';
 import type { Row, RowSink } from '../reports/query.js';
+import type { Cold, ColdOptions, ColdTotals } from '../reports/reads/cold.js';
+import type { RecordedReads, RecordReadsOptions } from '../reports/reads/record.js';
 import type { Report } from '../reports/report.js';
 import type { Verdict, VerifyOptions } from '../reports/verify.js';
 import { parseLocation } from '../storage/location.js';
@@ -16,8 +18,12 @@ import type { S3Options } from '../storage/s3-options.js';
 export { type Damage, DamagedReportError } from '../reports/damage.js';
 export type { Change, ListOptions } from '../reports/diff.js';
 export type { Prices } from '../reports/folders/prices.js';
+export { ColdRefusal } from '../reports/reads/refusal.js';
 export * from './folders.js';
 export type {
+  Cold,
+  ColdOptions,
+  ColdTotals,
   Diff,
   DiffOptions,
   Duplicates,
@@ -25,6 +31,8 @@ export type {
   Hold,
   Pruned,
   PruneOptions,
+  RecordedReads,
+  RecordReadsOptions,
   Row,
   RowSink,
   S3Options,
@@ -37,6 +45,8 @@ export type {
 export type OpenReportOptions = S3Options & WorkspaceOptions;
 
 export interface QueryOptions extends WorkspaceOptions {
+  /** Where the reads for the column `last_read` are kept, if not beside the reports. */
+  reads?: string;
   /** Further reports, by the names that their tables get. */
   with?: Record<string, ReportReader>;
 }
@@ -60,6 +70,10 @@ export interface ReportReader {
   verify(options?: VerifyOptions): Promise<Verdict>;
   summarize(options?: SummaryOptions): Promise<Summary>;
   duplicates(options?: DuplicatesOptions): Promise<Duplicates>;
+  /** Keeps each key's last read from access logs, for all the reports of this configuration. */
+  recordReads(logs: string[], options?: RecordReadsOptions): Promise<RecordedReads>;
+  /** The objects that were neither read nor modified for some days. */
+  cold(options: ColdOptions): Promise<Cold>;
   /** What differs between this report and a newer one. */
   diff(newer: ReportReader, options?: DiffOptions): Promise<Diff>;
   /** Runs SQL over the table `inventory`. */
@@ -107,6 +121,10 @@ function readerOf(report: Report, defaults: OpenReportOptions): ReportReader {
       (await import('../reports/folders/summary.js')).summarize(report, { ...defaults, ...options }),
     duplicates: async (options) =>
       (await import('../reports/duplicates.js')).findDuplicates(report, { ...defaults, ...options }),
+    recordReads: async (logs, options) =>
+      (await import('../reports/reads/record.js')).recordReads(report, logs, { ...defaults, ...options }),
+    cold: async (options) =>
+      (await import('../reports/reads/cold.js')).findCold(report, { ...defaults, ...options }),
     diff: async (newer, options) =>
       (await import('../reports/diff.js')).diffReports(report, reportOf(newer), { ...defaults, ...options }),
     query: async <Result>(sql: string, options?: QueryOptions) =>

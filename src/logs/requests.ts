@@ -25,21 +25,13 @@ export interface Request {
   bucket: string | undefined;
 }
 
+/** These hold a URL as the client sent it. A path under another name may have been decoded already. */
+const URL_NAMES = ['url', 'request_uri', 'request.uri', 'request'];
 const KEY_NAMES = ['key', 'api.object'];
 /** As nginx, Caddy, Traefik, Envoy and MinIO name them. */
 const USUAL_NAMES = {
   time: ['time', 'timestamp', '@timestamp', 'ts', 'time_iso8601', 'time_local', 'start_time'],
-  path: [
-    'path',
-    'url',
-    'request_uri',
-    'uri',
-    'request.uri',
-    'RequestPath',
-    'request',
-    ...KEY_NAMES,
-    'action',
-  ],
+  path: [...URL_NAMES, 'uri', 'path', 'RequestPath', ...KEY_NAMES, 'action'],
   method: ['method', 'request_method', 'request.method', 'RequestMethod'],
   status: ['status', 'status_code', 'DownstreamStatus', 'response_code', 'api.statusCode'],
 };
@@ -65,13 +57,13 @@ export function readRequests(
   const urlPrefix = tidyUrlPrefix(options.urlPrefix);
   const latest = Date.now() + DAY;
 
-  function toEntry(time: number, [, path, method, status, key, bucket, operation]: unknown[]): Request {
+  function toEntry(time: number, [, path, method, status, sent, key, bucket, operation]: unknown[]): Request {
     if (time > latest) throw new PermanentError(`The time ${new Date(time).toJSON()} is in the future.`);
     let url = textOf(path);
     const line = url.includes(' HTTP/') ? REQUEST_LINE.exec(url) : null;
     if (line) url = line[2] as string;
     const kind = succeeded(status) ? kindOf(textOf(method ?? line?.[1]), textOf(operation)) : undefined;
-    const keys = kind ? keysOf(url, textOf(key), urlPrefix) : [];
+    const keys = kind ? keysOf(url, path === sent, textOf(key), urlPrefix) : [];
     return { time, kind, keys, bucket: textOf(bucket) || undefined };
   }
 
@@ -84,6 +76,7 @@ function columnsOf(options: RequestOptions): Column[] {
     column('path', options.pathColumn, { names: USUAL_NAMES.path, required: true }),
     column('method', options.methodColumn, { names: USUAL_NAMES.method, required: false }),
     column('status', options.statusColumn, { names: USUAL_NAMES.status, required: false }),
+    { role: 'url', names: URL_NAMES, required: false },
     { role: 'key', names: KEY_NAMES, required: false },
     { role: 'bucket', names: ['bucket', 'api.bucket'], required: false },
     { role: 'operation', names: ['operation'], required: false },
@@ -112,7 +105,7 @@ function kindOf(method: string, operation: string): Request['kind'] {
   return OTHER_METHOD.test(method) ? undefined : 'read';
 }
 
-function keysOf(url: string, key: string, urlPrefix: string): string[] {
+function keysOf(url: string, isAsSent: boolean, key: string, urlPrefix: string): string[] {
   const keys = key ? [key] : [];
   const path = pathOf(url);
   if (path === undefined) return url && url !== key ? [...keys, url] : keys;
@@ -120,6 +113,7 @@ function keysOf(url: string, key: string, urlPrefix: string): string[] {
   // A web server merges slashes, follows dots and serves a folder's index page. An object store does not.
   if (/\/[/.]/.test(path)) paths.push(posix.normalize(path));
   if (path.endsWith('/')) paths.push(`${paths.at(-1)}index.html`);
+  if (!isAsSent && url !== path) paths.push(url);
   for (const candidate of paths) {
     if (candidate.length > urlPrefix.length && candidate.startsWith(urlPrefix))
       keys.push(candidate.slice(urlPrefix.length));

@@ -6,7 +6,9 @@ import {
   JsonDuckDBValueConverter,
 } from '@duckdb/node-api';
 import { UsageError } from '../base/errors.js';
+import { addLastRead } from './last-read.js';
 import type { WorkspaceOptions } from './options.js';
+import type { KeptReadsOptions } from './reads-files.js';
 import type { Report } from './report.js';
 import { loadReport } from './view.js';
 import { watch, withWorkspace } from './workspace.js';
@@ -17,7 +19,7 @@ export type Row = Record<string, Json>;
 /** Takes a result a few thousand rows at a time. It is called at least once, so it always learns the columns. */
 export type RowSink = (columns: string[], rows: Json[][]) => Promise<void> | void;
 
-export interface QueryOptions extends WorkspaceOptions {
+export interface QueryOptions extends WorkspaceOptions, KeptReadsOptions {
   /** Further reports, by the names that their tables get. */
   with?: Record<string, Report>;
 }
@@ -34,6 +36,8 @@ export function queryReport(
   checkNames(tables.map(([name]) => name));
   return withWorkspace(options, async (workspace) => {
     for (const [name, table] of tables) await loadReport(workspace, name, table);
+    // The column costs a join, which only the queries that want it should pay for.
+    if (/last_read/i.test(sql)) await addLastRead(workspace, 'inventory', report, options);
     const text = 'Running the query';
     const result = await watch(workspace, text, () => workspace.connection.stream(sql));
     const columns = result.deduplicatedColumnNames();

@@ -169,6 +169,8 @@ test.each([
   [s3('REST.GET.OBJECT', '-', '"GET /- HTTP/1.1"'), 'read', ['-']],
   [s3('REST.GET.ACL', 'a', '"GET /a?acl HTTP/1.1"'), undefined, []],
   [s3('REST.POST.UPLOAD', 'a', '"POST /a?uploadId=1 HTTP/1.1"'), 'write', ['a']],
+  [web('GET /files/a%2520b%3F HTTP/1.1'), 'read', ['a%20b?']],
+  [`time,path\n${TIME},/files/a%20b\n`, 'read', ['a b', 'a%20b']],
   [`time,key\n${TIME},100%25 a?b\n`, 'read', ['100%25 a?b']],
   [`time,user,action\n${TIME},ann,/files/a\n`, 'read', ['a']],
   [`time,method,url,status\n${TIME},get,https://example.com/files/a?b,200\n`, 'read', ['a']],

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../../base/errors.js';
 import type { Change, Diff, ListOptions } from '../../client/reports.js';
 import { type FieldName, parseFieldName } from '../../report-format/fields.js';
-import { choice, csvOption, examples, positiveInteger, upTo } from '../common/options.js';
+import { csvOption, examples, positiveInteger, upTo } from '../common/options.js';
 import {
   counted,
   formatCount,
@@ -13,6 +13,7 @@ import {
   printTable,
   right,
 } from '../common/terminal.js';
+import { addListOptions, describeList, type ListFlags } from './key-list.js';
 import {
   addReadingOptions,
   folderLabel,
@@ -26,14 +27,13 @@ import {
 
 const CHANGES: Change[] = ['added', 'removed', 'changed'];
 
-interface Flags extends ReadingFlags, Pick<ListOptions, 'format' | 'bucket' | 'skipUnlistable'> {
+interface Flags extends ReadingFlags, ListFlags {
   compare?: FieldName[];
   depth?: number;
   top: number;
   exitCode?: boolean;
   force?: boolean;
   list?: Change[];
-  output?: string;
 }
 
 export function define(command: Command): void {
@@ -49,19 +49,8 @@ export function define(command: Command): void {
       '--list <changes>',
       'write the keys that were added, removed or changed; give several with commas',
       changeList,
-    )
-    .option('--output <file>', 'where the list goes')
-    .addOption(
-      choice('--format <format>', 'a list for rclone --files-from-raw, or an S3 Batch Operations manifest', [
-        'rclone',
-        'batch',
-      ]).default('rclone'),
-    )
-    .option(
-      '--bucket <name>',
-      'the bucket to name in a Batch Operations manifest (default: where the objects are)',
-    )
-    .option('--skip-unlistable', 'leave out keys that rclone would misread, instead of writing no list')
+    );
+  addListOptions(command)
     .option('--exit-code', 'exit with 1 if anything was added, removed or changed')
     .option(
       '--force',
@@ -151,10 +140,7 @@ function print(diff: Diff): void {
       keys.push(`... and ${formatCount(diff[change] - keys.length)} more (see --list)`);
     console.log(`\n${change}:\n  ${keys.join('\n  ')}`);
   }
-  if (!diff.list) return;
-  const { path, keys, skipped } = diff.list;
-  const leftOut = skipped > 0 ? `, and left out ${formatCount(skipped)}` : '';
-  console.log(`\nWrote ${counted(keys, 'key')} to ${printable(path)}${leftOut}.`);
+  if (diff.list) console.log(`\n${describeList(diff.list)}`);
 }
 
 function fieldList(text: string): FieldName[] {

@@ -1,12 +1,14 @@
 import type { Command } from 'commander';
 import { examples } from '../common/options.js';
 import * as bill from './bill.js';
+import * as cold from './cold.js';
 import * as diff from './diff.js';
 import * as duplicates from './duplicates.js';
 import * as history from './history.js';
 import * as list from './list.js';
 import * as prune from './prune.js';
 import * as query from './query.js';
+import * as reads from './reads.js';
 import * as release from './release.js';
 import * as summary from './summary.js';
 import * as verify from './verify.js';
@@ -22,6 +24,8 @@ export function define(command: Command): void {
     duplicates,
     diff,
     query,
+    reads,
+    cold,
     prune,
     release,
   })) {

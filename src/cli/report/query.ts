@@ -3,7 +3,14 @@ import type { RowSink } from '../../client/reports.js';
 import { csvOption, examples } from '../common/options.js';
 import { waitForReader } from '../common/output.js';
 import { printable, printCsv, printTable } from '../common/terminal.js';
-import { addReadingOptions, MANIFEST_HELP, open, type ReadingFlags, watched } from './reading.js';
+import {
+  addReadingOptions,
+  MANIFEST_HELP,
+  open,
+  type ReadingFlags,
+  readsOption,
+  watched,
+} from './reading.js';
 
 type Table = [name: string, manifest: string];
 
@@ -21,9 +28,10 @@ export function define(command: Command): void {
     .argument('<manifest>', MANIFEST_HELP)
     .argument(
       '<sql>',
-      "DuckDB's SQL; the columns have their Parquet names: key, size, last_modified_date, e_tag...",
+      "DuckDB's SQL; the columns have their Parquet names: key, size, last_modified_date, e_tag..., and last_read",
     )
     .option('--with <name=manifest>', 'another report, as a table of that name; may be repeated', addTable)
+    .addOption(readsOption())
     .addOption(csvOption());
   addReadingOptions(command)
     .addHelpText(

@@ -1,8 +1,9 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import prettyBytes from 'pretty-bytes';
 import { PermanentError } from '../../base/errors.js';
 import { openReport, type ReportReader } from '../../client/reports.js';
 import type { Watcher } from '../../reports/options.js';
+import { s3OptionsOf } from '../../storage/location.js';
 import type { S3Options } from '../../storage/s3-options.js';
 import { interruptSignal } from '../common/interrupt.js';
 import { jsonOption, upTo } from '../common/options.js';
@@ -28,7 +29,7 @@ export function addReadingOptions(command: Command): Command {
   return addS3Options(command)
     .option(
       '--memory <size>',
-      'memory to use before spilling to disk (default: 2GB, and 600MB for the folder index)',
+      'memory to use before spilling to disk (default: up to 2GB, by the command)',
       memorySize,
     )
     .option('--temp-dir <directory>', "where downloads and spilled data go (default: the system's)")
@@ -51,8 +52,13 @@ export function folderLabel(prefix: string): string {
   return prefix || '(top level)';
 }
 
+export function readsOption(): Option {
+  return new Option('--reads <folder>', 'where the last reads are kept (default: beside the reports)');
+}
+
 export async function open(target: string, flags: ReadingFlags): Promise<ReportReader> {
-  const report = await openReport(target, flags);
+  const { memory, tempDir } = flags;
+  const report = await openReport(target, { ...s3OptionsOf(flags), memory, tempDir });
   for (const folder of report.passedOver) printError(`Passed over ${folder}, which is dated in the future.`);
   return report;
 }
