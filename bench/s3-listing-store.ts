@@ -3,6 +3,7 @@
 
 import { SHAPES } from '../test/support/key-shapes.js';
 import { startStandIn } from '../test/support/s3-stand-in.js';
+import { RECONCILE_SHAPES } from './reconcile-data.js';
 
 export interface Served {
   requests: number;
@@ -12,13 +13,16 @@ export interface Served {
 }
 
 const PAGE_MS = 50;
+/** Each takes about 250 bytes of memory. */
+const MOST_PREPARED_KEYS = 10_000_000;
 
 const [shape, total, listed] = process.argv.slice(2);
-const all = SHAPES[shape as keyof typeof SHAPES](Number(total));
+const shapes = { ...SHAPES, ...RECONCILE_SHAPES };
+const all = shapes[shape as keyof typeof shapes](Number(total));
 const arrivals: number[] = [];
 const store = await startStandIn({
   keys: { ...all, length: Number(listed) },
-  prepared: true,
+  prepared: Number(listed) <= MOST_PREPARED_KEYS,
   latencyMs() {
     arrivals.push(performance.now());
     return PAGE_MS;

@@ -27,13 +27,6 @@ export async function run(bench: Bench): Promise<void> {
     return { ...value, requests: served.requests };
   }
 
-  async function baselineSeconds(shape: string, list: (env: S3Env) => Promise<unknown>): Promise<number> {
-    const { served } = await withStore(shape, objects, Math.min(objects, BASELINE_PAGES * PAGE_KEYS), list);
-    if (served.mostInFlight > 1)
-      throw new Error('A baseline listed in parallel, so its pace proves nothing.');
-    return (served.seconds / (served.requests - 1)) * pages;
-  }
-
   // This first run also warms Temporal up.
   const fifth = await inventory('flat random', Math.round(objects / 5));
   const rows = [];
@@ -41,8 +34,8 @@ export async function run(bench: Bench): Promise<void> {
     const ours = await inventory(shape, objects);
     // The two mostly wait, and there is a core for each.
     const [serial, byRclone] = await Promise.all([
-      baselineSeconds(shape, pageSerially),
-      baselineSeconds(shape, (env) => listWithRclone(rclone, env)),
+      baselineSeconds(shape, objects, pageSerially),
+      baselineSeconds(shape, objects, (env) => listWithRclone(rclone, env)),
     ]);
     rows.push({ shape, ours, serial, byRclone });
     console.error(`${shape}: ${describeRun(ours)}`);
@@ -97,8 +90,24 @@ export async function run(bench: Bench): Promise<void> {
   ]);
 }
 
+/** How long `list` would take over a whole bucket, by its pace over the first pages. */
+export async function baselineSeconds(
+  shape: string,
+  objects: number,
+  list: (env: S3Env) => Promise<unknown>,
+): Promise<number> {
+  const { served } = await withStore(shape, objects, Math.min(objects, BASELINE_PAGES * PAGE_KEYS), list);
+  if (served.mostInFlight > 1) throw new Error('A baseline listed in parallel, so its pace proves nothing.');
+  return (served.seconds / (served.requests - 1)) * Math.ceil(objects / PAGE_KEYS);
+}
+
 /** Serves the first `listed` keys of a bucket while `work` runs. */
-async function withStore<T>(shape: string, count: number, listed: number, work: (env: S3Env) => Promise<T>) {
+export async function withStore<T>(
+  shape: string,
+  count: number,
+  listed: number,
+  work: (env: S3Env) => Promise<T>,
+) {
   const store = fork(new URL('./s3-listing-store.ts', import.meta.url), [shape, `${count}`, `${listed}`]);
   try {
     const [env] = await once(store, 'message');
@@ -123,11 +132,14 @@ async function pageSerially(env: S3Env): Promise<void> {
 }
 
 /** Names only, which spares rclone any request for an object's time or type. */
-async function listWithRclone(rclone: string, env: S3Env): Promise<void> {
-  const store = ['--s3-provider=Other', '--s3-env-auth', `--s3-endpoint=${env.AWS_ENDPOINT_URL}`];
-  const listing = ['--s3-list-version=2', '--s3-list-url-encode=true'];
-  await execa(rclone, ['lsf', '-R', '--fast-list', '--config=', ...store, ...listing, ':s3:bucket'], {
+export async function listWithRclone(rclone: string, env: S3Env): Promise<void> {
+  await execa(rclone, ['lsf', '-R', ...rcloneOptions(env), ':s3:bucket'], {
     env,
     stdout: 'ignore',
   });
+}
+
+export function rcloneOptions(env: S3Env): string[] {
+  const store = ['--s3-provider=Other', '--s3-env-auth', `--s3-endpoint=${env.AWS_ENDPOINT_URL}`];
+  return ['--fast-list', '--config=', ...store, '--s3-list-version=2', '--s3-list-url-encode=true'];
 }

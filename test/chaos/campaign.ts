@@ -40,6 +40,7 @@ export async function runCampaign(root: string, campaign: Campaign, findings: Fi
     await jobs.finish();
     await checkReports(world, jobs, store.truth);
   }
+  await world.sources.app.check(findings);
   findings.print('Checking the counts, and searching for secrets');
   await traffic.check();
   await checkSecrets(world, traffic.errors);

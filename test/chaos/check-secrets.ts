@@ -11,7 +11,7 @@ export async function checkSecrets({ temporal, paths, secrets, findings }: World
   }
   search('A history or schedule', await allThatTemporalKeeps(temporal));
   search("A client's error", clientErrors.join('\n'));
-  for (const root of [paths.logs, paths.reports, `s3://${REPORTS_BUCKET}`]) {
+  for (const root of [paths.logs, paths.reports, paths.lists, `s3://${REPORTS_BUCKET}`]) {
     for (const key of await filesUnder(root)) {
       const bytes = await readBytes(`${root}/${key}`);
       search(`${root}/${key}`, String(key.endsWith('.gz') ? gunzipSync(bytes) : bytes));

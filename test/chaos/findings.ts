@@ -1,5 +1,5 @@
-/** One of the promises in docs/architecture.md, or the unwritten one: that work goes on and ends. */
-export type Broken = 1 | 2 | 3 | 4 | 5 | 'progress';
+/** One of the promises in docs/architecture.md, that of reconcile's lists, or the unwritten one: that work goes on and ends. */
+export type Broken = 1 | 2 | 3 | 4 | 5 | 'lists' | 'progress';
 
 export type Findings = ReturnType<typeof createFindings>;
 
@@ -14,7 +14,7 @@ export function createFindings(print: (line: string) => void) {
     violate(broken: Broken, message: string) {
       if (violations.some((earlier) => earlier.message === message)) return;
       violations.push({ broken, message });
-      print(`VIOLATION of ${broken === 'progress' ? broken : `promise ${broken}`}: ${message}`);
+      print(`VIOLATION of ${typeof broken === 'string' ? broken : `promise ${broken}`}: ${message}`);
     },
     count(figure: string, amount = 1) {
       figures[figure] = (figures[figure] ?? 0) + amount;

@@ -2,7 +2,16 @@ import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError } from '@temp
 import { messageOf } from '../../src/base/errors.js';
 import { buildJob, jobId } from '../../src/inventory/job/build.js';
 import type { Job, JobResult } from '../../src/inventory/job/job.js';
-import { INVENTORY_WORKFLOW, jobStartOptions, ROLE_QUEUES } from '../../src/workflows/inventory/protocol.js';
+import { buildReconcileJob, reconcileJobId } from '../../src/reconcile/job/job.js';
+import type { Reconciled } from '../../src/reconcile/job/run.js';
+import {
+  type AnyJob,
+  INVENTORY_WORKFLOW,
+  jobStartOptions,
+  RECONCILE_WORKFLOW,
+  ROLE_QUEUES,
+} from '../../src/workflows/inventory/protocol.js';
+import { APP_BUCKET } from './lists.js';
 import type { Random } from './random.js';
 import { STORE_OBJECTS } from './sources.js';
 import { PATIENCE_MS, persist, repeat } from './waiting.js';
@@ -39,8 +48,9 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
   const running = new Map<string, { mayEndAs: Set<string>; diskWasFull: boolean }>();
   let diskIsFull = false;
 
-  async function run(job: Job) {
-    const workflowId = jobId(job);
+  async function run(job: AnyJob) {
+    const [type, workflowId] =
+      'with' in job ? [RECONCILE_WORKFLOW, reconcileJobId(job)] : [INVENTORY_WORKFLOW, jobId(job)];
     const state = { mayEndAs: new Set<string>(), diskWasFull: diskIsFull };
     running.set(workflowId, state);
     const options = jobStartOptions({
@@ -51,7 +61,7 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
       recordsUsage: true,
     });
     await persist(() =>
-      temporal.workflow.start(INVENTORY_WORKFLOW, { ...options, workflowId }).catch((error) => {
+      temporal.workflow.start(type, { ...options, workflowId }).catch((error) => {
         if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       }),
     );
@@ -59,7 +69,8 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
     running.delete(workflowId);
 
     if (!(outcome instanceof WorkflowFailedError)) {
-      results.push(outcome);
+      if ('orphans' in outcome) world.sources.app.results.push(outcome);
+      else results.push(outcome);
       return findings.count('jobs done');
     }
     const { name, message } = outcome.cause as Error;
@@ -78,7 +89,7 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
           if (error instanceof WorkflowFailedError) return error;
           throw error;
         });
-    return persist<JobResult | WorkflowFailedError>(result, 2 * PATIENCE_MS);
+    return persist<JobResult | Reconciled | WorkflowFailedError>(result, 2 * PATIENCE_MS);
   }
 
   const lanes = configurations.map((job) =>
@@ -93,6 +104,22 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
         findings.violate('progress', `Job ${jobId(job)} is stuck: ${messageOf(error)}`),
       );
     }),
+  );
+  const reconciliation = buildReconcileJob({
+    id,
+    source: 'app',
+    bucket: 'app',
+    destination: { url: world.paths.lists },
+    with: `s3://${APP_BUCKET}`,
+    withOptions: {},
+    grace: '0s',
+  });
+  lanes.push(
+    repeat(500, () =>
+      run(reconciliation).catch((error) =>
+        findings.violate('progress', `The reconciliation is stuck: ${messageOf(error)}`),
+      ),
+    ),
   );
 
   return {

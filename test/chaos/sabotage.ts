@@ -16,6 +16,12 @@ export const SABOTAGES = {
     result: 'batches',
     breaks: 4,
   },
+  'second-look': {
+    file: 'dist/reconcile/steps/ask.js',
+    name: 'secondVerdict',
+    result: "'c.verdict'",
+    breaks: 'lists',
+  },
 };
 
 export type Sabotage = keyof typeof SABOTAGES;

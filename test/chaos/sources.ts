@@ -1,11 +1,13 @@
-// The two sources that jobs read: a sharded store that is kept on the move, and a bucket at rest in S3.
+// What jobs read: a sharded store that is kept on the move, a bucket at rest in S3, and an app's table and bucket.
 import { randomBytes } from 'node:crypto';
 import { CreateBucketCommand, PutObjectCommand, type S3Client } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
 import type { SourceCatalog } from '../../src/inventory/sources/open.js';
+import { FILES } from '../support/app.js';
 import { startMover } from '../support/mover.js';
 import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';
 import type { Findings } from './findings.js';
+import { createBusyApp } from './lists.js';
 import { type Servers, throughProxy } from './servers.js';
 
 export const STORE_OBJECTS = 12_000;
@@ -44,15 +46,14 @@ export async function createSources({ shardsA, shardsB }: Servers, s3: S3Client)
   };
   await pMap(Array(LISTED_OBJECTS).keys(), upload, { concurrency: 4 });
 
+  const app = await createBusyApp(shardsB.direct.url, s3);
+  const limits = { readersPerShard: READERS_PER_SHARD, transactionSeconds: TRANSACTION_SECONDS };
   const settings: SourceCatalog = {
-    media: {
-      url: throughProxy(store.url, shardsA, reader),
-      readersPerShard: READERS_PER_SHARD,
-      transactionSeconds: TRANSACTION_SECONDS,
-    },
+    app: { url: throughProxy(app.url, shardsB, reader), objects: FILES, ...limits },
+    media: { url: throughProxy(store.url, shardsA, reader), ...limits },
     listed: { url: 's3://listed', pageSize: 10, requestsPerSecond: 5, turnSeconds: 2 },
   };
-  return { store, bucket, listed, settings, password: reader.password };
+  return { store, bucket, listed, app, settings, password: reader.password };
 }
 
 export type BusyStore = Awaited<ReturnType<typeof keepStoreBusy>>;

@@ -18,7 +18,12 @@ export type World = Awaited<ReturnType<typeof createWorld>>;
 
 /** A whole installation under `root`: servers, sources, staging, destinations and two workers. */
 export async function createWorld(root: string, findings: Findings, defer: Defer, sabotage?: Sabotage) {
-  const paths = { staging: join(root, 'staging'), reports: join(root, 'reports'), logs: join(root, 'logs') };
+  const paths = {
+    staging: join(root, 'staging'),
+    reports: join(root, 'reports'),
+    lists: join(root, 'lists'),
+    logs: join(root, 'logs'),
+  };
   await mkdir(paths.logs);
   const main = await copyProduct(join(root, 'product'), sabotage);
   const disk = await mountSmallDisk(paths.staging);
@@ -30,6 +35,7 @@ export async function createWorld(root: string, findings: Findings, defer: Defer
   const s3 = new S3Client({ forcePathStyle: true });
   await s3.send(new CreateBucketCommand({ Bucket: REPORTS_BUCKET }));
   const sources = await createSources(servers, s3);
+  defer(sources.app.stop);
   const temporal = await connectTemporal({ connectionOptions: { address: servers.temporal.direct.address } });
   defer(() => temporal.connection.close());
 

@@ -22,7 +22,7 @@ export async function createApp(folder = '', url?: string) {
   await sql(database, FILES_TABLE);
   const source = { url: database, objects: FILES };
   return {
-    ...openApp(s3, database, bucket, folder),
+    ...openApp(s3, (text, values) => sql(database, text, values), bucket, folder),
     url: database,
     bucket,
     source,

@@ -2,7 +2,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DeleteObjectCommand, PutObjectCommand, type S3Client } from '@aws-sdk/client-s3';
-import { sql } from './sharded-layout.js';
 
 export const FILES_TABLE =
   'CREATE TABLE files (id serial, path text, bytes int, md5 text, changed timestamptz)';
@@ -15,20 +14,25 @@ const HALVES_APART_MS = 150;
 
 export type App = ReturnType<typeof openApp>;
 
-export function openApp(s3: S3Client, url: string, Bucket: string, folder = '') {
+export function openApp(
+  s3: S3Client,
+  query: (text: string, values: unknown[]) => Promise<unknown>,
+  Bucket: string,
+  folder = '',
+) {
   const md5 = (body: string) => createHash('md5').update(body).digest('hex');
   const app = {
     put: (key: string, Body = 'data') => s3.send(new PutObjectCommand({ Bucket, Key: folder + key, Body })),
     remove: (key: string) => s3.send(new DeleteObjectCommand({ Bucket, Key: folder + key })),
     /** Rows claim to be old, so that their time never saves them from a list. */
     insert: (key: string | null, body = 'data', changed: string | null = '2020-01-01Z') =>
-      sql(url, 'INSERT INTO files (path, bytes, md5, changed) VALUES ($1, $2, $3, $4)', [
+      query('INSERT INTO files (path, bytes, md5, changed) VALUES ($1, $2, $3, $4)', [
         key,
         body.length,
         md5(body),
         changed,
       ]),
-    delete: (key: string) => sql(url, 'DELETE FROM files WHERE path = $1', [key]),
+    delete: (key: string) => query('DELETE FROM files WHERE path = $1', [key]),
     add: (...keys: string[]) => Promise.all(keys.flatMap((key) => [app.put(key), app.insert(key)])),
   };
   return app;

@@ -4,7 +4,7 @@ import { s3Env } from './servers.js';
 
 /** A stand-in in front of the real MinIO that can leave chosen uploads hanging, to hold a job in one step. */
 export async function startS3Gate() {
-  let hold: { pattern: RegExp; reached(): void } | undefined;
+  let hold: { pattern: RegExp; method: string; reached(): void } | undefined;
   const held: (() => void)[] = [];
   const server = createServer((incoming, outgoing) => {
     const { method, headers, url = '' } = incoming;
@@ -14,16 +14,16 @@ export async function startS3Gate() {
       });
       incoming.pipe(forwarded.on('error', () => outgoing.destroy()));
     }
-    if (method !== 'PUT' || !hold?.pattern.test(url)) return forward();
+    if (method !== hold?.method || !hold?.pattern.test(url)) return forward();
     held.push(forward);
     hold.reached();
   });
   return {
     endpoint: `http://${await listen(server)}`,
-    /** Replaces any earlier hold, and resolves when an upload matches. */
-    hold: (pattern: RegExp) =>
+    /** Replaces any earlier hold, and resolves when an upload, or a request of another method, matches. */
+    hold: (pattern: RegExp, method = 'PUT') =>
       new Promise<void>((reached) => {
-        hold = { pattern, reached };
+        hold = { pattern, method, reached };
       }),
     /** Lets later uploads pass. */
     open() {

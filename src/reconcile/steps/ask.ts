@@ -116,17 +116,22 @@ async function loadAnswers(
   );
 }
 
-/** Makes the table `outcomes`. A candidate whose verdict has changed, or that both sides now lack, is too new. */
+/** Of a candidate `c`, given its new verdict `v` and its object `o`. One that has changed, or has gone, is too new. */
+function secondVerdict(): string {
+  return `CASE
+    WHEN v.verdict::VARCHAR = c.verdict AND v.stored = c.stored AND v.named = c.named THEN c.verdict
+    WHEN v.verdict = 'ignored' THEN 'ignored'
+    WHEN v.key IS NULL AND o.key IS NOT NULL THEN 'matched'
+    ELSE 'tooNew' END`;
+}
+
+/** Makes the table `outcomes`. */
 function compareVerdicts(workspace: Workspace, run: ReconcileRun): Promise<Outcome[]> {
   return select<Outcome>(
     workspace,
     'Comparing',
     `CREATE TABLE outcomes AS
-       SELECT c.key, c.name, o.size, o.lastModified, o.eTag, o.key IS NOT NULL AS stored, CASE
-         WHEN v.verdict::VARCHAR = c.verdict AND v.stored = c.stored AND v.named = c.named THEN c.verdict
-         WHEN v.verdict = 'ignored' THEN 'ignored'
-         WHEN v.key IS NULL AND o.key IS NOT NULL THEN 'matched'
-         ELSE 'tooNew' END AS verdict
+       SELECT c.key, c.name, o.size, o.lastModified, o.eTag, o.key IS NOT NULL AS stored, ${secondVerdict()} AS verdict
        FROM (SELECT *, ${nameOf(run, 'key')} AS name FROM candidates) c
        LEFT JOIN verdicts v ON v.key = c.key LEFT JOIN objects o ON o.key = c.key;
      SELECT verdict, count(*) AS objects, sum(coalesce(size, row_size)) AS bytes,
