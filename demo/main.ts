@@ -24,7 +24,9 @@ try {
   } finally {
     await stopTogether([postgres, temporal, minio]);
   }
-  console.log(`\nTry next:\n\n  npx stocktake report summary ${DEMO_REPORTS}\n`);
+  console.log(
+    `\nTry next:\n\n  npx stocktake report summary ${DEMO_REPORTS}\n  npx stocktake report bill ${DEMO_REPORTS} --month ${new Date().toISOString().slice(0, 7)}\n`,
+  );
 } catch (error) {
   console.error(`error: ${messageOf(error)}`);
   process.exitCode = 1;

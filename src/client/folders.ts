@@ -8,6 +8,7 @@ import type {
 } from '../reports/folders/browse.js';
 import type { History, HistoryOptions } from '../reports/folders/history.js';
 import type { ReportEntry, Timeline } from '../reports/folders/timeline.js';
+import type { Hold } from '../reports/hold.js';
 import { parseLocation } from '../storage/location.js';
 import type { S3Options } from '../storage/s3-options.js';
 
@@ -23,9 +24,21 @@ export type {
   ReportEntry,
 };
 
+export interface ListedReport extends ReportEntry {
+  /** The sudden loss for which this report is not pruned. */
+  hold?: Hold;
+}
+
 /** The finished reports, newest first, with those of which pruning has left only the index. */
-export async function listReports(target: string, options: S3Options = {}): Promise<ReportEntry[]> {
-  return (await timelineOf(target, options)).entries.map(({ identity: _, ...entry }) => entry);
+export async function listReports(target: string, options: S3Options = {}): Promise<ListedReport[]> {
+  const [{ storage, entries }, { findHold, isHeld }] = await Promise.all([
+    timelineOf(target, options),
+    import('../reports/hold.js'),
+  ]);
+  const hold = await findHold(storage);
+  return entries.map(({ identity, ...entry }) =>
+    entry.manifest && isHeld(identity, hold) ? { ...entry, hold } : entry,
+  );
 }
 
 /** The objects and bytes of a prefix over time, and of the folders in it that grew or shrank most. */

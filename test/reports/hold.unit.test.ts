@@ -53,6 +53,15 @@ test('a hold outlasts later reports and prunes, is new only once, and ends with 
   const pruned = await stocktake(['report', 'prune', dir, '--keep', '1', '--json']);
   expect(JSON.parse(pruned.stdout)).toMatchObject({ removed: [smaller], held: before.toReversed(), hold });
   expect(pruned.stderr).toContain(`stocktake report release ${dir}`);
+  const listed = await stocktake(['report', 'list', dir]);
+  expect(listed.stdout.split('\n').map((line) => line.endsWith(' held'))).toEqual([
+    false,
+    false,
+    false,
+    true,
+    true,
+  ]);
+  expect(listed.stderr).toContain(`stocktake report release ${dir}`);
   expect(before.map((folder) => existsSync(folder))).toEqual([true, true]);
 
   expect((await stocktake(['report', 'release', dir])).stdout).toContain('from 100 objects at 2026-03-02');

@@ -1,8 +1,9 @@
+import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { listReports } from '../../client/folders.js';
 import { csvOption, examples, jsonOption } from '../common/options.js';
 import { addS3Options } from '../common/s3-options.js';
-import { formatTime, printRecords, printTable, right } from '../common/terminal.js';
+import { formatTime, printError, printRecords, printTable, right } from '../common/terminal.js';
 import { FOLDER_HELP, formatBytes, type ReadingFlags } from './reading.js';
 
 export function define(command: Command): void {
@@ -12,21 +13,30 @@ export function define(command: Command): void {
     .addOption(jsonOption())
     .addOption(csvOption())
     .addHelpText('after', examples('stocktake report list inventory/photos/default'))
-    .action(async (target: string, flags: ReadingFlags) => {
-      const reports = (await listReports(target, flags)).map((report) => ({
-        ...report,
-        time: report.time.toISOString(),
-      }));
-      if (flags.json || flags.csv)
-        return printRecords(reports, ['time', 'objects', 'bytes', 'manifest'], flags, '');
-      printTable(
-        ['Time', 'Objects', 'Size', 'Manifest'],
-        reports.map(({ time, objects, bytes, manifest }) => [
-          formatTime(time),
-          objects,
-          right(formatBytes(bytes)),
-          manifest ?? '(pruned)',
-        ]),
-      );
-    });
+    .action(run);
+}
+
+async function run(target: string, flags: ReadingFlags): Promise<void> {
+  const reports = (await listReports(target, flags)).map((report) => ({
+    ...report,
+    time: report.time.toISOString(),
+  }));
+  if (flags.json || flags.csv)
+    await printRecords(reports, ['time', 'objects', 'bytes', 'manifest'], flags, '');
+  else {
+    printTable(
+      ['Time', 'Objects', 'Size', 'Manifest', ''],
+      reports.map(({ time, objects, bytes, manifest, hold }) => [
+        formatTime(time),
+        objects,
+        right(formatBytes(bytes)),
+        manifest ?? '(pruned)',
+        hold && 'held',
+      ]),
+    );
+  }
+  const { hold, manifest } = reports.find((report) => report.hold) ?? {};
+  if (!hold || !manifest) return;
+  const { describeHold } = await import('../../reports/hold.js');
+  printError(describeHold(hold, dirname(dirname(manifest))));
 }
