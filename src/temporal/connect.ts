@@ -91,7 +91,7 @@ function explain(error: unknown, address: string, namespace: string): Error {
 }
 
 /** The cause in a gRPC error, without its status code, time and notes. */
-function reasonOf(message: string): string {
+export function reasonOf(message: string): string {
   if (message.includes('wrong version number'))
     return 'it speaks no TLS, which TEMPORAL_API_KEY and TEMPORAL_TLS_* turn on';
   return message

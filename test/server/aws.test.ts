@@ -218,8 +218,8 @@ test.concurrent("errors have S3's names", async () => {
     [sdk(), put('photos', configuration('a', { Format: 'ORC' })), '400 InvalidArgument: .*ORC'],
     [
       sdk(),
-      put('photos', configuration('a', {}, { OptionalFields: ['LifecycleExpirationDate'] })),
-      '400 InvalidArgument: .*Lifecycle',
+      put('photos', configuration('a', {}, { OptionalFields: ['Colour'] })),
+      '400 InvalidArgument: .*Colour',
     ],
     [sdk(), put('photos', configuration('a b')), '400 InvalidArgument'],
     [

@@ -1,6 +1,7 @@
 import { isGrpcServiceError, isRetryableError, type WorkflowHandle } from '@temporalio/client';
 import pRetry from 'p-retry';
 import { messageOf } from '../../base/errors.js';
+import { reasonOf } from '../../temporal/connect.js';
 import type { RunEnvironment } from './environment.js';
 
 /**
@@ -17,7 +18,7 @@ export async function resultOf<T>(
       return await handle.result();
     } catch (error) {
       if (!temporal.shared || !isOutage(error as Error) || signal.aborted) throw error;
-      say(`Waiting for Temporal: ${messageOf((error as Error).cause)}`);
+      say(`Waiting for Temporal: ${reasonOf(messageOf((error as Error).cause))}`);
       await pRetry(() => handle.describe(), {
         retries: Infinity,
         maxTimeout: 1000,
