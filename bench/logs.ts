@@ -12,7 +12,7 @@ import { keySql, TAKEN, writeDay } from './reports.js';
 import { duckdbCommand } from './support/duckdb.js';
 import { type Bench, printResults, type Result, STOCKTAKE, time, timeCommand } from './support/index.js';
 
-const READER_LINES = 1_000_000;
+const READER_LINES = 500_000;
 const LINES = 10_000_000;
 const DAYS = 90;
 const DAY_MS = 86_400_000;
@@ -36,7 +36,7 @@ export async function run(bench: Bench): Promise<void> {
 
 async function measureReader(bench: Bench, format: keyof typeof LINE): Promise<Result> {
   const lines = Math.round(READER_LINES * bench.scale);
-  const path = await writeLog(bench, format, lines);
+  const path = await writeLog(bench, format, lines, 'log.gz');
   const { seconds, value } = await time(async () => {
     let events = 0;
     for await (const some of readEvents(readBytes(await findLogFile(path)), {})) events += some.length;
@@ -57,7 +57,7 @@ async function measureCold(bench: Bench): Promise<Result[]> {
   const lines = Math.round(LINES * bench.scale);
   const [{ dir, table }, log] = await Promise.all([
     writeDay(bench, 'csv', lines, 0),
-    writeLog(bench, 'nginx', lines),
+    writeLog(bench, 'nginx', lines, 'access.log'),
   ]);
   const reads = await timeCommand([...STOCKTAKE, 'report', 'reads', dir, log, '--url-prefix', '/files/']);
   const list = ['--output', join(bench.tempDir(), 'cold.txt')];
@@ -108,12 +108,18 @@ function requests(lines: number): string {
       make_timestamp_ms(${Date.parse(TAKEN) - span} + i * ${span} // ${lines}) AS time FROM range(${lines}) t(i)))`;
 }
 
-async function writeLog(bench: Bench, format: keyof typeof LINE, lines: number): Promise<string> {
-  const path = join(bench.tempDir(), 'log.gz');
+/** DuckDB gzips a file whose name ends in .gz. */
+async function writeLog(
+  bench: Bench,
+  format: keyof typeof LINE,
+  lines: number,
+  name: string,
+): Promise<string> {
+  const path = join(bench.tempDir(), name);
   const line = quotedString(LINE[format]).replace(/\{(\w+)\}/g, "' || $1 || '");
   const instance = await DuckDBInstance.create();
   await (await instance.connect()).run(`COPY (SELECT ${line} AS "time,user,action" FROM ${requests(lines)})
-    TO '${path}' (FORMAT csv, HEADER ${format === 'CSV'}, QUOTE '', ESCAPE '', COMPRESSION gzip)`);
+    TO '${path}' (FORMAT csv, HEADER ${format === 'CSV'}, QUOTE '', ESCAPE '')`);
   instance.closeSync();
   return path;
 }
