@@ -24,7 +24,7 @@ import {
   type TablePaths,
   writeTable,
 } from './stored-tables.js';
-import { defaultMemory, select, type Workspace, withWorkspace } from './workspace.js';
+import { select, type Workspace, withWorkspace } from './workspace.js';
 
 /** More would not make it much faster. */
 const DEFAULT_MEMORY = 600 * 2 ** 20;
@@ -49,10 +49,7 @@ export function withIndexWorkspace<T>(
   options: WorkspaceOptions,
   work: (workspace: Workspace) => Promise<T>,
 ): Promise<T> {
-  return withWorkspace(
-    { ...options, memory: options.memory ?? Math.min(DEFAULT_MEMORY, defaultMemory()) },
-    work,
-  );
+  return withWorkspace(options, work, DEFAULT_MEMORY);
 }
 
 /** The first sound index with the wanted facts. Only `tables` are fetched and checked. */

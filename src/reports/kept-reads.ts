@@ -13,7 +13,7 @@ import { Coverage, type Span } from './log-coverage.js';
 import type { WorkspaceOptions } from './options.js';
 import { type KeptReadsOptions, listFiles, placeOfReads, type ReadsPlace } from './reads-files.js';
 import type { Report } from './report.js';
-import { defaultMemory, select, type Workspace, withWorkspace } from './workspace.js';
+import { select, type Workspace, withWorkspace } from './workspace.js';
 
 export interface KeptReads extends ReadsPlace {
   files: string[];
@@ -30,10 +30,7 @@ export function withReadsWorkspace<T>(
   options: WorkspaceOptions,
   work: (workspace: Workspace) => Promise<T>,
 ): Promise<T> {
-  return withWorkspace(
-    { ...options, memory: options.memory ?? Math.min(DEFAULT_MEMORY, defaultMemory()) },
-    work,
-  );
+  return withWorkspace(options, work, DEFAULT_MEMORY);
 }
 
 /** Makes the view `kept_reads`, in which a key may have several rows. */

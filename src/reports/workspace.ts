@@ -19,12 +19,13 @@ export interface Workspace extends WorkspaceOptions {
   origins: Map<string, string>;
 }
 
-/** Runs `work`, and removes the scratch directory however that ends. */
+/** Runs `work`, and removes the scratch directory however that ends. `usualMemory` is the most that it gets by default. */
 export function withWorkspace<T>(
   options: WorkspaceOptions,
   work: (workspace: Workspace) => Promise<T>,
+  usualMemory = MAX_DEFAULT_MEMORY,
 ): Promise<T> {
-  const { signal, onProgress, tempDir = tmpdir(), memory = defaultMemory() } = options;
+  const { signal, onProgress, tempDir = tmpdir(), memory = Math.min(usualMemory, defaultMemory()) } = options;
   requirePositiveIntegers({ memory });
   signal?.throwIfAborted();
   return withScratchDirectory(tempDir, async (directory) => {
