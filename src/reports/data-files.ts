@@ -15,57 +15,75 @@ import type { DataFile, Report } from './report.js';
 
 const FILES_AT_ONCE = 4;
 
+export interface GatherOptions {
+  /** Also unpack each CSV file and measure its lines. */
+  thorough?: boolean;
+  /** Work on the files that may begin before those on disk have been checked. Damage outranks its own error. */
+  meanwhile?(): Promise<unknown>;
+}
+
 /**
  * Checks the size and checksum of every data file, and puts each in `directory` under its own name: as a link
  * if it is on disk, and otherwise as a copy. Throws a DamagedReportError that names all the bad ones.
- *
- * Measuring a CSV file's lines means unpacking it once more. Unless `thorough`, that is left out for our own
- * reports, whose fields are all quoted: DuckDB does notice an overlong one of those.
  */
 export async function gatherDataFiles(
   report: Report,
   directory: string,
-  watcher: Watcher,
-  thorough = false,
+  { signal, onProgress }: Watcher,
+  { thorough, meanwhile }: GatherOptions = {},
 ): Promise<void> {
   const { storage, files } = report;
   const total = files.reduce((sum, { size }) => sum + size, 0);
   const text = `Checking ${prettyBytes(total)} of data files`;
-  const measuresLines = formatOf(report.manifest).reader === 'read_csv' && (thorough || !report.details);
+  const onDisk = isAbsolute(storage.locate(''));
+  const measuresLines = thorough && formatOf(report.manifest).reader === 'read_csv';
   let done = 0;
 
-  async function problemWith(file: DataFile): Promise<string | undefined> {
-    watcher.signal?.throwIfAborted();
-    const size = await storage.size(file.key);
-    if (size === undefined) return 'missing';
-    if (await leadsOutside(storage, file.key)) return 'a link that leads outside the report';
-    if (size !== file.size) return `${size} bytes, where the manifest says ${file.size}`;
-
+  async function readInto(sink: Writable, file: DataFile): Promise<string | undefined> {
     const hash = createHash('md5');
     async function* hashed(): AsyncIterable<Buffer> {
       for await (const chunk of (await storage.open(file.key)) ?? []) {
         hash.update(chunk);
         done += chunk.length;
-        watcher.onProgress?.(text, done / total);
+        if (!(onDisk && meanwhile)) onProgress?.(text, done / total);
         yield chunk;
       }
     }
-    const [source, target] = [storage.locate(file.key), join(directory, file.name)];
-    if (isAbsolute(source)) await symlink(source, target);
-    const sink = isAbsolute(source)
-      ? new Writable({ write: (_chunk, _, next) => next() })
-      : createWriteStream(target);
-    await pipeline(hashed(), sink, { signal: watcher.signal });
-    if (hash.digest('hex') !== file.md5) return 'its MD5 checksum is not the one in the manifest';
-    return measuresLines ? problemWithLines(target, watcher.signal) : undefined;
+    await pipeline(hashed(), sink, { signal });
+    return hash.digest('hex') === file.md5 ? undefined : 'its MD5 checksum is not the one in the manifest';
   }
 
-  const problems = await pMap(files, problemWith, { concurrency: FILES_AT_ONCE });
+  async function place(file: DataFile): Promise<string | undefined> {
+    signal?.throwIfAborted();
+    const size = await storage.size(file.key);
+    if (size === undefined) return 'missing';
+    if (await leadsOutside(storage, file.key)) return 'a link that leads outside the report';
+    if (size !== file.size) return `${size} bytes, where the manifest says ${file.size}`;
+    const target = join(directory, file.name);
+    if (!onDisk) return readInto(createWriteStream(target), file);
+    await symlink(storage.locate(file.key), target);
+  }
+
+  async function check(file: DataFile): Promise<string | undefined> {
+    const problem = onDisk
+      ? await readInto(new Writable({ write: (_chunk, _, next) => next() }), file)
+      : undefined;
+    return problem ?? (measuresLines ? problemWithLines(join(directory, file.name), signal) : undefined);
+  }
+
+  const placing = await pMap(files, place, { concurrency: FILES_AT_ONCE });
+  const checking = pMap(files, (file, index) => placing[index] ?? check(file), {
+    concurrency: FILES_AT_ONCE,
+  });
+  const working = placing.some(Boolean) ? undefined : meanwhile?.();
+  await Promise.allSettled([checking, working]);
+  const problems = await checking;
   const damage = files.flatMap(({ key }, index) => {
     const problem = problems[index];
     return problem ? [{ file: storage.locate(key), problem }] : [];
   });
   if (damage.length > 0) throw new DamagedReportError(damage);
+  await working;
 }
 
 /** Whether a symbolic link takes a key on disk out of the storage's folder. */

@@ -34,6 +34,16 @@ export const VERSION_STATES = { current: 1, old: 2, deleteMarker: 3 };
 const BATCH_BYTES = 2 ** 30;
 
 /**
+ * A key's folder, with a dot before it and no slash after: twice as fast as a regular expression. The dot tells the
+ * folder `/` from none. `withSlashes` puts this right once the rows have been added up.
+ */
+const MARKED_FOLDER = "parse_dirpath('.' || key, 'forward_slash')";
+
+function withSlashes(counts: string): string {
+  return `SELECT * REPLACE (if(folder = '', '', folder[2:] || '/') AS folder) FROM (${counts})`;
+}
+
+/**
  * Makes the table `counts`: the objects and bytes for each folder, storage class, age, size and version state.
  * An object counts in the folder that it is directly in or, given a grouping, in its group. A combination may have
  * several rows, so the tables of different data files can simply be put together.
@@ -42,7 +52,7 @@ export async function countObjects(workspace: Workspace, report: Report, groupin
   const column = (name: string): string => columnOrNull(report, name);
   const takenAgo = (ms: number): string =>
     `'${new Date(report.time.getTime() - ms).toISOString()}'::TIMESTAMPTZ`;
-  const counts = `SELECT ${grouping ? groupOf('key', grouping) : "regexp_extract(key, '(?s)^.*/')"} AS folder,
+  const counts = `SELECT ${grouping ? groupOf('key', grouping) : MARKED_FOLDER} AS folder,
       ${column('storage_class')}::VARCHAR AS storage_class,
       ${bandNumber(column('last_modified_date'), AGES, (limit) => `> ${takenAgo(limit)}`)} AS age,
       ${bandNumber(column('size'), SIZES, (limit) => `< ${limit}`)} AS size_band,
@@ -52,12 +62,9 @@ export async function countObjects(workspace: Workspace, report: Report, groupin
     FROM inventory ${grouping?.prefix ? `WHERE starts_with(key, ${quotedString(grouping.prefix)})` : ''}
     GROUP BY ALL`;
   for (const [index, files] of inBatches(report.files).entries()) {
-    const directory = await loadReport(workspace, 'inventory', { ...report, files });
-    await select(
-      workspace,
-      'Reading the report',
-      `${index === 0 ? 'CREATE TABLE counts AS' : 'INSERT INTO counts'} ${counts}`,
-    );
+    const sql = `${index === 0 ? 'CREATE TABLE counts AS' : 'INSERT INTO counts'} ${grouping ? counts : withSlashes(counts)}`;
+    const meanwhile = (): Promise<unknown> => select(workspace, 'Reading the report', sql);
+    const directory = await loadReport(workspace, 'inventory', { ...report, files }, { meanwhile });
     await rm(directory, { recursive: true });
   }
 }

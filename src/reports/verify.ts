@@ -36,7 +36,7 @@ export async function verifyOpenReport(report: Report, options: VerifyOptions = 
   let objects: number | undefined;
   try {
     await withWorkspace(options, async (workspace) => {
-      await loadReport(workspace, 'inventory', report, true);
+      await loadReport(workspace, 'inventory', report, { thorough: true });
       objects = await countRows(workspace);
       problems.push(
         ...compareWithDetails(report, objects),

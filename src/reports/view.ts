@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { quotedIdentifier, quotedString } from '@duckdb/node-api';
 import type { FieldType } from '../report-format/fields.js';
 import { formatOf, type ReportColumn } from './columns.js';
-import { gatherDataFiles } from './data-files.js';
+import { type GatherOptions, gatherDataFiles } from './data-files.js';
 import type { Report } from './report.js';
 import { select, type Workspace } from './workspace.js';
 
@@ -31,26 +31,31 @@ export async function loadReport(
   workspace: Workspace,
   name: string,
   report: Report,
-  thorough = false,
+  { thorough, meanwhile }: GatherOptions = {},
 ): Promise<string> {
   const directory = await mkdtemp(join(workspace.directory, 'data-'));
-  await gatherDataFiles(report, directory, workspace, thorough);
   const paths = report.files.map((file) => {
     const path = join(directory, file.name);
     workspace.origins.set(path, report.storage.locate(file.key));
     return path;
   });
   const [view, byFile] = [name, `${name}_by_file`].map(quotedIdentifier);
-  await select(
-    workspace,
-    'Opening the report',
-    `CREATE OR REPLACE VIEW ${byFile} AS ${selectRows(report, paths)};
+  const createViews = (): Promise<unknown> =>
+    select(
+      workspace,
+      'Opening the report',
+      `CREATE OR REPLACE VIEW ${byFile} AS ${selectRows(report, paths)};
      CREATE OR REPLACE VIEW ${view} AS SELECT * EXCLUDE (data_file) FROM ${byFile}`,
-  );
+    );
+  await gatherDataFiles(report, directory, workspace, {
+    thorough,
+    meanwhile: meanwhile && (() => createViews().then(meanwhile)),
+  });
+  if (!meanwhile) await createViews();
   return directory;
 }
 
-function selectRows({ manifest, columns }: Report, paths: string[]): string {
+function selectRows({ manifest, columns, details }: Report, paths: string[]): string {
   const selection = (value: (column: ReportColumn) => string): string =>
     columns
       .map((column) => `(${value(column)})::${SQL_TYPES[column.type]} AS ${quotedIdentifier(column.column)}`)
@@ -67,8 +72,10 @@ function selectRows({ manifest, columns }: Report, paths: string[]): string {
   const key = paths.every((path) => path.endsWith('.gz')) ? DECODED_KEY : PLAIN_KEY;
   const values = selection((column) => (column.column === 'key' ? key : parsed(column)));
   const types = columns.map(({ column }) => `${quotedString(column)}: 'VARCHAR'`);
+  // When several threads share a file, DuckDB passes over an overlong last line without a word, unless it is quoted
+  // as all of ours are. So other programs' files get one thread each.
   return `SELECT ${values}, data_file FROM read_csv(${files}, columns = {${types.join(', ')}},
-    auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')`;
+    parallel = ${details !== undefined}, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')`;
 }
 
 /** A CSV field as a value of its type. If DuckDB converted it while reading, its errors would name another column. */
