@@ -1,9 +1,9 @@
 // The folder index: making it, its size, and the questions that it answers, against DuckDB's scan of the same report.
 import assert from 'node:assert';
-import { linkSync, mkdirSync, readdirSync, statSync } from 'node:fs';
+import { linkSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import prettyBytes from 'pretty-bytes';
-import { INDEX_FOLDER, reportFolder } from '../src/report-format/manifest.js';
+import { DETAILS_FILE, INDEX_FOLDER, reportFolder } from '../src/report-format/manifest.js';
 import { openIndex, withIndexWorkspace } from '../src/reports/folder-index.js';
 import { indexName } from '../src/reports/index-store.js';
 import { openReport } from '../src/reports/report.js';
@@ -17,12 +17,17 @@ const TENANTS = 100_000;
 const FOLDER = 'area-7/';
 const DAY_MS = 86_400_000;
 
+type Timed = Awaited<ReturnType<typeof timeCommand>>;
+
 const seconds = (time: number): string => `${time.toFixed(2)} s`;
 
 export async function run(bench: Bench): Promise<void> {
   const objects = Math.round(OBJECTS * bench.scale);
   const usual = await writeDay(bench, 'csv', objects, 0);
   const scan = await timeCommand(duckdbCommand(summarySql(usual)));
+  const foreign = await report('summary', usual.dir);
+  rmSync(join(usual.dir, INDEX_FOLDER), { recursive: true });
+  await markAsOurs(usual.dir);
   const making = await report('summary', usual.dir);
   const { objects: counted, bytes } = JSON.parse(making.stdout);
   assert.deepEqual([counted, bytes], JSON.parse(scan.stdout)[0].slice(0, 2).map(Number));
@@ -35,12 +40,8 @@ export async function run(bench: Bench): Promise<void> {
       met: scan.seconds / summary.seconds >= 10,
     },
     await tenTimesLarger(bench, usual.dir, summary.seconds),
-    {
-      measure: 'making the index, against the scan',
-      result: `${(making.seconds / scan.seconds).toFixed(2)}x the time (${seconds(making.seconds)}; ${prettyBytes(making.peakBytes)})`,
-      target: 'at most 1.5x, under 1 GB',
-      met: making.seconds <= 1.5 * scan.seconds && making.peakBytes < 1e9,
-    },
+    costOfMaking('making the index, against the scan', making, scan),
+    costOfMaking("the same for AWS's report, whose lines are measured", foreign, scan),
     sizeOf('its size', usual.dir),
   ];
 
@@ -51,6 +52,7 @@ export async function run(bench: Bench): Promise<void> {
     0,
     "'area-' || n % 23 || '/' || left(md5('f' || n), 20)",
   );
+  await markAsOurs(scattered.dir);
   const { seconds: time, peakBytes } = await report('summary', scattered.dir);
   results.push(
     {
@@ -86,11 +88,11 @@ export async function run(bench: Bench): Promise<void> {
   printResults(results);
 }
 
-function report(...args: string[]): ReturnType<typeof timeCommand> {
+function report(...args: string[]): Promise<Timed> {
   return timeCommand([...STOCKTAKE, 'report', ...args, '--json']);
 }
 
-async function fastest(...args: string[]): ReturnType<typeof timeCommand> {
+async function fastest(...args: string[]): Promise<Timed> {
   const rounds = [await report(...args), await report(...args), await report(...args)];
   return rounds.reduce((best, round) => (round.seconds < best.seconds ? round : best));
 }
@@ -104,6 +106,7 @@ async function tenTimesLarger(bench: Bench, dir: string, before: number): Promis
     for (const { key, name } of files) linkSync(storage.locate(key), join(larger, 'data', `${copy}-${name}`));
   }
   writeManifest(larger, manifest.fileFormat, manifest.fileSchema);
+  await markAsOurs(larger);
   const making = await report('summary', larger);
   const { seconds: time } = await fastest('summary', larger, '--prefix', FOLDER);
   return {
@@ -112,6 +115,25 @@ async function tenTimesLarger(bench: Bench, dir: string, before: number): Promis
     target: 'level',
     met: time < 1.25 * before,
   };
+}
+
+function costOfMaking(measure: string, making: Timed, scan: Timed): Result {
+  return {
+    measure,
+    result: `${(making.seconds / scan.seconds).toFixed(2)}x the time (${seconds(making.seconds)}; ${prettyBytes(making.peakBytes)})`,
+    target: 'at most 1.5x, under 1 GB',
+    met: making.seconds <= 1.5 * scan.seconds && making.peakBytes < 1e9,
+  };
+}
+
+/** Our data files have AWS's form, so only this file tells our reports from theirs. The index reads none of its counts. */
+async function markAsOurs(dir: string): Promise<void> {
+  const { storage, folder } = await openReport({ url: dir });
+  const scope = { source: 'bench', bucket: 'photos', prefix: '', versions: 'current' };
+  writeFileSync(
+    storage.locate(folder + DETAILS_FILE),
+    JSON.stringify({ version: 1, scope, objects: 0, rows: [] }),
+  );
 }
 
 function sizeOf(measure: string, dir: string): Result {

@@ -8,7 +8,7 @@ import prettyBytes from 'pretty-bytes';
 import { formatCount } from '../src/cli/common/terminal.js';
 import { readEvents } from '../src/counters/import/events.js';
 import { findLogFile, readBytes } from '../src/logs/log-file.js';
-import { keySql, TAKEN, writeDay } from './reports.js';
+import { keySql, TAKEN, writeDay } from './report-data.js';
 import { duckdbCommand } from './support/duckdb.js';
 import { type Bench, printResults, type Result, STOCKTAKE, time, timeCommand } from './support/index.js';
 

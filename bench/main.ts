@@ -18,6 +18,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   'counters-growth': () => import('./counters-growth.js'),
   parquet: () => import('./parquet.js'),
   reports: () => import('./reports.js'),
+  folders: () => import('./folders.js'),
   logs: () => import('./logs.js'),
   'service-scale': () => import('./service-scale.js'),
   'service-impact': () => import('./service-impact.js'),

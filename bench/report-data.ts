@@ -42,6 +42,11 @@ export function summarySql({ table }: Day): string {
     FROM ${table} GROUP BY GROUPING SETS ((), (prefix), (storage_class), (age), (band)) ORDER BY 1 DESC`;
 }
 
+/** The key of the object numbered `n`. */
+export function keySql(space: string, folder = "'area-' || n % 23 || '/' || n % 997"): string {
+  return `${folder} || '/' || if(n % 100 = 3, 'my${space}', '') || left(md5('k' || n), 20) || '.jpg'`;
+}
+
 /**
  * On day 1, one object in a hundred is new, one is gone and one has changed. One key in a hundred is encoded.
  * `folder` is SQL for the folder of object `n`.
@@ -51,7 +56,7 @@ export async function writeDay(
   format: FormatName,
   objects: number,
   day: number,
-  folder = "'area-' || n % 23 || '/' || n % 997",
+  folder?: string,
 ): Promise<Day> {
   const dir = bench.tempDir();
   const { manifestName: name, extension } = FORMATS[format];
@@ -62,7 +67,7 @@ export async function writeDay(
   const writeFile = async (file: number): Promise<unknown> =>
     (await instance.connect()).run(`COPY (
       SELECT 'photos' AS bucket,
-        ${folder} || '/' || if(n % 100 = 3, 'my${space}', '') || left(md5('k' || n), 20) || '.jpg' AS key,
+        ${keySql(space, folder)} AS key,
         (hash(n) % (2::UBIGINT << (n % 31)::UBIGINT))::BIGINT AS size,
         ${spellTime(`${Date.parse(TAKEN)} - (hash(n, 1) % 150e9::BIGINT)::BIGINT`)} AS last_modified_date,
         md5(n || if(n % 100 = 2, '-${day}', '')) AS e_tag,

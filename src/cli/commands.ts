@@ -8,7 +8,7 @@ interface CommandModule {
 export const COMMANDS: [name: string, summary: string, load: () => Promise<CommandModule>][] = [
   ['du', "show where a bucket's bytes are, and what they cost", () => import('./du.js')],
   ['inventory', 'make reports of what a bucket holds', () => import('./inventory/index.js')],
-  ['report', 'verify, summarize, compare, query and prune reports', () => import('./report/index.js')],
+  ['report', 'summarize, compare, bill, query, verify and prune reports', () => import('./report/index.js')],
   ['reconcile', 'find orphaned, missing and mismatched objects', () => import('./reconcile.js')],
   ['jobs', 'watch and steer inventories and reconciliations', () => import('./jobs/index.js')],
   ['counters', 'read, import and manage counts of what users do', () => import('./counters/index.js')],

@@ -3,14 +3,14 @@ import { collectGarbageLessOften } from '../base/heap.js';
 import { type ReconcileOptions, reconcile } from '../client/reconcile.js';
 import { hasFaults } from '../inventory/job/summary.js';
 import { interruptSignal } from './common/interrupt.js';
-import { examples, jsonOption, positiveInteger } from './common/options.js';
+import { csvOption, examples, jsonOption, positiveInteger } from './common/options.js';
 import { type Progress, startProgress } from './common/progress.js';
 import { showStatus } from './common/progress-line.js';
-import { addReconcileOptions, printReconciled, warnOfGaps } from './common/reconciled.js';
+import { addReconcileOptions, printReconciled, printTotalsAsCsv, warnOfGaps } from './common/reconciled.js';
 import { addS3Options } from './common/s3-options.js';
-import { printError, printJson } from './common/terminal.js';
+import { type OutputOptions, printError, printJson } from './common/terminal.js';
 
-type Flags = ReconcileOptions & { json?: boolean; exitCode?: boolean };
+type Flags = ReconcileOptions & OutputOptions & { exitCode?: boolean };
 
 export function define(command: Command): void {
   command
@@ -30,7 +30,8 @@ export function define(command: Command): void {
       new Option('--resume', 'resume an unfinished job even if it is over 12 hours old').conflicts('restart'),
     )
     .option('--restart', 'drop an unfinished job and start afresh')
-    .addOption(jsonOption());
+    .addOption(jsonOption())
+    .addOption(csvOption());
   addS3Options(command, 'source');
   addS3Options(command, 'to')
     .addHelpText(
@@ -65,6 +66,7 @@ async function run(flags: Flags): Promise<void> {
     },
   }).finally(endLine);
   if (flags.json) printJson(result);
+  else if (flags.csv) await printTotalsAsCsv(result);
   else printReconciled(result);
   warnOfGaps(result);
   if (flags.exitCode && hasFaults(result)) process.exitCode = 1;

@@ -2,8 +2,8 @@ import { Argument, type Command } from 'commander';
 import { messageOf, PermanentError } from '../base/errors.js';
 import { ensureProgram } from '../local/install.js';
 import { isEmulated, PROGRAMS } from '../local/programs.js';
-import { examples, jsonOption } from './common/options.js';
-import { printJson, printTable } from './common/terminal.js';
+import { csvOption, examples, jsonOption } from './common/options.js';
+import { type OutputOptions, printJson, printRows } from './common/terminal.js';
 
 type ProgramName = keyof typeof PROGRAMS;
 
@@ -16,11 +16,12 @@ export function define(command: Command): void {
     )
     .option('-y, --yes', 'use sudo without asking first')
     .addOption(jsonOption())
+    .addOption(csvOption())
     .addHelpText('after', examples('stocktake setup', 'stocktake setup temporal --yes'))
     .action(run);
 }
 
-async function run(names: ProgramName[], options: { yes?: boolean; json?: boolean }): Promise<void> {
+async function run(names: ProgramName[], options: OutputOptions & { yes?: boolean }): Promise<void> {
   const found: { program: ProgramName; path: string; emulated: boolean }[] = [];
   const failures: string[] = [];
   for (const program of new Set(names)) {
@@ -32,10 +33,11 @@ async function run(names: ProgramName[], options: { yes?: boolean; json?: boolea
     }
   }
   if (options.json) printJson(found);
-  else if (found.length > 0)
-    printTable(
+  else
+    await printRows(
       ['Program', 'Path'],
       found.map(({ program, path, emulated }) => [program, emulated ? `${path} (emulated, so slow)` : path]),
+      options,
     );
   if (failures.length > 0) throw new PermanentError(failures.join('\n'));
 }

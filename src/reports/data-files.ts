@@ -10,13 +10,14 @@ import type { Storage } from '../storage/storage.js';
 import { formatOf } from './columns.js';
 import { problemWithLines } from './csv-lines.js';
 import { DamagedReportError } from './damage.js';
+import { findIndexes } from './index-store.js';
 import type { Watcher } from './options.js';
 import type { DataFile, Report } from './report.js';
 
 const FILES_AT_ONCE = 4;
 
 export interface GatherOptions {
-  /** Also unpack each CSV file and measure its lines. */
+  /** Measure the lines of CSV files even where that is not needed to read them safely. */
   thorough?: boolean;
   /** Work on the files that may begin before those on disk have been checked. Damage outranks its own error. */
   meanwhile?(): Promise<unknown>;
@@ -36,7 +37,8 @@ export async function gatherDataFiles(
   const total = files.reduce((sum, { size }) => sum + size, 0);
   const text = `Checking ${prettyBytes(total)} of data files`;
   const onDisk = isAbsolute(storage.locate(''));
-  const measuresLines = thorough && formatOf(report.manifest).reader === 'read_csv';
+  const measuresLines =
+    formatOf(report.manifest).reader === 'read_csv' && (thorough || !(await hasSafeLines(report)));
   let done = 0;
 
   async function readInto(sink: Writable, file: DataFile): Promise<string | undefined> {
@@ -84,6 +86,15 @@ export async function gatherDataFiles(
   });
   if (damage.length > 0) throw new DamagedReportError(damage);
   await working;
+}
+
+/**
+ * Measuring a CSV file's lines means unpacking it once more. Our own reports do without: all their fields are quoted,
+ * and DuckDB does notice an overlong one of those. Any other report was measured when its folder index was made.
+ */
+async function hasSafeLines(report: Report): Promise<boolean> {
+  const { details, folder, checksum } = report;
+  return details !== undefined || !(await findIndexes(report, { folder, checksum }).next()).done;
 }
 
 /** Whether a symbolic link takes a key on disk out of the storage's folder. */

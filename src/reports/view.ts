@@ -55,7 +55,7 @@ export async function loadReport(
   return directory;
 }
 
-function selectRows({ manifest, columns, details }: Report, paths: string[]): string {
+function selectRows({ manifest, columns }: Report, paths: string[]): string {
   const selection = (value: (column: ReportColumn) => string): string =>
     columns
       .map((column) => `(${value(column)})::${SQL_TYPES[column.type]} AS ${quotedIdentifier(column.column)}`)
@@ -72,10 +72,8 @@ function selectRows({ manifest, columns, details }: Report, paths: string[]): st
   const key = paths.every((path) => path.endsWith('.gz')) ? DECODED_KEY : PLAIN_KEY;
   const values = selection((column) => (column.column === 'key' ? key : parsed(column)));
   const types = columns.map(({ column }) => `${quotedString(column)}: 'VARCHAR'`);
-  // When several threads share a file, DuckDB passes over an overlong last line without a word, unless it is quoted
-  // as all of ours are. So other programs' files get one thread each.
   return `SELECT ${values}, data_file FROM read_csv(${files}, columns = {${types.join(', ')}},
-    parallel = ${details !== undefined}, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')`;
+    auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')`;
 }
 
 /** A CSV field as a value of its type. If DuckDB converted it while reading, its errors would name another column. */

@@ -125,3 +125,36 @@ test('a query that outgrows memory spills, shows progress, and cleans up after C
   expect((await endless).exitCode).toBe(0);
   expect(readdirSync(scratch)).toEqual([]);
 });
+
+test('lists, histories, bills, diffs and joins print CSV that no spreadsheet runs', async () => {
+  const old = writeReport([[{ key: '=1+1/a b', size: 2 ** 31 }]], { time: '2026-03-01T00:00Z' });
+  const rows = [{ key: '=1+1/a b', size: 2 ** 30, storageClass: 'GLACIER' }];
+  const { dir } = writeReport([rows], { dir: old.dir, time: '2026-04-01T00:00Z', shape: 'parquet' });
+  const csv = async (...args: string[]) => (await report(...args, '--csv')).stdout.split('\n');
+
+  expect(await csv('bill', dir, '--month', '2026-04', '--price', 'glacier=0.5')).toEqual([
+    'prefix,gibMonths,cost',
+    "'=1+1/,1,0.5",
+  ]);
+  const [list, history, diff, join, early] = await Promise.all([
+    csv('list', dir),
+    csv('history', dir, '--since', '2026-03-02'),
+    csv('diff', dir, '--depth', '1'),
+    csv(
+      'query',
+      dir,
+      '--with',
+      `earlier=${old.folder}`,
+      'SELECT key, earlier.size FROM inventory JOIN earlier USING (key)',
+    ),
+    report('bill', dir, '--month', '2026-02', '--json'),
+  ]);
+  expect(list[1]).toMatch(/^2026-04-01T00:00:00.000Z,1,1073741824,.*manifest.json$/);
+  expect(history).toEqual(['time,prefix,objects,bytes', "2026-04-01T00:00:00.000Z,'=1+1/,1,1073741824"]);
+  expect(diff).toEqual(['prefix,added,removed,changed,growth', "'=1+1/,0,0,1,-1073741824"]);
+  expect(join).toEqual(['key,size', "'=1+1/a b,2147483648"]);
+  expect(early).toMatchObject({
+    stdout: '[]',
+    stderr: expect.stringContaining('2026-02-01T00:00:00Z to 2026-03-01'),
+  });
+});

@@ -5,7 +5,7 @@ import { shellLine } from '../../base/shell.js';
 import { LISTS, type ReconcileTotals } from '../../inventory/job/summary.js';
 import type { Reconciled } from '../../reconcile/job/run.js';
 import { addS3Options } from './s3-options.js';
-import { counted, formatCount, printable, printError, printTable } from './terminal.js';
+import { counted, formatCount, printable, printCsv, printError, printTable, right } from './terminal.js';
 
 export function addReconcileOptions(command: Command): Command {
   command
@@ -22,17 +22,29 @@ export function addReconcileOptions(command: Command): Command {
 export function printTotals(totals: ReconcileTotals): void {
   const lists = LISTS.filter((list) => list !== 'undated' || totals.undated.objects > 0);
   printTable(
-    ['', 'Objects', 'Size'.padStart(9), 'List'],
+    ['', 'Objects', 'Size', 'List'],
     [
       ...lists.map((name) => {
         const { objects, bytes, list } = totals[name];
         return objects === 0
           ? [name, 0]
-          : [name, objects, (bytes === null ? '' : prettyBytes(bytes)).padStart(9), list];
+          : [name, objects, right(bytes === null ? '' : prettyBytes(bytes)), list];
       }),
       ['matched', totals.matched],
       ['too new', totals.tooNew - totals.undated.objects],
       ['ignored', totals.ignored],
+    ],
+  );
+}
+
+export function printTotalsAsCsv(totals: ReconcileTotals): Promise<void> {
+  return printCsv(
+    ['kind', 'objects', 'bytes', 'list'],
+    [
+      ...LISTS.map((name) => [name, totals[name].objects, totals[name].bytes, totals[name].list]),
+      ['matched', totals.matched, null, null],
+      ['too new', totals.tooNew - totals.undated.objects, null, null],
+      ['ignored', totals.ignored, null, null],
     ],
   );
 }

@@ -85,16 +85,26 @@ export interface OutputOptions {
   csv?: boolean;
 }
 
-/** Prints records whole as JSON, or their `columns` as CSV or a table. `ifEmpty` stands in for an empty table. */
+/** Prints rows as CSV or a table. `ifEmpty` stands in for an empty table. */
+export async function printRows(
+  header: string[],
+  rows: Cell[][],
+  { csv }: OutputOptions,
+  ifEmpty?: string,
+): Promise<void> {
+  if (csv) await printCsv(header, rows);
+  else if (rows.length > 0) printTable(header, rows);
+  else if (ifEmpty) console.error(ifEmpty);
+}
+
+/** Prints records whole as JSON, or else their `columns` as rows. */
 export async function printRecords<Column extends string>(
   records: Partial<Record<Column, Cell>>[],
   columns: readonly Column[],
   { json, csv }: OutputOptions,
-  ifEmpty: string,
+  ifEmpty?: string,
 ): Promise<void> {
   const rows = records.map((record) => columns.map((column) => record[column]));
   if (json) printJson(records);
-  else if (csv) await printCsv([...columns], rows);
-  else if (rows.length > 0) printTable([...columns], rows);
-  else console.error(ifEmpty);
+  else await printRows([...columns], rows, { csv }, ifEmpty);
 }

@@ -1,14 +1,13 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../base/errors.js';
 import type { Watchlist } from '../../counters/policy.js';
-import { examples, jsonOption } from '../common/options.js';
-import { printJson, printTable } from '../common/terminal.js';
+import { csvOption, examples, jsonOption } from '../common/options.js';
+import { type OutputOptions, printJson, printRows } from '../common/terminal.js';
 import { withReporting } from './reporting.js';
 
-interface Options {
+interface Options extends OutputOptions {
   user?: string[];
   action?: string[];
-  json?: boolean;
 }
 
 export function define(command: Command): void {
@@ -24,30 +23,31 @@ export function define(command: Command): void {
       .option('--user <names...>', 'users')
       .option('--action <names...>', 'actions')
       .addOption(jsonOption())
+      .addOption(csvOption())
       .addHelpText('after', examples(`stocktake counters watchlist ${verb} --user ann bob --action refund`))
       .allowExcessArguments()
-      .action(async ({ user: users, action: actions, json }: Options, { args }: Command) => {
+      .action(async ({ user: users, action: actions, ...output }: Options, { args }: Command) => {
         if (args.length > 0 || !(users || actions))
           throw new UsageError('Give each name after --user or --action.');
-        print(await withReporting(({ watchlist }) => watchlist[verb]({ users, actions })), json);
+        await print(await withReporting(({ watchlist }) => watchlist[verb]({ users, actions })), output);
       });
   }
   command
     .command('list')
     .description('the watched users and actions')
     .addOption(jsonOption())
+    .addOption(csvOption())
     .addHelpText('after', examples('stocktake counters watchlist list --json'))
-    .action(async ({ json }: Options) =>
-      print(await withReporting(({ watchlist }) => watchlist.list()), json),
+    .action(async (output: Options) =>
+      print(await withReporting(({ watchlist }) => watchlist.list()), output),
     );
 }
 
-function print(watchlist: Watchlist, json = false): void {
+async function print(watchlist: Watchlist, output: OutputOptions): Promise<void> {
   const rows = [
     ...watchlist.users.map((name) => ['user', name]),
     ...watchlist.actions.map((name) => ['action', name]),
   ];
-  if (json) printJson(watchlist);
-  else if (rows.length > 0) printTable(['watched', 'name'], rows);
-  else console.error('Nothing is watched.');
+  if (output.json) printJson(watchlist);
+  else await printRows(['watched', 'name'], rows, output, 'Nothing is watched.');
 }

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { type JobSummary, LISTS, shownState } from '../../inventory/job/summary.js';
 import type { JobsQuery } from '../../temporal/job-types.js';
-import { examples, jsonOption, positiveInteger } from '../common/options.js';
-import { formatCount, formatTime, printJson, printTable } from '../common/terminal.js';
+import { csvOption, examples, jsonOption, positiveInteger } from '../common/options.js';
+import { formatCount, formatTime, type OutputOptions, printJson, printRows } from '../common/terminal.js';
 import { withInventory } from '../common/with-inventory.js';
 
 export function define(command: Command): void {
@@ -12,16 +12,16 @@ export function define(command: Command): void {
     .option('--state <state>', 'only jobs in this state, such as Running, Paused, Done or Failed')
     .option('--limit <n>', 'how many jobs', positiveInteger, 100)
     .addOption(jsonOption())
+    .addOption(csvOption())
     .addHelpText('after', examples('stocktake jobs list --bucket photos --state failed'))
     .action(run);
 }
 
-async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<void> {
+async function run({ json, csv, ...query }: JobsQuery & OutputOptions): Promise<void> {
   const jobs = await withInventory((inventory) => inventory.jobs.list(query));
   if (json) printJson(jobs);
-  else if (jobs.length === 0) console.error('No job matches.');
   else {
-    printTable(
+    await printRows(
       ['job', 'state', 'objects', 'started', 'ended'],
       jobs.map((run) => [
         run.job,
@@ -32,6 +32,8 @@ async function run({ json, ...query }: JobsQuery & { json?: boolean }): Promise<
         formatTime(run.startedAt),
         formatTime(run.endedAt),
       ]),
+      { csv },
+      'No job matches.',
     );
   }
   if (jobs.some(({ stopped }) => stopped))

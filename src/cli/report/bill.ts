@@ -36,7 +36,7 @@ export function define(command: Command): void {
 
 async function run(target: string, { price, ...flags }: Flags): Promise<void> {
   const bill = await watched((watcher) => monthlyBill(target, { ...flags, ...price, ...watcher }));
-  if (flags.json || flags.csv) await printRecords(bill.lines, ['prefix', 'gibMonths', 'cost'], flags, '');
+  if (flags.json || flags.csv) await printRecords(bill.lines, ['prefix', 'gibMonths', 'cost'], flags);
   else if (bill.lines.length > 0) print(bill, describePrices(price));
   else printError(`There is nothing to bill for ${bill.month}.`);
 

@@ -21,8 +21,7 @@ async function run(target: string, flags: ReadingFlags): Promise<void> {
     ...report,
     time: report.time.toISOString(),
   }));
-  if (flags.json || flags.csv)
-    await printRecords(reports, ['time', 'objects', 'bytes', 'manifest'], flags, '');
+  if (flags.json || flags.csv) await printRecords(reports, ['time', 'objects', 'bytes', 'manifest'], flags);
   else {
     printTable(
       ['Time', 'Objects', 'Size', 'Manifest', ''],

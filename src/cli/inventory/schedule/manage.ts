@@ -1,7 +1,14 @@
 import type { Command } from 'commander';
 import type { ConfigurationStatus } from '../../../temporal/job-types.js';
-import { examples, jsonOption } from '../../common/options.js';
-import { type Cell, formatTime, printable, printJson, printTable } from '../../common/terminal.js';
+import { csvOption, examples, jsonOption } from '../../common/options.js';
+import {
+  type Cell,
+  formatTime,
+  type OutputOptions,
+  printable,
+  printJson,
+  printRows,
+} from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
 import { addName, type Named } from './named.js';
 
@@ -23,16 +30,22 @@ export function defineList(command: Command): void {
   command
     .option('--bucket <name>', 'only this bucket')
     .addOption(jsonOption())
+    .addOption(csvOption())
     .addHelpText('after', examples('stocktake inventory schedule list --bucket photos'))
     .action(list);
 }
 
-async function list({ bucket, json }: Partial<Named>): Promise<void> {
+async function list({ bucket, json, csv }: Partial<Named> & OutputOptions): Promise<void> {
   const all = await withInventory(({ configurations }) => configurations.list(bucket));
   // AWS's JSON does not name its bucket, so across buckets each is given inside its status.
   if (json) printJson(bucket ? all.map(({ configuration }) => configuration) : all);
-  else if (all.length === 0) console.error('There are no configurations. "schedule put" adds one.');
-  else printTable(['bucket', 'id', 'schedule', 'next run', 'last run', 'state'], all.map(rowOf));
+  else
+    await printRows(
+      ['bucket', 'id', 'schedule', 'next run', 'last run', 'state'],
+      all.map(rowOf),
+      { csv },
+      'There are no configurations. "schedule put" adds one.',
+    );
 }
 
 function rowOf({ bucket, configuration, nextRunAt, lastRun }: ConfigurationStatus): Cell[] {
