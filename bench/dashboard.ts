@@ -1,10 +1,11 @@
+import type { Page } from 'playwright-core';
 import { formatCount } from '../src/cli/common/terminal.js';
 import { launchBrowser } from '../test/support/browser.js';
 import { loadMonth, MONTH } from './counters-queries.js';
 import { startServe, useCounterServices } from './support/commands.js';
 import { type Bench, printResults, type Result } from './support/index.js';
 
-const RUNS = 5;
+export const RUNS = 5;
 const TARGET_MS = 1000;
 
 const PAGES: [measure: string, query: Record<string, string>][] = [
@@ -15,43 +16,65 @@ const PAGES: [measure: string, query: Record<string, string>][] = [
   ['Everyone, six hours by slice', { since: '2024-03-17T05:20Z', until: '2024-03-17T11:20Z' }],
   ['The busiest user, the month', { ...MONTH, user: 'user-0' }],
   ['A typical user, the month', { ...MONTH, user: 'user-5000' }],
+  ['The busiest action, the month', { ...MONTH, action: 'action-0' }],
 ];
 
 export async function run(bench: Bench): Promise<void> {
   const { count } = await loadMonth(await useCounterServices(bench, { max_wal_size: '4GB' }), bench.scale);
-  const results = await timePages(
-    PAGES.map(([measure, query]) => [
-      measure,
-      `/?${new URLSearchParams({ tz: 'America/Chicago', ...query })}`,
+  const paths = PAGES.map(([measure, query]): [string, string] => [
+    measure,
+    `/?${new URLSearchParams({ tz: 'America/Chicago', ...query })}`,
+  ]);
+  await withDashboard(async (page, url) =>
+    printResults([
+      { measure: 'Stored rows', result: formatCount(count) },
+      ...(await timePages(page, url, paths)),
     ]),
   );
-  printResults([{ measure: 'Stored rows', result: formatCount(count) }, ...results]);
+}
+
+export async function withDashboard(work: (page: Page, url: string) => Promise<void>): Promise<void> {
+  const [server, browser] = await Promise.all([startServe(), launchBrowser()]);
+  try {
+    await work(await browser.newPage(), server.url);
+  } finally {
+    await browser.close();
+    await server.stop();
+  }
 }
 
 /** From the start of navigation until the first frame in which all of the page is there. */
-export async function timePages(pages: [measure: string, path: string][]): Promise<Result[]> {
-  const [server, browser] = await Promise.all([startServe(), launchBrowser()]);
-  const page = await browser.newPage();
+export async function timePages(
+  page: Page,
+  url: string,
+  pages: [measure: string, path: string][],
+): Promise<Result[]> {
   const results: Result[] = [];
   for (const [measure, path] of pages) {
     const times: number[] = [];
     while (times.length < RUNS) {
-      await page.goto(server.url + path, { waitUntil: 'commit' });
-      const shown = await page.waitForFunction(
-        () =>
-          document.querySelector('canvas, table') &&
-          !document.querySelector('[aria-busy]') &&
-          performance.now(),
-      );
-      times.push(Number(await shown.jsonValue()));
-      const [problem] = await page.getByRole('alert').allTextContents();
-      if (problem) throw new Error(problem);
+      await page.goto(url + path, { waitUntil: 'commit' });
+      times.push(await whenShown(page));
     }
-    const median = times.toSorted((a, b) => a - b)[RUNS >> 1] as number;
-    const result = `${median.toFixed(0)} ms, the first time ${times[0]?.toFixed(0)}`;
-    results.push({ measure, result, target: `${TARGET_MS} ms`, met: median < TARGET_MS });
+    const result = `${median(times).toFixed(0)} ms, the first time ${times[0]?.toFixed(0)}`;
+    results.push({ measure, result, target: `${TARGET_MS} ms`, met: median(times) < TARGET_MS });
   }
-  await browser.close();
-  await server.stop();
   return results;
+}
+
+/** The page's own clock, once nothing on it is loading. */
+export async function whenShown(page: Page): Promise<number> {
+  const shown = await page.waitForFunction(
+    () =>
+      document.querySelector('canvas, table, .notice.bad') &&
+      !document.querySelector('[aria-busy]') &&
+      performance.now(),
+  );
+  const [problem] = await page.locator('.notice.bad').allTextContents();
+  if (problem) throw new Error(problem);
+  return Number(await shown.jsonValue());
+}
+
+export function median(times: number[]): number {
+  return times.toSorted((a, b) => a - b)[times.length >> 1] as number;
 }

@@ -1,43 +1,62 @@
 import { render } from 'preact';
-import { parameters } from './api.js';
+import { pageHref, parameters, useAddress } from './address.js';
 import { CountersPage } from './counters/page.js';
+import { SearchBox } from './counters/search-box.js';
+import { SearchPage } from './counters/search-page.js';
 import { BucketPage } from './inventory/bucket.js';
-import { InventoryPage } from './inventory/page.js';
+import { ListPage } from './inventory/page.js';
+import { ReconciliationPage } from './reconciliations/page.js';
 
-const isInventory = location.pathname.endsWith('/inventory');
+const SECTIONS = [
+  { name: 'Counters', path: '', Page: Counters },
+  { name: 'Inventory', path: 'inventory', Page: Inventory },
+  { name: 'Reconciliations', path: 'reconciliations', Page: Reconciliations },
+] as const;
 
-/** Every view is a URL and every move a link, so there is no router and no state to keep. */
+const section = SECTIONS.find(({ path }) => path === location.pathname.split('/').at(-1)) ?? SECTIONS[0];
+
 function App() {
+  useAddress();
   return (
     <>
       <a class="skip" href="#content">
         Skip to the content
       </a>
       <header class="top">
-        <a class="brand" href="./">
+        <a class="brand" href={pageHref('./')}>
           <img src="icon.svg" alt="" width="26" height="26" />
-          Stocktake
+          <span>Stocktake</span>
         </a>
-        <nav aria-label="Sections">
-          <a href="./" aria-current={isInventory ? undefined : 'page'}>
-            Counters
-          </a>
-          <a href="inventory" aria-current={isInventory ? 'page' : undefined}>
-            Inventory
-          </a>
+        <nav class="sections" aria-label="Sections">
+          {SECTIONS.map(({ name, path }) => (
+            <a
+              key={name}
+              href={pageHref(`./${path}`)}
+              aria-current={name === section.name ? 'page' : undefined}
+            >
+              {name}
+            </a>
+          ))}
         </nav>
+        <SearchBox />
       </header>
       <main id="content">
-        <Page />
+        <section.Page />
       </main>
     </>
   );
 }
 
-function Page() {
-  const { bucket, id = 'default' } = parameters;
-  if (!isInventory) return <CountersPage />;
-  return bucket ? <BucketPage bucket={bucket} id={id} /> : <InventoryPage />;
+function Counters() {
+  return parameters.q ? <SearchPage text={parameters.q} /> : <CountersPage />;
+}
+
+function Inventory() {
+  return parameters.bucket ? <BucketPage /> : <ListPage title="Inventory" kind="inventory" />;
+}
+
+function Reconciliations() {
+  return parameters.bucket ? <ReconciliationPage /> : <ListPage title="Reconciliations" kind="reconcile" />;
 }
 
 render(<App />, document.body);

@@ -13,8 +13,29 @@ export interface WorkspaceOptions extends Watcher {
   tempDir?: string;
 }
 
+/** What a GiB costs for a month, in any currency. */
+export interface Prices {
+  /** For every storage class that `classPrices` does not name. */
+  price?: number;
+  /** By storage class, in any letter case. */
+  classPrices?: Record<string, number>;
+}
+
 /** S3 Standard's list price for a GiB-month in US dollars, for want of the user's own. */
 export const DEFAULT_PRICE = 0.023;
+
+/** Adds prices as people type them, apart by spaces, to the earlier ones: `0.023 GLACIER=0.004`. */
+export function parsePrices(text: string, earlier: Prices = {}): Prices {
+  const prices = { ...earlier };
+  for (const word of text.trim().replace(/\s+/g, ' ').replace(/ ?= ?/g, '=').split(' ')) {
+    const [, name, amount] = /^(?:([^=]+)=)?(\d+|\d*\.\d+)$/.exec(word) ?? [];
+    if (!amount)
+      throw new UsageError('Give a number, such as 0.023, or a class and a number, such as GLACIER=0.004.');
+    if (name) prices.classPrices = { ...prices.classPrices, [name.toUpperCase()]: Number(amount) };
+    else prices.price = Number(amount);
+  }
+  return prices;
+}
 
 export const FOLDER_SORTS = ['bytes', 'objects', 'cost', 'growth', 'name'] as const;
 

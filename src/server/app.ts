@@ -14,6 +14,7 @@ import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
 import { addConfigurationRoutes } from './routes/configurations.js';
 import { addCounterRoutes } from './routes/counters.js';
 import { addJobRoutes, linkRunsTo } from './routes/jobs.js';
+import { addReconciliationRoutes } from './routes/reconciliations.js';
 import { addReportRoutes } from './routes/reports.js';
 import { refusals, type ServerInfo, serverInfo } from './routes/schemas.js';
 import { addSendRoutes } from './routes/send.js';
@@ -65,6 +66,7 @@ export async function createApp(
     // Room for the longest action's name in a query.
     http: { maxHeaderSize: 128 * 1024 },
   });
+  app.addHook('preClose', backends.interrupt);
   app.setValidatorCompiler(validatorCompiler);
   app.setSerializerCompiler(() => JSON.stringify);
   app.setErrorHandler((error, request, reply) => refuse(toHttpError(error), request, reply, log));
@@ -118,6 +120,7 @@ export async function createApp(
       addJobRoutes(reading, backends, linked);
       addConfigurationRoutes(reading, backends, linked);
       addReportRoutes(reading, backends);
+      addReconciliationRoutes(reading, backends);
     });
   });
   return app;
@@ -125,7 +128,8 @@ export async function createApp(
 
 async function addDashboard(app: FastifyInstance): Promise<void> {
   await app.register(fastifyStatic, { root: DASHBOARD, wildcard: false, cacheControl: false });
-  app.get('/inventory', { schema: { hide: true } }, (_, reply) => reply.sendFile('index.html'));
+  for (const path of ['/inventory', '/reconciliations'])
+    app.get(path, { schema: { hide: true } }, (_, reply) => reply.sendFile('index.html'));
   app.addHook('onSend', async (_, reply) => void reply.header('cache-control', 'private, no-cache'));
 }
 

@@ -40,6 +40,7 @@ const LISTING_WAIT_MS = 5000;
 export interface ConfigurationName {
   bucket: string;
   id: string;
+  kind: 'inventory' | 'reconcile';
   enabled: boolean;
   /** Absent while it is disabled. */
   nextRunAt?: string;
@@ -98,15 +99,16 @@ async function lastAttemptOf(client: Client, job: string): Promise<JobSummary | 
 /** In order of bucket and id, those of one bucket or of all. One request gives a thousand. */
 export async function listConfigurationNames(client: Client, only?: string): Promise<ConfigurationName[]> {
   const names: ConfigurationName[] = [];
-  for await (const { scheduleId, state, info } of client.schedule.list({ pageSize: 1000 })) {
+  for await (const { scheduleId, action, state, info } of client.schedule.list({ pageSize: 1000 })) {
     const [prefix, bucket, id] = scheduleId.split('/');
     if (prefix === ID_PREFIX && bucket && id && (only ?? bucket) === bucket)
       names.push({
         bucket,
         id,
+        kind: action?.workflowType === SCHEDULED_RECONCILE_WORKFLOW ? 'reconcile' : 'inventory',
         enabled: !state.paused,
         nextRunAt: state.paused ? undefined : info.nextActionTimes[0]?.toISOString(),
-        started: info.recentActions.map(({ action }) => action.workflow.workflowId),
+        started: info.recentActions.map((recent) => recent.action.workflow.workflowId),
       });
   }
   const order = ({ bucket, id }: ConfigurationName): string => `${bucket}\0${id}`;

@@ -20,6 +20,7 @@ const READS = [
   '/',
   '/index.html',
   '/inventory',
+  '/reconciliations',
   '/main.js',
   '/v1/info',
   '/v1/counts',
@@ -27,8 +28,17 @@ const READS = [
   '/v1/jobs',
   '/v1/job?job=a',
   '/v1/configurations',
+  '/v1/names?containing=a',
+  '/v1/watchlist',
+  '/v1/workers',
+  '/v1/schedules',
+  '/v1/destination?bucket=a',
   '/v1/reports?bucket=a',
-  '/v1/reports/summary?bucket=a',
+  ...['hold', 'summary', 'folders', 'largest', 'history', 'cold', 'bill', 'bill.csv'].map(
+    (name) => `/v1/reports/${name}?bucket=a`,
+  ),
+  '/v1/reconciliations?bucket=a',
+  '/v1/reconciliations/list?bucket=a',
 ];
 
 async function statusesOfReads(url: string, headers = {}) {

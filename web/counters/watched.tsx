@@ -1,40 +1,103 @@
 import { shellLine } from '../../src/base/shell.js';
-import type { WatchedEvent } from '../../src/counters/query/types.js';
-import { useApi } from '../api.js';
-import { formatCount, formatMoment } from '../format.js';
+import type { Watchlist } from '../../src/counters/policy.js';
+import type { Group, WatchedEvent } from '../../src/counters/query/types.js';
+import { changedHref, offsetParameter, parameters } from '../address.js';
+import { type Get, useLoaded } from '../api.js';
+import { formatCount } from '../format.js';
+import { Pager } from '../parts/controls.js';
 import { Card } from '../parts/layout.js';
 import { Empty, Loaded } from '../parts/states.js';
-import { Table } from '../parts/table.js';
-import { range } from './range.js';
+import { type Column, Table } from '../parts/table.js';
+import { LongText, Moment, Name } from '../parts/text.js';
+import { filter } from './overview.js';
+import { countersHref, rangeOf, spanOfRange } from './range.js';
 
-const LIMIT = 50;
+const PAGE_SIZE = 50;
 
-export function WatchedEvents({ user, refreshMs }: { user: string; refreshMs: number }) {
-  const events = useApi<WatchedEvent[]>('v1/events', { ...range, user, limit: LIMIT }, refreshMs);
+interface EventPage {
+  /** The latest first. It has one more than is shown, if there are more. */
+  events: WatchedEvent[];
+  /** Which of the page's user and action is on the watchlist. */
+  watched?: Group;
+}
+
+/** The events of the page's user or action. */
+export function WatchedEvents({ refreshMs }: { refreshMs: number }) {
+  const page = useLoaded(changedHref({}), loadEvents, refreshMs);
+  const note = page.data?.watched && <span class="badge good">This {page.data.watched} is watched</span>;
   return (
-    <Card title="Watched events" note={events.data?.length === LIMIT && `The latest ${LIMIT}`}>
-      <Loaded answer={events}>
-        {(rows) =>
-          rows.length === 0 ? (
-            <Empty
-              title="No watched events"
-              command={`stocktake counters watchlist add --user ${shellLine([user])}`}
-            >
-              To keep each of this user's events with its time and detail from now on:
-            </Empty>
-          ) : (
-            <Table
-              rows={rows.toReversed()}
-              columns={[
-                { name: 'Time', cell: ({ time }) => <time dateTime={time}>{formatMoment(time)}</time> },
-                { name: 'Action', cell: ({ action }) => action },
-                { name: 'Detail', cell: ({ detail }) => detail },
-                { name: 'Count', isNumber: true, cell: ({ count }) => formatCount(count) },
-              ]}
-            />
-          )
-        }
-      </Loaded>
+    <Card title="Watched events" note={note}>
+      <Loaded answer={page}>{(data) => <Events {...data} />}</Loaded>
     </Card>
   );
+}
+
+async function loadEvents(get: Get): Promise<EventPage> {
+  const { user, action } = filter();
+  const range = rangeOf(spanOfRange());
+  const [events, { users, actions }] = await Promise.all([
+    get<WatchedEvent[]>('v1/events', {
+      ...filter(),
+      ...range,
+      until: parameters.eventsUntil ?? range.until,
+      offset: offsetParameter('events'),
+      limit: PAGE_SIZE + 1,
+    }),
+    get<Watchlist>('v1/watchlist'),
+  ]);
+  const watched =
+    user && users.includes(user) ? 'user' : action && actions.includes(action) ? 'action' : undefined;
+  return { events: events.reverse(), watched };
+}
+
+function Events({ events, watched }: EventPage) {
+  const { user, action } = filter();
+  const kind = user ? 'user' : 'action';
+  const offset = offsetParameter('events');
+  const [latest] = events;
+  if (!latest && offset === 0)
+    return watched ? (
+      <Empty title="No events in this range">
+        Each event since this {watched} was added to the watchlist is kept, with its time and detail.
+      </Empty>
+    ) : (
+      <Empty
+        title={`This ${kind} is not watched`}
+        command={shellLine(['stocktake', 'counters', 'watchlist', 'add', `--${kind}`, user ?? action ?? ''])}
+      >
+        To keep each event with its time and detail from now on:
+      </Empty>
+    );
+  // Later pages end where the first did, so that new events do not push rows from one page to the next.
+  const end = parameters.eventsUntil ?? (latest && Date.parse(latest.time) + 1);
+  const columns: Column<WatchedEvent>[] = [
+    { name: 'Time', cell: ({ time }) => <Moment time={time} /> },
+    ...(user ? [] : [linkColumn('User', 'user')]),
+    ...(action ? [] : [linkColumn('Action', 'action')]),
+    { name: 'Detail', cell: ({ detail }) => detail && <LongText text={detail} /> },
+    { name: 'Count', isNumber: true, cell: ({ count }) => formatCount(count) },
+  ];
+  return (
+    <>
+      {!watched && <p class="muted">This {kind} is not watched, so these may be only some of the events.</p>}
+      {latest && <Table rows={events.slice(0, PAGE_SIZE)} columns={columns} keyOf={JSON.stringify} />}
+      <Pager
+        offset={offset}
+        size={PAGE_SIZE}
+        length={offset + events.length}
+        hrefAt={(start) => changedHref({ events: start, eventsUntil: start && end })}
+      />
+    </>
+  );
+}
+
+function linkColumn(name: string, kind: Group): Column<WatchedEvent> {
+  return {
+    name,
+    cell: (event) => (
+      <a href={countersHref({ [kind]: event[kind] })}>
+        <Name text={event[kind]} />
+      </a>
+    ),
+  };
 }

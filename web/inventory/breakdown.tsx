@@ -1,86 +1,66 @@
-import type { ReportSummary } from '../../src/server/routes/inventory-schemas.js';
-import { getJson, parameters, useLoaded } from '../api.js';
-import { formatBytes, formatCount } from '../format.js';
-import { PALETTE_SIZE } from '../parts/chart.js';
+import type { Folder, ReportSummary, Totals } from '../../src/server/routes/report-schemas.js';
+import type { Query } from '../address.js';
+import { useApi } from '../api.js';
+import { countOf } from '../format.js';
 import { Card } from '../parts/layout.js';
 import { type Ranked, Ranking } from '../parts/ranking.js';
 import { Loaded } from '../parts/states.js';
-import { bucketHref } from './run.js';
+import { amountOf } from './amounts.js';
+import { folderLink } from './links.js';
 
-const { prefix = '' } = parameters;
-
-/** The newest report, or the part of it below the URL's prefix. */
-export function Breakdown({ bucket, id }: { bucket: string; id: string }) {
-  const summary = useLoaded(async () => {
-    // The server keeps each request waiting for some seconds, so this is no busy loop.
-    for (;;) {
-      const answer = await getJson<ReportSummary | { reading: true }>('v1/reports/summary', {
-        bucket,
-        id,
-        prefix,
-      });
-      if (!('reading' in answer)) return answer;
-    }
-  });
-  return <Loaded answer={summary}>{(data) => <Rankings summary={data} bucket={bucket} id={id} />}</Loaded>;
-}
-
-function Rankings({ summary, bucket, id }: { summary: ReportSummary; bucket: string; id: string }) {
-  const { byPrefix, otherPrefixes, byStorageClass, byAge } = summary;
-  const total = summary.bytes ?? summary.objects;
-  const measure = summary.bytes === null ? 'Objects' : 'Size';
-  const folders = byPrefix.map((group): Ranked => {
-    if (!group.name || group.name === prefix)
-      return { ...amountOf(group), name: 'In no folder', colour: 'other' };
-    return {
-      ...amountOf(group),
-      name: group.name.slice(prefix.length),
-      href: bucketHref(bucket, id, group.name),
-    };
-  });
-  if (otherPrefixes.objects > 0)
-    folders.push({ ...amountOf(otherPrefixes), name: 'All others', colour: 'other' });
-  const named = (groups: ReportSummary['byAge'], colourOf: (index: number) => number): Ranked[] =>
-    groups.map((group, index) => ({
-      ...amountOf(group),
-      name: group.name ?? 'Unknown',
-      colour: colourOf(index),
-    }));
-  const parent = prefix.replace(/[^/]*\/?$/, '');
+export function LargestFolders({ query, folder }: { query: Query; folder: Folder }) {
+  const largest = useApi<Folder[]>('v1/reports/largest', query);
   return (
-    <div class="pair">
-      <Card
-        title={`${measure} by prefix`}
-        note={
-          prefix && (
-            <>
-              <bdi>{prefix}</bdi> · <a href={bucketHref(bucket, id, parent || undefined)}>Up</a>
-            </>
+    <Card title="Largest folders" note="At any depth">
+      <Loaded answer={largest}>
+        {(folders) =>
+          folders.length === 0 ? (
+            <p class="muted">There is no large folder below this one.</p>
+          ) : (
+            <Ranking
+              total={amountOf(folder).amount}
+              items={folders.map((one) => ({ ...folderLink(one.prefix, folder.prefix), ...amountOf(one) }))}
+            />
           )
         }
-      >
-        {folders.length > 0 ? (
-          <Ranking total={total} items={folders} />
-        ) : (
-          <p class="muted">There are no objects here.</p>
-        )}
-      </Card>
-      <div class="stack">
-        {byStorageClass.length > 0 && (
-          <Card title={`${measure} by storage class`}>
-            <Ranking total={total} items={named(byStorageClass, (index) => (index + 1) % PALETTE_SIZE)} />
-          </Card>
-        )}
-        {byAge.length > 0 && (
-          <Card title={`${measure} by age`}>
-            <Ranking total={total} items={named(byAge, () => 0)} />
-          </Card>
-        )}
-      </div>
-    </div>
+      </Loaded>
+    </Card>
   );
 }
 
-function amountOf({ objects, bytes }: ReportSummary['otherPrefixes']): Pick<Ranked, 'amount' | 'text'> {
-  return { amount: bytes ?? objects, text: bytes === null ? formatCount(objects) : formatBytes(bytes) };
+export function Breakdown({ summary }: { summary: ReportSummary }) {
+  const { byStorageClass, byAge, bySize, versions } = summary;
+  const ranked = (groups: (Totals & { name: string | null })[]): Ranked[] =>
+    groups.map((group) => ({ name: group.name ?? 'Unknown', ...amountOf(group) }));
+  const byState = versions
+    ? [
+        { ...versions.current, name: 'Current versions' },
+        { ...versions.old, name: 'Old versions' },
+      ]
+    : [];
+  const cards = [
+    { title: 'By storage class', items: ranked(byStorageClass) },
+    {
+      title: 'By version',
+      items: ranked(byState),
+      note: versions && countOf(versions.deleteMarkers.objects, 'delete marker'),
+    },
+    { title: 'By age', items: ranked(byAge) },
+    { title: 'By size of object', items: ranked(bySize) },
+  ];
+  return (
+    <>
+      {cards.map(
+        ({ title, note, items }, index) =>
+          items.length > 0 && (
+            <Card key={title} title={title} note={note}>
+              <Ranking
+                total={amountOf(summary).amount}
+                items={items.map((item) => ({ ...item, colour: index + 1 }))}
+              />
+            </Card>
+          ),
+      )}
+    </>
+  );
 }

@@ -1,99 +1,108 @@
+import { useEffect, useRef } from 'preact/hooks';
 import { shellLine } from '../../src/base/shell.js';
-import type { ReportList } from '../../src/server/routes/inventory-schemas.js';
-import { href, parameters, useApi } from '../api.js';
-import { formatBytes, formatCompact, formatCount, formatMoment, formatShare, localTime } from '../format.js';
-import { Chart } from '../parts/chart.js';
-import { Card, type Figure, Figures, Heading } from '../parts/layout.js';
-import { Empty, Loaded } from '../parts/states.js';
-import { Breakdown } from './breakdown.js';
+import type { DestinationInfo, HoldStatus, ListedReport } from '../../src/server/routes/report-schemas.js';
+import { changedHref, pageHref, parameters } from '../address.js';
+import { useApi } from '../api.js';
+import { countOf, formatBytes } from '../format.js';
+import { Card, Heading } from '../parts/layout.js';
+import { Empty, Loaded, Notice } from '../parts/states.js';
+import { Name } from '../parts/text.js';
+import { FolderView } from './folder.js';
 import { Jobs } from './jobs.js';
-
-type Report = ReportList[number];
+import { folderHref, openFolder, subject } from './links.js';
+import { ReportControls } from './report-controls.js';
+import { DestinationNote } from './run.js';
 
 const REFRESH_MS = 15_000;
-const MONTH_MS = 30 * 86_400_000;
 
-/** What one configuration's reports say of its bucket. */
-export function BucketPage({ bucket, id }: { bucket: string; id: string }) {
-  const reports = useApi<ReportList>('v1/reports', { bucket, id }, REFRESH_MS);
+/** What the reports of one configuration or job say of a bucket, or of one of its folders. */
+export function BucketPage() {
+  const { bucket, id } = subject();
+  const place = useApi<DestinationInfo>('v1/destination', subject(), REFRESH_MS);
+  const reports = useApi<ListedReport[]>('v1/reports', { ...subject(), pruned: 'true' }, REFRESH_MS);
+  const chosen = reports.data?.find(({ report }) => (parameters.report ?? report) === report);
+  const filter = reports.data && (chosen ?? place.data?.configuration)?.prefix;
+  const prefix = openFolder();
+  useFocusOnHeading(prefix);
+
+  const names = [bucket, ...(prefix.match(/[^/]*\//g) ?? [])];
+  const above = names
+    .slice(0, -1)
+    .map((name, depth) => ({ name, href: folderHref(names.slice(1, depth + 1).join('')) }));
   return (
     <>
-      <Heading title={bucket} parent={{ name: 'Inventory', href: href('inventory', { tz: parameters.tz }) }}>
-        <span class="muted">Configuration {id}</span>
+      <Heading
+        title={names.at(-1) ?? bucket}
+        kind={prefix ? 'Folder' : 'Bucket'}
+        parents={[{ name: 'Inventory', href: pageHref('inventory') }, ...above]}
+        note={<DestinationNote id={id} place={place.data} />}
+      >
+        {reports.data && chosen && <ReportControls reports={reports.data} chosen={chosen} />}
       </Heading>
+      {filter && (
+        <Notice>
+          Only keys that begin with{' '}
+          <strong>
+            <Name text={filter} />
+          </strong>{' '}
+          are listed, so no figure here counts the rest of the bucket.
+        </Notice>
+      )}
+      {place.data && <Hold folder={place.data.folder} />}
       <Loaded answer={reports}>
-        {([newest, ...older]) =>
-          newest ? (
-            <>
-              <Figures figures={figuresOf(newest, older)} />
-              <Growth reports={[newest, ...older].filter(({ objects }) => objects !== undefined).reverse()} />
-              <Breakdown key={newest.time} bucket={bucket} id={id} />
-            </>
-          ) : (
-            <Card title="Growth">
-              <Empty
-                title="No report yet"
-                command={`stocktake inventory schedule trigger ${shellLine(['--bucket', bucket, '--id', id])}`}
-              >
-                To make one now:
-              </Empty>
-            </Card>
-          )
-        }
+        {(all) => (chosen ? <FolderView reports={all} chosen={chosen} /> : <NoReport place={place.data} />)}
       </Loaded>
-      <Jobs bucket={bucket} />
+      {place.data && <Jobs filter={{ bucket, id, destination: place.data.destination, kind: 'inventory' }} />}
     </>
   );
 }
 
-function figuresOf(newest: Report, older: Report[]): Figure[] {
-  const { time, objects, bytes } = newest;
-  const earlier =
-    older.findLast((report) => Date.parse(time) - Date.parse(report.time) <= MONTH_MS) ?? older[0];
-  const figure = (name: string, key: 'objects' | 'bytes', format: (value: number) => string): Figure => {
-    const [now, then] = [newest[key], earlier?.[key]];
-    if (now === undefined) return { name, value: '–', note: 'Not in this report' };
-    if (!earlier || !then) return { name, value: format(now) };
-    const change = `${now < then ? '−' : '+'}${formatShare(Math.abs(now / then - 1))}`;
-    return { name, value: format(now), note: `${change} since ${localTime(earlier.time).toFormat('d LLL')}` };
-  };
-  return [
-    figure('Size', 'bytes', formatBytes),
-    figure('Objects', 'objects', formatCount),
-    {
-      name: 'Average object',
-      value: objects && bytes !== undefined ? formatBytes(Math.round(bytes / objects)) : '–',
-    },
-    {
-      name: 'Reports',
-      value: formatCount(older.length + 1),
-      note: `Newest: ${formatMoment(time).slice(0, -3)}`,
-    },
-  ];
+/** After a step into a folder, its name and totals are what the eye and a screen reader meet first. */
+function useFocusOnHeading(prefix: string): void {
+  const last = useRef(prefix);
+  useEffect(() => {
+    if (last.current === prefix) return;
+    last.current = prefix;
+    document.querySelector('h1')?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [prefix]);
 }
 
-/** `reports` are oldest first. */
-function Growth({ reports }: { reports: Report[] }) {
-  const hasSizes = reports.at(-1)?.bytes !== undefined;
-  const shown = hasSizes ? reports.filter(({ bytes }) => bytes !== undefined) : reports;
-  const times = shown.map(({ time }) => Date.parse(time));
-  const values = shown.map(({ bytes, objects }) => (hasSizes ? bytes : objects) ?? 0);
-  const isBrief = (times.at(-1) ?? 0) - (times[0] ?? 0) < 2 * 86_400_000;
+function Hold({ folder }: { folder: string }) {
+  const { data, error } = useApi<HoldStatus>('v1/reports/hold', subject(), REFRESH_MS);
+  if (!data?.hold)
+    return error ? <Notice tone="warn">Whether the bucket has shrunk is not known. {error}</Notice> : null;
+  const { before, after } = data.hold;
+  const amount = ({ objects, bytes }: typeof before): string =>
+    countOf(objects, 'object') + (bytes === undefined ? '' : ` (${formatBytes(bytes)})`);
+  const comparison = { report: after.report, earlier: before.report, sort: 'growth', reverse: 'true' };
   return (
-    <Card title="Growth" note="A point for each report">
-      <Chart
-        title="Growth over time"
-        type="line"
-        times={times}
-        series={[{ name: hasSizes ? 'Size' : 'Objects', colour: 0, values }]}
-        formatTime={(time, length) =>
-          length === 'long' ? formatMoment(time) : localTime(time).toFormat(isBrief ? 'HH:mm' : 'd LLL')
-        }
-        formatValue={(value, length) =>
-          (hasSizes ? formatBytes : length === 'long' ? formatCount : formatCompact)(value)
-        }
-        step={hasSizes ? 2 ** Math.ceil(Math.log2(Math.max(5, ...values) / 5)) : undefined}
-      />
+    <Notice tone="warn">
+      The bucket shrank from {amount(before)} to {amount(after)}.{' '}
+      <a href={changedHref({ ...comparison, prefix: undefined, offset: undefined })}>
+        See which folders lost most
+      </a>
+      . No report from before is pruned until you run:
+      <pre>{shellLine(['stocktake', 'report', 'release', folder])}</pre>
+    </Notice>
+  );
+}
+
+function NoReport({ place }: { place: DestinationInfo | undefined }) {
+  const { bucket, id } = subject();
+  const trigger = `stocktake inventory schedule trigger ${shellLine(['--bucket', bucket, '--id', id])}`;
+  return (
+    <Card title="Folders">
+      {parameters.report ? (
+        <Empty title="This report is not there">
+          It may have been removed.{' '}
+          <a href={changedHref({ report: undefined, earlier: undefined })}>Show the newest</a>
+        </Empty>
+      ) : (
+        <Empty title="No report yet" command={place?.configuration && trigger}>
+          {place?.configuration && 'To make one now:'}
+        </Empty>
+      )}
     </Card>
   );
 }

@@ -1,88 +1,106 @@
-import type { ConfigurationPage } from '../../src/server/routes/inventory-schemas.js';
-import { href, parameters, useApi } from '../api.js';
+import type { Job, SchedulePage } from '../../src/server/routes/inventory-schemas.js';
+import { changedHref, offsetParameter, pageHref } from '../address.js';
+import { useApi } from '../api.js';
 import { formatBytes, formatCount } from '../format.js';
+import { Pager } from '../parts/controls.js';
 import { Card } from '../parts/layout.js';
-import { Empty, Loaded } from '../parts/states.js';
+import { Empty, Loaded, Notice } from '../parts/states.js';
 import { type Column, Table } from '../parts/table.js';
-import { BucketLink, RelativeTime, State } from './run.js';
+import { Name, RelativeTime } from '../parts/text.js';
+import { useWorkerProblem } from '../workers.js';
+import { BucketLink, describeFaults, Filter, type JobKind, PATHS, State } from './run.js';
 
 const PAGE_SIZE = 15;
 const REFRESH_MS = 10_000;
-const offset = Number(parameters.offset ?? 0);
 
-const COLUMNS: Column<ConfigurationPage['configurations'][number]>[] = [
-  { name: 'Bucket', cell: ({ bucket, id }) => <BucketLink bucket={bucket} id={id} /> },
+type Schedule = SchedulePage['schedules'][number];
+
+const RUN_COLUMNS: Column<Schedule>[] = [
   {
-    name: 'Reports',
-    cell: ({ destination, schedule, format }) => (
-      <>
-        {destination}
-        <small>
-          {schedule} · {format}
-        </small>
-      </>
+    name: 'Bucket',
+    cell: ({ bucket, id, kind }) => (
+      <BucketLink bucket={bucket} id={id} href={pageHref(PATHS[kind], { bucket, id })} />
     ),
   },
   {
     name: 'Next run',
-    cell: ({ nextRunAt }) =>
-      nextRunAt ? <RelativeTime time={nextRunAt} /> : <span class="badge">Disabled</span>,
+    cell: ({ enabled, nextRunAt }) =>
+      nextRunAt ? (
+        <RelativeTime time={nextRunAt} />
+      ) : (
+        <span class="badge plain">{enabled ? 'None' : 'Disabled'}</span>
+      ),
   },
   {
     name: 'Last run',
     cell: ({ lastRun }) =>
-      lastRun ? (
-        <>
-          <State job={lastRun} /> <RelativeTime time={lastRun.startedAt} />
-        </>
-      ) : (
-        <span class="muted">None lately</span>
-      ),
+      lastRun ? <RelativeTime time={lastRun.startedAt} /> : <span class="muted">None lately</span>,
   },
-  {
-    name: 'Objects',
-    isNumber: true,
-    cell: ({ lastRun }) => lastRun?.state === 'Done' && formatCount(lastRun.objects),
-  },
-  {
-    name: 'Size',
-    isNumber: true,
-    cell: ({ lastRun }) => lastRun?.objectBytes !== undefined && formatBytes(lastRun.objectBytes),
-  },
+  { name: 'State', cell: ({ lastRun }) => lastRun && <State job={lastRun} /> },
 ];
 
-export function Configurations() {
-  const page = useApi<ConfigurationPage>('v1/configurations', { offset, limit: PAGE_SIZE }, REFRESH_MS);
+const KINDS: Record<JobKind, { columns: Column<Schedule>[]; command: string; purpose: string }> = {
+  inventory: {
+    columns: [
+      { name: 'Destination', cell: ({ lastRun }) => lastRun && <Name text={lastRun.destination} /> },
+      {
+        name: 'Objects',
+        isNumber: true,
+        cell: ({ lastRun }) => lastRun?.manifest && formatCount(lastRun.objects),
+      },
+      { name: 'Size', isNumber: true, cell: ({ lastRun }) => lastRun && <Size run={lastRun} /> },
+    ],
+    command: 'stocktake inventory schedule put --bucket photos --to s3://reports',
+    purpose: 'To get a report of a bucket every night:',
+  },
+  reconcile: {
+    columns: [
+      { name: 'With', cell: ({ lastRun }) => lastRun?.with && <Name text={lastRun.with} /> },
+      { name: 'Found', cell: ({ lastRun }) => lastRun?.reconciled && describeFaults(lastRun.reconciled) },
+    ],
+    command:
+      'stocktake inventory schedule put --bucket photos --id check --with s3://media --to s3://reports',
+    purpose: 'To compare the rows with a bucket every night:',
+  },
+};
+
+function Size({ run: { objectBytes, prefix } }: { run: Job }) {
   return (
-    <Card
-      title="Configurations"
-      note={page.data && page.data.total > PAGE_SIZE && <Pages total={page.data.total} />}
-    >
+    <>
+      {objectBytes !== undefined && formatBytes(objectBytes)}
+      <Filter prefix={prefix} />
+    </>
+  );
+}
+
+export function Configurations({ kind }: { kind: JobKind }) {
+  const { columns, command, purpose } = KINDS[kind];
+  const offset = offsetParameter('offset');
+  const page = useApi<SchedulePage>('v1/schedules', { kind, offset, limit: PAGE_SIZE }, REFRESH_MS);
+  const problem = useWorkerProblem('workflow');
+  return (
+    <Card title="Configurations">
       <Loaded answer={page}>
-        {({ total, configurations }) =>
+        {({ total, schedules }) =>
           total > 0 ? (
-            <Table columns={COLUMNS} rows={configurations} />
+            <>
+              {problem && !page.error && <Notice tone="warn">{problem}</Notice>}
+              {schedules.length > 0 && <Table columns={[...RUN_COLUMNS, ...columns]} rows={schedules} />}
+              <Pager
+                offset={offset}
+                size={PAGE_SIZE}
+                length={total}
+                isLengthKnown
+                hrefAt={(start) => changedHref({ offset: start })}
+              />
+            </>
           ) : (
-            <Empty
-              title="No configurations"
-              command="stocktake inventory schedule put --bucket photos --to s3://reports"
-            >
-              To get a report of a bucket every night:
+            <Empty title="No configurations" command={command}>
+              {purpose}
             </Empty>
           )
         }
       </Loaded>
     </Card>
-  );
-}
-
-function Pages({ total }: { total: number }) {
-  const at = (start: number): string => href('inventory', { ...parameters, offset: Math.max(0, start) });
-  return (
-    <nav class="pages" aria-label="Pages">
-      {offset > 0 && <a href={at(offset - PAGE_SIZE)}>Previous</a>}
-      {offset + 1}–{Math.min(offset + PAGE_SIZE, total)} of {formatCount(total)}
-      {offset + PAGE_SIZE < total && <a href={at(offset + PAGE_SIZE)}>Next</a>}
-    </nav>
   );
 }

@@ -1,48 +1,64 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { LongText, Name, shorten } from './text.js';
+
+export interface Link {
+  name: string;
+  href: string;
+}
 
 interface HeadingProps {
   title: string;
-  /** The page above this one. */
-  parent?: { name: string; href: string };
+  /** What kind of thing the title names. */
+  kind?: string;
+  /** The pages above this one, from the top. */
+  parents?: Link[];
+  note?: ComponentChildren;
+  /** The page's controls. */
   children?: ComponentChildren;
 }
 
-export function Heading({ title, parent, children }: HeadingProps) {
+export function Heading({ title, kind, parents, note, children }: HeadingProps) {
   useEffect(() => {
-    document.title = `${title} · Stocktake`;
+    document.title = `${shorten(title)} · Stocktake`;
   }, [title]);
   return (
     <div class="heading">
       <div>
-        {parent && (
-          <a class="parent" href={parent.href}>
-            ← {parent.name}
-          </a>
+        {parents && (
+          <nav class="trail" aria-label="Pages above this one">
+            {parents.map(({ name, href }) => (
+              <a key={href} href={href}>
+                <Name text={name} />
+              </a>
+            ))}
+            <span>{kind}</span>
+          </nav>
         )}
-        <h1>
-          <bdi>{title}</bdi>
+        <h1 tabIndex={-1}>
+          <Name text={title} />
         </h1>
+        {shorten(title) !== title && <LongText text={title} />}
+        {note && <p class="muted">{note}</p>}
       </div>
-      {children}
+      {children && <div class="controls">{children}</div>}
     </div>
   );
 }
 
-export function Card({
-  title,
-  note,
-  children,
-}: {
+interface CardProps {
   title: string;
+  /** Stands beside the title. */
   note?: ComponentChildren;
   children: ComponentChildren;
-}) {
+}
+
+export function Card({ title, note, children }: CardProps) {
   return (
     <section class="card" aria-label={title}>
       <header>
         <h2>{title}</h2>
-        <span class="muted">{note}</span>
+        <div class="controls muted">{note}</div>
       </header>
       {children}
     </section>
@@ -52,7 +68,7 @@ export function Card({
 export interface Figure {
   name: string;
   value: string;
-  note?: string;
+  note?: ComponentChildren;
 }
 
 export function Figures({ figures }: { figures: Figure[] }) {

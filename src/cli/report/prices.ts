@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../../base/errors.js';
 import type { Prices } from '../../client/reports.js';
-import { DEFAULT_PRICE } from '../../reports/options.js';
+import { DEFAULT_PRICE, parsePrices } from '../../reports/options.js';
 import { printError } from '../common/terminal.js';
 
 export interface PriceFlags {
@@ -15,13 +16,11 @@ export function priceOption(): Option {
 }
 
 function addPrice(text: string, earlier: Prices = {}): Prices {
-  const [, name, amount] = /^\s*(?:([^=]*[^=\s])\s*=\s*)?(\d*\.?\d+)\s*$/.exec(text) ?? [];
-  if (!amount)
-    throw new InvalidArgumentError(
-      'Give a number, such as 0.023, or a class and a number, such as GLACIER=0.004.',
-    );
-  if (!name) return { ...earlier, price: Number(amount) };
-  return { ...earlier, classPrices: { ...earlier.classPrices, [name.toUpperCase()]: Number(amount) } };
+  try {
+    return parsePrices(text, earlier);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
 }
 
 export function describePrices({ price = DEFAULT_PRICE, classPrices = {} }: Prices = {}): string {

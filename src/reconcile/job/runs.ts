@@ -61,3 +61,16 @@ export async function listRunsIn(
     runs.push(...(await pMap(names.splice(0, limit - runs.length), read, { concurrency: 16 })).flat());
   return runs;
 }
+
+/** A file of a finished run in the job's folder. Undefined if `run` is anything but the name of such a run. */
+export async function openRunFile(
+  folder: Location,
+  run: string,
+  file: keyof typeof RUN_FILES,
+): Promise<AsyncIterable<Buffer> | undefined> {
+  const storage = await openStorage(folder);
+  const keyOf = (name: string): string => `${RUNS_FOLDER}/${run}/${name}`;
+  const isRun = (await storage.listFolders(`${RUNS_FOLDER}/`)).includes(run);
+  const isFinished = isRun && (await storage.size(keyOf(RUN_FILES.summary))) !== undefined;
+  return isFinished ? storage.open(keyOf(RUN_FILES[file])) : undefined;
+}

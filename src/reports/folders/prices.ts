@@ -1,14 +1,8 @@
 import { quotedString } from '@duckdb/node-api';
 import { UsageError } from '../../base/errors.js';
-import { DEFAULT_PRICE } from '../options.js';
+import { DEFAULT_PRICE, type Prices } from '../options.js';
 
-/** What a GiB costs for a month, in any currency. */
-export interface Prices {
-  /** For every storage class that `classPrices` does not name. */
-  price?: number;
-  /** By storage class, in any letter case. */
-  classPrices?: Record<string, number>;
-}
+export type { Prices };
 
 const MAX_PRICE = 1e6;
 

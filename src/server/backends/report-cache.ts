@@ -1,77 +1,163 @@
-// A finished report never changes, so what has been read of one is kept.
-import { setTimeout as sleep } from 'node:timers/promises';
+// What the server can tell of the reports in a configuration's folder. It loads DuckDB.
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
-import { describeReport, type ListedReport, listReports } from '../../reports/catalog.js';
-import type { Summary } from '../../reports/folders/summary.js';
-import { openReport, type Report } from '../../reports/report.js';
+import { keepIndex } from '../../reports/folder-index.js';
+import { type Bill, type BillOptions, monthlyBill } from '../../reports/folders/bill.js';
+import { type FolderPageOptions, largestFolders, listFolders } from '../../reports/folders/browse.js';
+import { folderHistory } from '../../reports/folders/history.js';
+import type { Prices } from '../../reports/folders/prices.js';
+import { summarize } from '../../reports/folders/summary.js';
+import { readTimeline, type Timeline, type TimelineEntry } from '../../reports/folders/timeline.js';
+import { findHold } from '../../reports/hold.js';
+import { findIndexes } from '../../reports/index-store.js';
+import { findCold } from '../../reports/reads/cold.js';
+import { ColdRefusal } from '../../reports/reads/refusal.js';
+import { listKeptReads } from '../../reports/reads-files.js';
+import { openReportIn, type Report } from '../../reports/report.js';
 import { openStorage } from '../../storage/open.js';
 import type { Location } from '../../storage/storage.js';
 import { HttpError } from '../http/http-error.js';
+import { createAnswerCache, type Question } from './answer-cache.js';
 
-export interface ReportCache {
-  /** The finished reports in a configuration's folder, newest first, and those dated in the future last. */
-  list(folder: Location): Promise<ListedReport[]>;
-  /** Of the newest. Undefined if it takes a while: the reading goes on, and a later call finds the result. */
-  summarize(folder: Location, prefix: string): Promise<Summary | undefined>;
-  close(): void;
+export type ReportCache = ReturnType<typeof createReportCache>;
+
+/** One folder of one report. */
+interface FolderQuery extends Prices {
+  /** The name of the report's dated folder. By default, the newest. */
+  report?: string;
+  prefix: string;
 }
 
-/** A summary downloads the whole report. This is about 100 million objects. */
-const MAX_REPORT_GIB = 4;
-const MAX_WAITING = 8;
-const PATIENCE_MS = 10_000;
+type PageQuery = FolderQuery &
+  Pick<FolderPageOptions, 'sort' | 'reverse' | 'offset' | 'limit'> & { earlier?: string };
+
 const PREFIXES = 12;
+/** Other processes add the indexes that a history lacks. */
+const HISTORY_KEEP_MS = 60_000;
 
-export function createReportCache(): ReportCache {
-  const described = new LRUCache<string, ListedReport>({ max: 20_000 });
-  const summaries = new LRUCache<string, Promise<Summary>>({ max: 1000 });
-  const inTurn = pLimit(1);
-  const closing = new AbortController();
+/** A finished report never changes, so what has been read of one is kept. */
+export function createReportCache() {
+  const described = new LRUCache<string, TimelineEntry>({ max: 50_000 });
+  let indexesMade = 0;
+  const { ask, close } = createAnswerCache();
+  const timelineOf = (folder: Location): Promise<Timeline> => readTimeline(folder, described);
 
-  async function list(folder: Location): Promise<ListedReport[]> {
-    return listReports(await openStorage(folder), async (storage, dated) => {
-      const key = storage.locate(dated.folder);
-      const report = described.get(key) ?? (await describeReport(storage, dated));
-      if (report) described.set(key, report);
-      return report;
-    });
-  }
-
-  function startSummary(report: Report, prefix: string, key: string): Promise<Summary> {
-    if (report.files.reduce((sum, { size }) => sum + size, 0) > MAX_REPORT_GIB * 2 ** 30)
-      throw new HttpError(
-        422,
-        `The server reads reports of up to ${MAX_REPORT_GIB} GiB. Run "stocktake report summary".`,
-      );
-    if (inTurn.pendingCount >= MAX_WAITING)
-      throw new HttpError(429, 'Other reports are being read. Try again.');
-    const summary = inTurn(async () => {
-      const { summarize } = await import('../../reports/folders/summary.js');
-      return summarize(report, { prefix, top: PREFIXES, signal: closing.signal });
-    });
-    summaries.set(key, summary);
-    return summary;
+  /** The questions of one page come together, and would each make a missing index. */
+  async function askIndexes<T>(
+    timeline: Timeline,
+    entries: TimelineEntry[],
+    key: unknown[],
+    work: Question<T>['work'],
+  ): Promise<T> {
+    const keyOf = ({ identity }: TimelineEntry): unknown[] => [timeline.location, identity];
+    for (const entry of entries.filter(({ manifest }) => manifest)) {
+      if (!(await findIndexes(timeline, entry.identity).next()).done) continue;
+      await ask({
+        key: ['index', keyOf(entry)],
+        queue: 'index',
+        work: async (signal) => keepIndex(await open(timeline, entry), { signal }).then(() => indexesMade++),
+      });
+    }
+    return ask({ key: [...entries.map(keyOf), ...key], queue: 'lookUp', work });
   }
 
   return {
-    list,
-    async summarize(folder, prefix) {
-      const [newest] = await list(folder);
-      if (!newest) throw new HttpError(404, `There is no finished report in ${folder.url}.`);
-      const url = `${folder.url}/${newest.folder.slice(0, -1)}`;
-      const key = `${url}\0${prefix}`;
-      const summary =
-        summaries.get(key) ??
-        openReport({ ...folder, url }).then(
-          (report) => summaries.get(key) ?? startSummary(report, prefix, key),
-        );
-      return Promise.race([summary, sleep(PATIENCE_MS, undefined, { ref: false })]).catch((error) => {
-        // A failure is kept until somebody has heard of it.
-        summaries.delete(key);
-        throw error;
+    close,
+
+    async list(folder: Location, withPruned = false) {
+      const { entries } = await timelineOf(folder);
+      return entries
+        .filter(({ manifest }) => manifest || withPruned)
+        .map((entry) => ({
+          report: nameOf(entry),
+          time: entry.time,
+          objects: entry.objects ?? undefined,
+          bytes: entry.bytes ?? undefined,
+          prefix: entry.prefix || undefined,
+          pruned: entry.manifest ? undefined : true,
+        }));
+    },
+
+    hold: async (folder: Location) => ({ hold: await findHold(await openStorage(folder)) }),
+
+    async summarize(folder: Location, query: FolderQuery) {
+      const timeline = await timelineOf(folder);
+      const entry = entryNamed(timeline, query.report);
+      return askIndexes(timeline, [entry], ['summary', query], async (signal) =>
+        summarize(await open(timeline, entry), { ...query, top: PREFIXES, signal }),
+      );
+    },
+
+    async listFolders(folder: Location, query: PageQuery) {
+      const timeline = await timelineOf(folder);
+      const entry = entryNamed(timeline, query.report);
+      const earlier = query.earlier ? [entryNamed(timeline, query.earlier)] : [];
+      return askIndexes(timeline, [entry, ...earlier], ['folders', query], (signal) =>
+        listFolders(timeline, { ...query, time: entry.time, earlier: earlier[0]?.time, signal }),
+      );
+    },
+
+    async largestFolders(folder: Location, query: FolderQuery & { limit: number }) {
+      const timeline = await timelineOf(folder);
+      const entry = entryNamed(timeline, query.report);
+      return askIndexes(timeline, [entry], ['largest', query], (signal) =>
+        largestFolders(timeline, { ...query, time: entry.time, signal }),
+      );
+    },
+
+    async history(folder: Location, prefix: string) {
+      const timeline = await timelineOf(folder);
+      // Taken as pruned, a report is never read. Opening a page must not set off a scan of a year's reports.
+      const entries = timeline.entries.map((entry) => ({ ...entry, manifest: null }));
+      const { points, unknown } = await ask({
+        key: ['history', folder, entries.map(({ identity }) => identity), indexesMade, prefix],
+        queue: 'lookUp',
+        keepMs: HISTORY_KEEP_MS,
+        work: (signal) => folderHistory({ ...timeline, entries }, { prefix, depth: 0, signal }),
+      });
+      return { points, unknown: unknown.map(({ time }) => time) };
+    },
+
+    async bill(folder: Location, query: BillOptions): Promise<Bill> {
+      const timeline = await timelineOf(folder);
+      const key = ['bill', folder, timeline.entries.map(({ identity }) => identity), query];
+      return ask({ key, queue: 'scan', work: (signal) => monthlyBill(timeline, { ...query, signal }) });
+    },
+
+    /** Either what is cold, or why that cannot be told. */
+    async cold(folder: Location, query: FolderQuery & { days: number }) {
+      const timeline = await timelineOf(folder);
+      const entry = entryNamed(timeline, query.report);
+      const report = await open(timeline, entry);
+      const reads = await listKeptReads(report);
+      if (reads.length === 0) return { hasReads: false };
+      return ask({
+        key: ['cold', folder, entry.identity, reads, query],
+        queue: 'scan',
+        canAbandon: true,
+        work: (signal) =>
+          findCold(report, { ...query, top: PREFIXES, signal }).then(
+            (cold) => ({ hasReads: true, cold }),
+            (error) => {
+              if (error instanceof ColdRefusal) return { hasReads: true, refusal: error.message };
+              throw error;
+            },
+          ),
       });
     },
-    close: () => closing.abort(),
   };
+}
+
+function nameOf({ identity }: TimelineEntry): string {
+  return identity.folder.slice(0, -1);
+}
+
+function entryNamed({ entries, location }: Timeline, name: string | undefined): TimelineEntry {
+  const entry = entries.find((entry) => (name ? nameOf(entry) === name : entry.manifest));
+  if (entry) return entry;
+  throw new HttpError(404, `There is no finished report ${name ? `${name} ` : ''}in ${location.url}.`);
+}
+
+function open(timeline: Timeline, entry: TimelineEntry): Promise<Report> {
+  if (entry.manifest) return openReportIn(timeline, entry.identity.folder);
+  throw new HttpError(404, `The report ${nameOf(entry)} is pruned. Only the totals of its folders are left.`);
 }

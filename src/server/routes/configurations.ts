@@ -10,22 +10,24 @@ import {
   getConfiguration,
   listConfigurationNames,
 } from '../../temporal/configurations.js';
+import type { ConfigurationStatus } from '../../temporal/job-types.js';
 import { summaryOf } from '../../temporal/jobs.js';
 import type { Backends } from '../backends/backends.js';
 import { type ConfigurationPage, configurationPage, schedulePage } from './inventory-schemas.js';
-import { type LinkRun, nameFilter, offset } from './jobs.js';
+import { kindFilter, type LinkRun, nameFilter, offset } from './jobs.js';
+import { destination, destinationQuery } from './report-schemas.js';
 import { refusals } from './schemas.js';
 
 const querystring = z.strictObject({
   bucket: nameFilter,
-  id: nameFilter,
+  kind: kindFilter,
   offset,
   limit: z.coerce.number().int().min(1).max(100).default(100),
 });
 
 export function addConfigurationRoutes(
   app: FastifyInstance,
-  { withTemporal }: Backends,
+  { withTemporal, findDestination }: Backends,
   linked: LinkRun,
 ): void {
   const routes = app.withTypeProvider<ZodTypeProvider>();
@@ -67,33 +69,57 @@ export function addConfigurationRoutes(
         return { total, schedules };
       }),
   );
+
+  routes.get(
+    '/v1/destination',
+    {
+      schema: {
+        summary: 'Where a configuration or a job writes, and on what schedule',
+        querystring: destinationQuery,
+        response: { 200: destination, ...refusals },
+      },
+    },
+    async ({ query }) => {
+      const { url, folder, status } = await findDestination(query);
+      return { destination: url, folder: folder.url, configuration: status && factsOf(status) };
+    },
+  );
+}
+
+function factsOf({ configuration: { Schedule, Destination, Filter }, nextRunAt }: ConfigurationStatus) {
+  return {
+    schedule: Schedule.Frequency ?? Schedule.Cron ?? '',
+    format: Destination.S3BucketDestination.Format,
+    prefix: Filter?.Prefix || undefined,
+    nextRunAt,
+  };
 }
 
 async function pageOfNames(
   client: Client,
-  { bucket, id, offset, limit }: z.output<typeof querystring>,
+  { bucket, kind, offset, limit }: z.output<typeof querystring>,
 ): Promise<{ total: number; names: ConfigurationName[] }> {
-  const names = (await listConfigurationNames(client, bucket)).filter((name) => (id ?? name.id) === name.id);
+  const names = (await listConfigurationNames(client, bucket)).filter(
+    (name) => (kind ?? name.kind) === name.kind,
+  );
   return { total: names.length, names: names.slice(offset, offset + limit) };
 }
 
 async function describe(
   client: Client,
-  { bucket, id }: ConfigurationName,
+  { bucket, id, kind }: ConfigurationName,
   linked: LinkRun,
 ): Promise<ConfigurationPage['configurations'][number] | []> {
   try {
-    const { configuration, nextRunAt, lastRun } = await getConfiguration(client, bucket, id);
-    const { IsEnabled, Schedule, Destination, Filter } = configuration;
+    const status = await getConfiguration(client, bucket, id);
+    const { configuration, lastRun } = status;
     return {
       bucket,
       id,
-      enabled: IsEnabled,
-      schedule: Schedule.Frequency ?? Schedule.Cron ?? '',
-      format: Destination.S3BucketDestination.Format,
+      kind,
+      enabled: configuration.IsEnabled,
+      ...factsOf(status),
       destination: jobOf(bucket, configuration).destination.url,
-      prefix: Filter?.Prefix || undefined,
-      nextRunAt,
       lastRun: lastRun && linked(client, lastRun),
     };
   } catch (error) {

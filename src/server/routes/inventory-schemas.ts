@@ -4,6 +4,20 @@ import { ENDED_STATES, RUNNING_STATES } from '../../inventory/job/summary.js';
 
 const reportTotals = z.object({ report: z.string(), objects: z.number(), bytes: z.number().optional() });
 
+export const hold = z.object({ before: reportTotals, after: reportTotals });
+
+const faults = z.object({ objects: z.number(), bytes: z.number().nullable(), list: z.string() });
+
+export const reconcileTotals = z.object({
+  matched: z.number(),
+  tooNew: z.number().describe('Changed within the grace period, or `undated`.'),
+  ignored: z.number(),
+  orphans: faults.describe('In the bucket, and no row names them.'),
+  missing: faults.describe('A row names them, and the bucket lacks them.'),
+  mismatched: faults.describe('Both have them, with different sizes or ETags.'),
+  undated: faults.describe('Missing or mismatched, but their rows have no time.'),
+});
+
 export const job = z.object({
   job: z.string().describe('The workflow id, which all runs of the job share.'),
   run: z.string().optional().describe("Temporal's run id."),
@@ -11,6 +25,9 @@ export const job = z.object({
   id: z.string().describe('The configuration id.'),
   owner: z.string().optional(),
   destination: z.string(),
+  prefix: z.string().optional().describe('An inventory lists only the keys that begin with this.'),
+  with: z.string().optional().describe('Only for a reconciliation: the bucket that it compares with.'),
+  reconciled: reconcileTotals.optional(),
   state: z.enum([...RUNNING_STATES, ...ENDED_STATES]),
   paused: z.boolean(),
   stopped: z.boolean().optional().describe('Its `inventory run` was stopped before the job ended.'),
@@ -20,10 +37,7 @@ export const job = z.object({
   reportBytes: z.number().optional(),
   manifest: z.string().optional(),
   warning: z.string().optional().describe('What went wrong although the report is whole.'),
-  hold: z
-    .object({ before: reportTotals, after: reportTotals })
-    .optional()
-    .describe('The loss for which earlier reports were held when this run checked.'),
+  hold: hold.optional().describe('The loss for which earlier reports were held when this run checked.'),
   prunedReports: z.number().optional(),
   error: z.string().optional(),
   startedAt: z.iso.datetime(),
@@ -44,6 +58,7 @@ export const jobDetails = job.extend({
 const schedule = z.object({
   bucket: z.string(),
   id: z.string(),
+  kind: z.enum(['inventory', 'reconcile']),
   enabled: z.boolean(),
   nextRunAt: z.iso.datetime().optional(),
   lastRun: job.optional(),
@@ -63,25 +78,7 @@ export const configurationPage = z.object({
   ),
 });
 
-export const reportList = z.array(
-  z.object({ time: z.iso.datetime(), objects: z.number().optional(), bytes: z.number().optional() }),
-);
-
-const totals = z.object({ objects: z.number(), bytes: z.number().nullable() });
-const groups = z.array(totals.extend({ name: z.string().nullable() }));
-
-export const reportSummary = totals.extend({
-  manifest: z.string(),
-  byPrefix: groups.describe('The largest folders. Objects in no folder are under the prefix itself.'),
-  otherPrefixes: totals,
-  byStorageClass: groups,
-  byAge: groups,
-  bySize: groups,
-});
-
 export type Job = z.output<typeof job>;
 export type JobDetails = z.output<typeof jobDetails>;
 export type SchedulePage = z.output<typeof schedulePage>;
 export type ConfigurationPage = z.output<typeof configurationPage>;
-export type ReportList = z.output<typeof reportList>;
-export type ReportSummary = z.output<typeof reportSummary>;

@@ -12,6 +12,7 @@ import { refusals, workers } from './schemas.js';
 const MAX_OFFSET = 100_000;
 
 export const nameFilter = z.string().min(1).max(255).optional();
+export const kindFilter = z.enum(['inventory', 'reconcile']).optional().describe('By default, both.');
 export const offset = z.coerce.number().int().min(0).max(MAX_OFFSET).default(0);
 
 /** Adds the address of a run's page in the Temporal UI, if there is one. */
@@ -38,6 +39,8 @@ export function addJobRoutes(app: FastifyInstance, { withTemporal }: Backends, l
         querystring: z.strictObject({
           bucket: nameFilter,
           id: nameFilter,
+          destination: z.string().optional(),
+          kind: kindFilter,
           state: z.enum(['Running', 'Paused', ...RUNNING_STATES, ...ENDED_STATES]).optional(),
           offset,
           limit: z.coerce.number().int().min(1).max(1000).default(100),

@@ -12,7 +12,7 @@ test('a report dated in the future hides neither the newest one nor one that is 
   const cache = createReportCache();
 
   renameSync(checksum, aside);
-  expect(await cache.summarize({ url: dir }, '')).toMatchObject({ objects: 1 });
+  expect(await cache.summarize({ url: dir }, { prefix: '' })).toMatchObject({ objects: 1 });
   renameSync(aside, checksum);
-  expect(await cache.summarize({ url: dir }, '')).toMatchObject({ objects: 2 });
+  expect(await cache.summarize({ url: dir }, { prefix: '' })).toMatchObject({ objects: 2 });
 });
