@@ -56,7 +56,7 @@ export async function run(bench: Bench): Promise<void> {
 
 /**
  * The objects are simulated. The report is a real one of 100 objects, and its index is replaced by one that the real
- * code makes from generated counts. The 364 days before are copies of that index, as pruning would have left them.
+ * code makes from generated counts. The 364 days before are pruned reports, with copies of that index's totals.
  */
 async function generateIndexes(folder: string, objects: number): Promise<void> {
   const report = await openReport({ url: folder });
@@ -90,7 +90,7 @@ async function generateIndexes(folder: string, objects: number): Promise<void> {
         prefix: '',
         hasSizes: true,
       };
-      await putTables(report.storage, indexName(facts), facts, paths);
+      await putTables(report.storage, indexName(facts), facts, age === 0 ? paths : { totals: paths.totals as string });
     }
   });
 }
