@@ -90,7 +90,12 @@ async function generateIndexes(folder: string, objects: number): Promise<void> {
         prefix: '',
         hasSizes: true,
       };
-      await putTables(report.storage, indexName(facts), facts, age === 0 ? paths : { totals: paths.totals as string });
+      await putTables(
+        report.storage,
+        indexName(facts),
+        facts,
+        age === 0 ? paths : { totals: paths.totals as string },
+      );
     }
   });
 }

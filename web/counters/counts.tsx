@@ -8,25 +8,18 @@ import { type ChartData, PALETTE_SIZE, type Point } from '../parts/chart-options
 import { Segments, Select } from '../parts/controls.js';
 import { Card, type Figure, Figures } from '../parts/layout.js';
 import { Ranking } from '../parts/ranking.js';
-import { Notice } from '../parts/states.js';
 import { filter, type Overview, TOP } from './overview.js';
 import { axisOf, periodName, pointsOf } from './periods.js';
 import { countersHref, formatSpan } from './range.js';
 
 export function Counts({ overview, liveness }: { overview: Overview; liveness: ComponentChildren }) {
-  const { every, choices, sliceSeconds, isRounded, actions, users } = overview;
+  const { every, choices, sliceSeconds, actions, users } = overview;
   const hasUsers = !filter().user;
   const showsUsers = hasUsers && parameters.show === 'users';
   const chart = useMemo(() => chartOf(overview, showsUsers), [overview, showsUsers]);
   const measure = showsUsers ? 'Users' : 'Actions';
   return (
     <>
-      {isRounded && (
-        <Notice>
-          Counts are kept in steps of {periodName('slice', sliceSeconds).replace(/^(?=\D)/, 'one ')}, so these
-          cover {formatSpan(overview)}.
-        </Notice>
-      )}
       <Figures figures={figuresOf(overview, chart.points)} />
       <Card
         title={`${measure} over time`}

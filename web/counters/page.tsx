@@ -7,7 +7,8 @@ import { Empty, Liveness, Loaded, Notice } from '../parts/states.js';
 import { useWorkerProblem } from '../workers.js';
 import { Counts } from './counts.js';
 import { filter, loadOverview } from './overview.js';
-import { countersHref } from './range.js';
+import { periodName } from './periods.js';
+import { countersHref, formatSpan, type Timeline } from './range.js';
 import { RangeControls } from './range-controls.js';
 import { SimilarNames } from './search-page.js';
 import { WatchedEvents } from './watched.js';
@@ -67,16 +68,28 @@ function LiveCounts({ info }: { info: ServerInfo }) {
         <Notice tone="warn">{problem} New events do not show here meanwhile.</Notice>
       )}
       <Loaded answer={overview}>
-        {(data) =>
-          data.total.count > 0 ? (
-            <Counts overview={data} liveness={data.isLive && liveness} />
-          ) : (
-            <NoCounts info={info} isCertain={!overview.isPartial} />
-          )
-        }
+        {(data) => (
+          <>
+            {data.isRounded && <Rounding {...data} />}
+            {data.total.count > 0 ? (
+              <Counts overview={data} liveness={data.isLive && liveness} />
+            ) : (
+              <NoCounts info={info} isCertain={!overview.isPartial} />
+            )}
+          </>
+        )}
       </Loaded>
       {(user || action) && overview.data && <WatchedEvents refreshMs={REFRESH_MS} />}
     </>
+  );
+}
+
+function Rounding(timeline: Timeline) {
+  const step = periodName('slice', timeline.sliceSeconds).replace(/^(?=\D)/, 'one ');
+  return (
+    <Notice>
+      Counts are kept in steps of {step}, so these cover {formatSpan(timeline)}.
+    </Notice>
   );
 }
 

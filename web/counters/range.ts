@@ -74,7 +74,8 @@ export function timelineNow(sliceSeconds: number): Timeline {
 
   const choices = PERIODS.filter((period) => {
     const bars = (until - since) / (period === 'slice' ? slice : LENGTHS[period]);
-    return period === 'slice' ? bars <= MOST_BARS : bars >= 1 && (bars <= MOST_BARS || period === 'month');
+    const isShortest = period === 'slice' || period === 'hour';
+    return (bars >= 1 || isShortest) && (bars <= MOST_BARS || period === 'month');
   });
   const every =
     choices.find((period) => period === parameters.every) ??
