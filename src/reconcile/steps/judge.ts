@@ -32,8 +32,9 @@ export function withSmallWorkspace<T>(
 /** What an object and its rows have in common. Supabase puts a slash or its separator before a version, as it is set. */
 export function nameOf({ naming }: ReconcileRun, key: string): string {
   if (naming !== 'supabase') return key;
-  const version = quotedString(`${escapePattern(VERSION_SEPARATOR)}([^/]*)$`);
-  return `CASE WHEN contains(${key}, ${SEPARATOR}) THEN regexp_replace(${key}, ${version}, '/\\1') ELSE ${key} END`;
+  // Only the last separator counts, since a file's own name may have one.
+  const version = quotedString(`(?s)^(.*)${escapePattern(VERSION_SEPARATOR)}([^/]*)$`);
+  return `CASE WHEN contains(${key}, ${SEPARATOR}) THEN regexp_replace(${key}, ${version}, '\\1/\\2') ELSE ${key} END`;
 }
 
 /** The key of a Supabase object of that name, if it is spelled with the separator. */
@@ -93,9 +94,11 @@ function selectPairs(run: ReconcileRun, separated: boolean): string {
   const key = `coalesce(o.key, r.${separated ? 'key' : 'name'})`;
   const starts = ['', folders.objects, inventories.objects.prefix];
   const globs = `(?s)${job.ignore.map((glob) => globPattern(glob, starts)).join('|')}`;
-  const isIgnored =
-    job.ignore.length > 0 &&
-    `regexp_matches(${quotedString(folders.objects)} || ${key}, ${quotedString(globs)})`;
+  const isCovered = (spelling: string): string =>
+    `regexp_matches(${quotedString(folders.objects)} || ${spelling}, ${quotedString(globs)})`;
+  // `*.log` must cover a Supabase file however its version is joined on.
+  const spellings = naming === 'supabase' ? [key, 'coalesce(o.name, r.name)'] : [key];
+  const isIgnored = job.ignore.length > 0 && spellings.map(isCovered).join(' OR ');
   const isMarker = (side: string): string =>
     `${side}.size = 0 AND (${side}.key = '' OR ends_with(${side}.key, '/'))`;
   const isUndated = '(o.key IS NOT NULL AND o.time IS NULL OR r.key IS NOT NULL AND r.time IS NULL)';
