@@ -113,6 +113,8 @@ export function checkOverlap(
   keys: Record<'shared' | 'removed' | 'added', KeySpan[]>,
   forList: boolean,
 ): void {
+  // A bucket that was emptied is what its owner most needs to see.
+  if (!forList && areOfOneConfiguration(old, next)) return;
   const [oldKeys, newKeys] = [keys.shared.concat(keys.removed), keys.shared.concat(keys.added)];
   const [shared, oldCount, newCount] = [count(keys.shared), count(oldKeys), count(newKeys)];
   const larger = Math.max(oldCount, newCount);
@@ -122,6 +124,16 @@ export function checkOverlap(
   if (shared > 0 && !(old.details && next.details) && (forList || shared < larger / 2)) {
     checkPrefixes(commonFolder(oldKeys), commonFolder(newKeys), 'seem to cover');
   }
+}
+
+/** Whether both lie in one folder, and record that they read the same bucket of the same source. */
+function areOfOneConfiguration(old: Report, next: Report): boolean {
+  return (
+    old.details !== undefined &&
+    old.location.url === next.location.url &&
+    old.manifest.sourceBucket === next.manifest.sourceBucket &&
+    haveOneSource(old, next)
+  );
 }
 
 function checkPrefixes(old: string, next: string, verb: string): void {

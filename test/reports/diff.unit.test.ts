@@ -203,6 +203,15 @@ describe('reports that do not belong together', () => {
     expect((await diff(old, next, { force: true })).removed).toBeGreaterThan(0);
   });
 
+  test('a bucket that was emptied is counted by its own configuration, but gives no list', async () => {
+    const emptied = (options?: DiffOptions) => {
+      const place = { dir: tempDir(), prefix: '' };
+      return diff([bucket, place], [[], place], options);
+    };
+    expect(await emptied()).toMatchObject({ removed: bucket.length, unchanged: 0 });
+    await expect(emptied({ list: listOf() })).rejects.toThrow('almost no keys');
+  });
+
   test('a doubtful pair can be counted, but gives no list', async () => {
     for (const pair of [
       [bucket, bucket.slice(0, 30)],
