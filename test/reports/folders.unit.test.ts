@@ -283,3 +283,13 @@ test('time that no report covers is stated and not billed', async () => {
     });
   await expect(monthlyBill(dir, { month: '2026-13' })).rejects.toThrow('not a month');
 });
+
+test("a report's time is its manifest's, also before it has an index", async () => {
+  const { dir } = writeReport([[{ key: 'acme/a', size: 30 * GIB }]], {
+    time: '2026-04-21T00:00Z',
+    edit: (manifest) => Object.assign(manifest, { creationTimestamp: `${Date.parse('2026-04-20')}` }),
+  });
+  const first = await monthlyBill(dir, { month: '2026-04' });
+  expect(first.lines).toMatchObject([{ prefix: 'acme/', gibMonths: 11 }]);
+  expect(await monthlyBill(dir, { month: '2026-04' })).toEqual(first);
+});

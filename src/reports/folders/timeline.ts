@@ -5,13 +5,7 @@ import { PermanentError } from '../../base/errors.js';
 import { isDatedAhead } from '../../report-format/dates.js';
 import { MANIFEST_FILE } from '../../report-format/manifest.js';
 import type { Location } from '../../storage/storage.js';
-import {
-  type DatedFolder,
-  describeReport,
-  LOOKUPS_AT_ONCE,
-  listDatedFolders,
-  listNewestReports,
-} from '../catalog.js';
+import { type DatedFolder, LOOKUPS_AT_ONCE, listDatedFolders, listNewestReports } from '../catalog.js';
 import { DamagedReportError } from '../damage.js';
 import { fetchIndex, type Index, makeIndex, openIndex, saveIndex } from '../folder-index.js';
 import { type Grouping, isFolder } from '../grouping.js';
@@ -184,7 +178,8 @@ async function describeEntry(
     const { time, prefix, objects, bytes, hasSizes } = facts;
     return { identity, manifest, time: new Date(time), prefix, objects, bytes: hasSizes ? bytes : null };
   }
-  const report = manifest ? await describeReport(configuration.storage, dated) : undefined;
+  // The time must be the one that its index will record, which need not be the one in its folder's name.
+  const report = manifest ? await openReportIn(configuration, dated.folder).catch(unlessRefused) : undefined;
   const { objects = null, objectBytes = null, scope } = report?.details ?? {};
   return {
     identity,
