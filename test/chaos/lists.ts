@@ -26,6 +26,7 @@ export async function createBusyApp(server: string, s3: S3Client) {
     /** Stops the writers first, since only then is it known which writes a fault cut in half. */
     async check(findings: Findings) {
       findings.count('files written by the app', await writers.stop());
+      findings.count('files written by the app, but too slowly to judge', writers.slow.size);
       for (const result of results) {
         for (const list of LISTS) {
           const lines = (await readFile(result[list].list, 'utf8')).split('\n').filter(Boolean);

@@ -1,6 +1,7 @@
 // What may and may not be listed, by the real steps on real PostgreSQL and MinIO.
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { describe, expect, test } from 'vitest';
 import { startPostgres } from '../../src/local/index.js';
 import { FILES, plantFaults } from '../support/app.js';
@@ -8,7 +9,7 @@ import { eventually, tempDir } from '../support/index.js';
 import { filesUnder } from '../support/read-report.js';
 import { runInProcess } from '../support/run-in-process.js';
 import { sql } from '../support/sharded-store.js';
-import { createApp, linesOf, reconcileSteps } from './support.js';
+import { createApp, linesOf, reconcileSteps, s3 } from './support.js';
 
 describe.concurrent('a reconciliation', () => {
   test('lists the faults, with what each side knows, and not what was written between its steps', async () => {
@@ -144,6 +145,14 @@ describe.concurrent('a reconciliation', () => {
     expect(new Set(result.keys.orphans)).toEqual(whole(keys.map((key) => `orphan ${key}`)));
     expect(new Set(result.keys.missing)).toEqual(whole([...keys.map((key) => `lost ${key}`), ...misspelled]));
     expect(result).toMatchObject({ matched: 20, keyLists: { skipped: 1 } });
+  });
+
+  test('does not compare the ETag of an object under a KMS key', async () => {
+    const app = await createApp();
+    const encryption = { ServerSideEncryption: 'aws:kms', SSEKMSKeyId: 'test-key' };
+    await s3.send(new PutObjectCommand({ Bucket: app.bucket, Key: 'sealed', Body: 'data', ...encryption }));
+    await app.insert('sealed');
+    expect(await reconcileSteps(app)).toMatchObject({ matched: 1, mismatched: { objects: 0 } });
   });
 
   test('asks a database of another encoding about keys that it could not hold', async () => {

@@ -60,6 +60,7 @@ describe.concurrent('a reconciliation with', () => {
     const orphans = ['v0', 'v9.info'].map((version) => key('tenant/images/a/b.png', version));
     const missing = [key('tenant/images/lost', 'v1')];
     expect(one.keys).toEqual({ orphans, missing });
+    expect(one.warning).toBeUndefined();
     expect(await linesOf(one.missing.list)).toMatchObject([
       { id: expect.stringMatching(/^[\da-f-]{36}$/), rows: [{ key: 'lost' }] },
     ]);
@@ -121,6 +122,14 @@ describe.concurrent('a reconciliation with', () => {
     expect(await linesOf(result.missing.list)).toMatchObject([
       { key: 'media/lost.pdf', id: 'document.file:2' },
     ]);
+  });
+
+  test('some rows that spell their keys wrongly warns of them', async () => {
+    const app = await createApp('media/');
+    await Promise.all([app.add('a'), app.put('avatars/b.png'), app.insert('/media/avatars/b.png')]);
+    expect((await reconcileSteps(app)).warning).toMatch(
+      /names "\/media\/avatars\/b.png".*"media\/avatars\/b.png".*live files/,
+    );
   });
 
   test('a storage_key goes by that, and a key that is no text is compared as text', async () => {

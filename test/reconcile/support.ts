@@ -64,10 +64,6 @@ export async function reconcileSteps({ source, with: store }, options = {}, afte
   const joined = await joinSides(staging, { run, reports: { objects, rows } }, signal);
   const ask = async (_, index) => (await askAgain(staging, sides, { run, joined, index }, signal)).receipt;
   const receipts = await Promise.all(Array.from({ length: joined.batches }, ask));
-  const result = await writeLists(
-    staging,
-    { run, objects: objects.objects, unlisted: joined, receipts },
-    signal,
-  );
+  const result = await writeLists(staging, { run, objects: objects.objects, joined, receipts }, signal);
   return { ...result, keys: await keysOf(result) };
 }

@@ -57,7 +57,7 @@ export function printReconciled(result: Reconciled): void {
     if (more > 0) keys.push(`... and ${formatCount(more)} more`);
     console.log(`\n${list}:\n  ${keys.join('\n  ')}`);
   }
-  if (result.orphans.objects === result.keyLists.skipped) return;
+  if (result.warning || result.orphans.objects === result.keyLists.skipped) return;
 
   const bucket = result.with.split('/')[2];
   const { rclone } = result.keyLists;
@@ -78,7 +78,8 @@ export function printReconciled(result: Reconciled): void {
 }
 
 /** What the lists cannot say. */
-export function warnOfGaps({ undated, keyLists }: Reconciled): void {
+export function warnOfGaps({ undated, keyLists, warning }: Reconciled): void {
+  if (warning) printError(`\n${warning}`);
   if (undated.objects > 0) {
     printError(
       `\nThe source has no time for ${counted(undated.objects, 'file')} at fault, so an upload may still be on its way. ` +

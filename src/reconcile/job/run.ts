@@ -47,4 +47,6 @@ export interface Reconciled extends ReconcileTotals {
   examples: Record<ListName, string[]>;
   /** The orphans' keys for rclone and for S3 Batch Operations. rclone's list lacks the `skipped` that it would misread. */
   keyLists: { rclone: string; batch: string; skipped: number };
+  /** Why the lists may not mean what they seem to. */
+  warning?: string;
 }

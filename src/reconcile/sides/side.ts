@@ -31,8 +31,11 @@ export interface Side {
   folder: string;
   /** Fails quickly if it could not be asked. */
   inspect(): Promise<SideFacts>;
-  /** Gives all that it has under these keys, and perhaps more. They come in byte order, or nearly. */
-  ask(keys: string[], signal: AbortSignal): Promise<Answer[]>;
+  /**
+   * Gives all that it has under these keys, which are in byte order, and perhaps more. With `comparesETags`, a store
+   * asks for each object by itself, since only that tells whether its ETag is comparable.
+   */
+  ask(keys: string[], signal: AbortSignal, comparesETags?: boolean): Promise<Answer[]>;
 }
 
 /** Undefined for a time that is absent or infinite. */

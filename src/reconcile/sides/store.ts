@@ -35,14 +35,15 @@ export function storeSide(settings: S3SourceSettings, bucket: string, folder: st
       const agrees = before < date + 1000 && date <= Date.now();
       return { now: agrees ? before : date, naming: 'bucket', prefix: '' };
     },
-    async ask(keys, signal) {
+    async ask(keys, signal, comparesETags) {
       const store = openStore(settings, bucket, folder, signal);
       const wanted = keys
         .map((key) => folder + key)
         .filter((key) => Buffer.byteLength(key) <= MOST_KEY_BYTES);
-      const listed = isDirectoryBucket(bucket)
-        ? []
-        : await findInPages(store, wanted).catch(failToList(bucket));
+      const listed =
+        comparesETags || isDirectoryBucket(bucket)
+          ? []
+          : await findInPages(store, wanted).catch(failToList(bucket));
       const found = new Set(listed.map(({ key }) => key));
       // A listing's silence is no evidence, since not every store keeps byte order.
       const rest = wanted.filter((key) => !found.has(key));

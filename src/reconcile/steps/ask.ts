@@ -45,20 +45,15 @@ export function askAgain(
   const { run, joined, index } = request;
   return withSmallWorkspace({ signal }, async (workspace) => {
     const named = await loadBatch(workspace, staging, batchKey(joined, index));
+    async function askSide(side: keyof typeof sides): Promise<void> {
+      const keys = await keysFor(workspace, side, request);
+      await loadAnswers(workspace, side, await sides[side].ask(keys, signal, named));
+    }
     // The side that lacked the object goes first. If that is because the app is halfway through deleting it, then
     // after the pause the other side lacks it too.
-    const [first, second] = named ? (['objects', 'rows'] as const) : (['rows', 'objects'] as const);
-    await loadAnswers(
-      workspace,
-      first,
-      await sides[first].ask(await keysFor(workspace, first, request), signal),
-    );
+    await askSide(named ? 'objects' : 'rows');
     await sleep(SETTLE_MS, undefined, { signal });
-    await loadAnswers(
-      workspace,
-      second,
-      await sides[second].ask(await keysFor(workspace, second, request), signal),
-    );
+    await askSide(named ? 'rows' : 'objects');
 
     await judge(workspace, run, joined.separator.most);
     const outcomes = await compareVerdicts(workspace, run);

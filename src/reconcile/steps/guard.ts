@@ -2,6 +2,7 @@
 import { quotedString } from '@duckdb/node-api';
 import { PermanentError } from '../../base/errors.js';
 import { shellLine } from '../../base/shell.js';
+import { VERSION_SEPARATOR } from '../../inventory/sources/postgres/layouts.js';
 import { select, type Workspace } from '../../reports/workspace.js';
 import { splitS3Url } from '../../storage/location.js';
 import type { ReconcileRun } from '../job/run.js';
@@ -11,6 +12,7 @@ import { foldersIn, storeSide } from '../sides/store.js';
 const LEAST_SHARE = 0.1;
 const SHOWN_KEYS = 3;
 const SOUGHT_KEYS = 5;
+const COMPARED_KEYS = 200;
 /** The search for the right folder goes this far. */
 const MOST_FOLDERS = 100;
 const MOST_DEPTH = 3;
@@ -57,6 +59,29 @@ export async function checkOverlap(workspace: Workspace, run: ReconcileRun, over
   );
 }
 
+/**
+ * If only some rows spell their keys wrongly, as one branch of a UNION may, the sides still match well. But those
+ * rows seem to be missing, and their live files to be orphans.
+ */
+export async function warnOfLookalikes(
+  workspace: Workspace,
+  { folders }: ReconcileRun,
+): Promise<string | undefined> {
+  const [pair] = await select<{ named: string; stored: string }>(
+    workspace,
+    'Counting',
+    `SELECT r.key AS named, o.key AS stored
+     FROM (FROM verdicts WHERE NOT stored AND verdict <> 'ignored' ORDER BY hash(key) LIMIT ${COMPARED_KEYS}) r
+     JOIN (FROM verdicts WHERE verdict = 'orphans') o ON split_part(o.key, '/', -1) = split_part(r.key, '/', -1)
+     WHERE ends_with(o.key, '/' || r.key) OR ends_with(r.key, '/' || o.key) LIMIT 1`,
+  );
+  if (!pair) return undefined;
+  return (
+    `The source names ${JSON.stringify(pair.named)}, which the bucket lacks, and no row names ${JSON.stringify(folders.objects + pair.stored)}. ` +
+    "If those are one file, the orphans include live files: correct the keys in the source's SELECT, and use none of these lists."
+  );
+}
+
 /** A few of the keys that are not `named`, or not `stored`. They are scattered, so that one lost folder does not mislead. */
 async function lonelyKeys(workspace: Workspace, lacking: 'named' | 'stored'): Promise<string[]> {
   const sql = `SELECT key FROM verdicts WHERE NOT ${lacking} AND verdict <> 'ignored' ORDER BY hash(key) LIMIT ${SOUGHT_KEYS}`;
@@ -77,8 +102,10 @@ async function findLikelyFolder(
      GROUP BY ALL ORDER BY count(*) DESC, folder LIMIT 1`,
   );
   if (below) return run.folders.objects + below.folder;
+  const separated =
+    run.naming === 'supabase' ? keys.map((key) => key.replace(/\/(?!.*\/)/s, () => VERSION_SEPARATOR)) : [];
   // The credentials may reach only the folder that was given.
-  return searchBucket(run, keys, workspace.signal as AbortSignal).catch(() => undefined);
+  return searchBucket(run, [...keys, ...separated], workspace.signal as AbortSignal).catch(() => undefined);
 }
 
 async function searchBucket(

@@ -12,8 +12,8 @@ import { openReport } from '../../reports/report.js';
 import { loadReport } from '../../reports/view.js';
 import { select, type Workspace } from '../../reports/workspace.js';
 import type { Storage } from '../../storage/storage.js';
-import type { ReconcileRun, Sides } from '../job/run.js';
-import { checkOverlap } from './guard.js';
+import { LONGEST_WAITED_GRACE_SECONDS, type ReconcileRun, SETTLE_MS, type Sides } from '../job/run.js';
+import { checkOverlap, warnOfLookalikes } from './guard.js';
 import { judge, type Verdict, withSmallWorkspace } from './judge.js';
 
 /** The candidates that one activity asks about. */
@@ -26,18 +26,17 @@ export interface JoinRequest {
   reports: Sides<Pick<JobResult, 'manifest' | 'objects'>>;
 }
 
-/** The keys that are on no list. */
-export type Unlisted = Record<'matched' | 'tooNew' | 'ignored', number>;
-
-export interface Joined extends Unlisted {
+/** The counts are of the keys that need no second look. */
+export interface Joined extends Record<'matched' | 'tooNew' | 'ignored', number> {
   /** The batches are in staging under this name and their numbers. */
   key: string;
   batches: number;
   candidates: number;
   /** Whether the bucket spells Supabase's versions with the separator: some of them, and most. */
   separator: { some: boolean; most: boolean };
-  /** Whether any candidate's age may be unknown. */
-  undated: boolean;
+  /** How long after the rows were read the second look may begin. */
+  waitMs: number;
+  warning?: string;
 }
 
 interface Tally {
@@ -93,7 +92,8 @@ export function joinSides(
       tooNew: count(({ verdict }) => verdict === 'tooNew'),
       ignored: count(({ verdict }) => verdict === 'ignored'),
       separator,
-      undated: await hasUndated(workspace),
+      waitMs: Math.max(SETTLE_MS, (await waitsOutGrace(workspace, run)) ? run.job.graceSeconds * 1000 : 0),
+      warning: await warnOfLookalikes(workspace, run),
     };
   });
 }
@@ -127,7 +127,9 @@ async function findSeparator(workspace: Workspace, { naming }: ReconcileRun): Pr
   return { some: share > 0, most: share > 0.5 };
 }
 
-async function hasUndated(workspace: Workspace): Promise<boolean> {
+/** A row without a time is proven old enough by still being there after the grace period. */
+async function waitsOutGrace(workspace: Workspace, { job }: ReconcileRun): Promise<boolean> {
+  if (job.graceSeconds > LONGEST_WAITED_GRACE_SECONDS) return false;
   const sql =
     'SELECT 1 FROM (SELECT time FROM objects UNION ALL SELECT time FROM rows) WHERE time IS NULL LIMIT 1';
   return (await select(workspace, 'Counting', sql)).length > 0;

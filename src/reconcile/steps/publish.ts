@@ -16,14 +16,13 @@ import type { Reconciled, ReconcileRun } from '../job/run.js';
 import { RUN_FILES, runFolderKey, runName } from '../job/runs.js';
 import { type AskRequest, EXAMPLES, linesKey, type Outcome } from './ask.js';
 import { recordedReconcile, removeUnfinishedLists } from './clear.js';
-import type { Unlisted } from './join.js';
+import type { Joined } from './join.js';
 import { type Verdict, withSmallWorkspace } from './judge.js';
 
 export interface PublishRequest extends Pick<AskRequest, 'run'> {
   /** How many the listing had. */
   objects: number;
-  /** What the first look settled. */
-  unlisted: Unlisted;
+  joined: Joined;
   /** In the order of their batches. */
   receipts: string[];
 }
@@ -36,7 +35,7 @@ export async function writeLists(
   request: PublishRequest,
   signal: AbortSignal,
 ): Promise<Reconciled> {
-  const { run, unlisted, receipts } = request;
+  const { run, joined, receipts } = request;
   const { job } = run;
   const destination = await openStorage(job.destination);
   const folder = runFolderKey(job, runName(run));
@@ -77,12 +76,13 @@ export async function writeLists(
     Object.fromEntries(LISTS.map((list) => [list, value(list)])) as Record<ListName, T>;
   return {
     job: reconcileJobId(job),
-    matched: unlisted.matched + count('matched'),
-    tooNew: unlisted.tooNew + count('tooNew') + count('undated'),
-    ignored: unlisted.ignored + count('ignored'),
+    matched: joined.matched + count('matched'),
+    tooNew: joined.tooNew + count('tooNew') + count('undated'),
+    ignored: joined.ignored + count('ignored'),
     ...ofEachList(faults),
     examples: ofEachList(examples),
     keyLists: { rclone: locate('rclone'), batch: locate('batch'), skipped },
+    warning: joined.warning,
     run: runName(run),
     folder: destination.locate(folder.slice(0, -1)),
     objects: request.objects,

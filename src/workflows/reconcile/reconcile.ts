@@ -3,12 +3,7 @@ import type { ReconcileActivities } from '../../activities/reconcile.js';
 import type { RunName } from '../../inventory/job/run.js';
 import { totalsOf } from '../../inventory/job/summary.js';
 import type { ReconcileJob } from '../../reconcile/job/job.js';
-import {
-  LONGEST_WAITED_GRACE_SECONDS,
-  type Reconciled,
-  type ReconcileRun,
-  SETTLE_MS,
-} from '../../reconcile/job/run.js';
+import type { Reconciled, ReconcileRun } from '../../reconcile/job/run.js';
 import type { Joined } from '../../reconcile/steps/join.js';
 import { activitiesOn } from '../inventory/activities.js';
 import { type JobContext, stopIfCancelled } from '../inventory/context.js';
@@ -51,7 +46,7 @@ export async function reconcile(input: JobInput<ReconcileJob>): Promise<Reconcil
       const summary = await on('transfer', 'Write the lists').writeLists({
         run,
         objects: objects.objects,
-        unlisted: joined,
+        joined,
         receipts,
       });
       stopIfCancelled();
@@ -104,9 +99,7 @@ async function askAgain(
   update({ state: 'Ask', objects: 0, estimatedObjects: candidates });
 
   // An upload that was half done when its side was read must have had time to finish.
-  const { graceSeconds } = run.job;
-  const waitsOutGrace = joined.undated && graceSeconds <= LONGEST_WAITED_GRACE_SECONDS;
-  const waitMs = readAt + Math.max(SETTLE_MS, waitsOutGrace ? graceSeconds * 1000 : 0) - Date.now();
+  const waitMs = readAt + joined.waitMs - Date.now();
   if (waitMs > 0) await sleep(Math.ceil(waitMs), { summary: 'Let writes finish' });
 
   const receipts: string[] = [];
