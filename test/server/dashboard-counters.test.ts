@@ -123,17 +123,16 @@ test('search suggests names from any page, and forgives case and spaces', async 
 test("an action's page has its series, users and events, and a range shorter than a slice has them too", async () => {
   await watch({ actions: ['export'] });
   const start = Date.UTC(2022, 4, 2, 10, 3);
-  // A small request makes the server read the watchlist.
-  await postEvents(server.url, [{ user: 'bob', action: 'other', time: start }]);
-  await postEvents(server.url, [
-    // Sixty share one millisecond, and a page ends among them.
-    ...Array.from({ length: 120 }, (_, n) => ({
-      user: n < 119 ? 'bob' : 'eve',
-      action: 'export',
-      time: start + Math.max(0, n - 59) * 1000,
-      detail: `${n}`,
-    })),
-  ]);
+  // Sixty share one millisecond, and a page ends among them.
+  const events = Array.from({ length: 120 }, (_, n) => ({
+    user: n < 119 ? 'bob' : 'eve',
+    action: 'export',
+    time: start + Math.max(0, n - 59) * 1000,
+    detail: `${n}`,
+  }));
+  // Only requests of up to 100 events follow a change to the watchlist at once.
+  await postEvents(server.url, events.slice(0, 100));
+  await postEvents(server.url, [...events.slice(100), { user: 'bob', action: 'other', time: start }]);
   const page = await open('/?since=2022-05-02&until=2022-05-02&tz=UTC');
   await shows(() => figure(page, 'Actions')).toBe('121');
   await page.getByRole('link', { name: 'export' }).click();
@@ -252,13 +251,14 @@ test('a page is not "Live" while the server restarts or hangs, and recovers', as
   await serveWith({}, { port });
   await shows(badge).toBe('Live');
 
-  await new Promise((resolve) => page.route('**/v1/counts?*', resolve));
-  await shows(async () => {
-    await page.clock.fastForward(3000);
-    return alerts(page);
-  }).toContain('The server is slow to answer');
+  let hangs = true;
+  await new Promise((resolve) =>
+    page.route('**/v1/counts?*', (route) => (hangs ? resolve(route) : route.continue())),
+  );
+  await page.clock.fastForward(7000);
+  await shows(() => alerts(page)).toContain('The server is slow to answer');
   expect(await badge()).toBe('Out of date');
-  await page.unrouteAll();
+  hangs = false;
   await page.getByRole('button', { name: 'Try again' }).click();
   await shows(badge).toBe('Live');
 });

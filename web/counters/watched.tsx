@@ -57,7 +57,7 @@ function Events({ events, watched }: EventPage) {
   const [latest] = events;
   if (!latest && offset === 0)
     return watched ? (
-      <Empty title="No events in this range">
+      <Empty title="No events were kept in this range">
         Each event since this {watched} was added to the watchlist is kept, with its time and detail.
       </Empty>
     ) : (

@@ -65,7 +65,7 @@ export function configure(data: ChartData): ChartConfiguration {
         pointRadius: points.length > 60 ? 0 : 3,
         borderWidth: isBar ? 0 : 2,
         categoryPercentage: 0.92,
-        maxBarThickness: 56,
+        maxBarThickness: axis.marksStarts ? undefined : 56,
         clip: false,
       })),
     },
@@ -88,7 +88,7 @@ export function configure(data: ChartData): ChartConfiguration {
           },
           ticks: {
             ...ticks,
-            align: axis.marksStarts ? 'start' : isBar ? 'center' : 'inner',
+            align: axis.marksStarts ? 'start' : 'center',
             autoSkip: false,
             maxRotation: 0,
             callback: (value) => axis.labels.find(({ x }) => x === value)?.text,
@@ -128,7 +128,7 @@ export function configure(data: ChartData): ChartConfiguration {
 /** Chart.js would thin labels by their number, which fails where they are unevenly spaced. */
 function fittingTicks({ labels, marksStarts }: Axis, max: number, unitsPerPixel: number): Tick[] {
   const width = Math.max(...labels.map(({ text }) => text.length)) * CHARACTER_PIXELS * unitsPerPixel;
-  const room = (marksStarts ? width : 1.3 * width) + GAP_PIXELS * unitsPerPixel;
+  const room = width + GAP_PIXELS * unitsPerPixel;
   const ticks: Tick[] = [];
   for (const { x } of labels) {
     const overhangs = marksStarts && ticks.length > 0 && x + width > max;

@@ -37,7 +37,7 @@ export function lineOver(
 /** Enough to show one step, in the unit in which `bytes` is written. */
 function decimalsFor(bytes: number, step: number): number {
   const unit = 1024 ** Math.floor(Math.log2(Math.max(1, bytes)) / 10);
-  return Math.max(2, Math.ceil(Math.log10(unit / step)) + 1);
+  return Math.max(3, Math.ceil(Math.log10(unit / step)) + 1);
 }
 
 /** In the shortest form that tells the ends of the line apart, and each label from its neighbours. */
