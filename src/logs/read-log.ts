@@ -92,7 +92,11 @@ function chooseFormat(head: string, columns: Column[]): RowReader {
   // A blank file is JSON Lines with no rows.
   if (/^\s*(\{|$)/.test(head)) return jsonLinesReader(columns);
   const lines = head.split(LINE_BREAK, LINES_TO_TELL_FORMAT);
-  const header = findHeader(lines, columns);
+  // A request such as `/a?fields=id,time,url,size` can look like a header.
+  const header = findHeader(
+    lines.map((line) => (findAccessLog([line]) ? '' : line)),
+    columns,
+  );
   if (header?.missing.length === 0) return delimitedReader(header, columns);
   const accessLog = findAccessLog(lines);
   if (accessLog) return accessLogReader(accessLog, columns);

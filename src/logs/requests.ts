@@ -108,7 +108,11 @@ function kindOf(method: string, operation: string): Request['kind'] {
 function keysOf(url: string, isAsSent: boolean, key: string, urlPrefix: string): string[] {
   const keys = key ? [key] : [];
   const path = pathOf(url);
-  if (path === undefined) return url && url !== key ? [...keys, url] : keys;
+  if (path === undefined) {
+    if (!url || url === key) return keys;
+    // It is either a key, or a path without its first slash.
+    return [...new Set([...keys, url, ...keysOf(`/${url}`, isAsSent, '', urlPrefix)])];
+  }
   const paths = [path];
   // A web server merges slashes, follows dots and serves a folder's index page. An object store does not.
   if (/\/[/.]/.test(path)) paths.push(posix.normalize(path));

@@ -31,12 +31,13 @@ export class Coverage {
  * longer than is usual in these logs. With `maxSilence`, those that are longer than that.
  */
 export function findHoles(spans: Span[], [from, to]: Span, maxSilence?: number): Span[] {
-  const within = spans.filter(([first, last]) => last >= from && first <= to);
-  const limit = silenceLimit(silencesOf(within));
+  const since = (time: number): Span[] => spans.filter(([first, last]) => last >= time && first <= to);
+  // In a day or two alone, a hole would pass for what is usual.
+  const limit = silenceLimit(silencesOf(since(Math.min(from, to - 7 * DAY))));
   const isHole = ([start, end]: Span): boolean =>
     maxSilence === undefined ? end - start >= limit || holdsWholeDay(start, end) : end - start > maxSilence;
   // A silence at either end is judged by its part within the time asked about.
-  return silencesOf([[from, from], ...within, [to, to]]).filter(isHole);
+  return silencesOf([[from, from], ...since(from), [to, to]]).filter(isHole);
 }
 
 function silencesOf(spans: Span[]): Span[] {

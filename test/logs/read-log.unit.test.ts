@@ -73,6 +73,11 @@ describe('access logs', () => {
     expect(await read(s3('S3.EXPIRE.OBJECT', 'a', '"-"', '-'))).toMatchObject({ rows: [], noRequest: 1 });
   });
 
+  test('a request that names the columns is not taken for a header', async () => {
+    const log = web('GET /a') + web('GET /b?fields=id,time,user,action,size');
+    expect((await read(log)).rows).toMatchObject([{ action: '/a' }, { action: '/b' }]);
+  });
+
   test('their other fields can be chosen', async () => {
     const options = { userColumn: 'agent', actionColumn: 'Method', countColumn: 'bytes' };
     expect((await read(web('GET /a'), options)).rows).toMatchObject([
@@ -171,6 +176,7 @@ test.each([
   [s3('REST.POST.UPLOAD', 'a', '"POST /a?uploadId=1 HTTP/1.1"'), 'write', ['a']],
   [web('GET /files/a%2520b%3F HTTP/1.1'), 'read', ['a%20b?']],
   [`time,path\n${TIME},/files/a%20b\n`, 'read', ['a b', 'a%20b']],
+  [`time,url\n${TIME},files/a%20b?c\n`, 'read', ['files/a%20b?c', 'a b']],
   [`time,key\n${TIME},100%25 a?b\n`, 'read', ['100%25 a?b']],
   [`time,user,action\n${TIME},ann,/files/a\n`, 'read', ['a']],
   [`time,method,url,status\n${TIME},get,https://example.com/files/a?b,200\n`, 'read', ['a']],

@@ -242,6 +242,12 @@ test.each([
   expect(holes((hour) => hour < lostFrom || hour >= lostTo)).toHaveLength(1);
 });
 
+test('a hole is noticed when only one day is asked about', () => {
+  const coverage = new Coverage();
+  for (let hour = 0; hour < 240; hour += 1 / 8) if (hour <= 218 || hour >= 226) coverage.add(hour * HOUR);
+  expect(findHoles(coverage.spans, [204 * HOUR, 228 * HOUR])).toEqual([[218 * HOUR, 226 * HOUR]]);
+});
+
 test('concurrent, repeated, failed and killed runs and a prune lose no read, and add no folder', async () => {
   const { dir, report } = await reportOf(['hot', 'cold', '0', '1', '2']);
   writeReport([[{ key: 'hot' }]], { dir, time: '2026-02-01T01:00Z' });
