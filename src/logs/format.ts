@@ -7,6 +7,8 @@ export interface Column {
   /** The first of these that the log has is read, in any letter case. */
   names: string[];
   required: boolean;
+  /** The log must have the column, but a row may do without it. */
+  mayBeEmpty?: boolean;
 }
 
 /** A line of `text`, without its line break. The text holds only whole lines. */
@@ -25,7 +27,11 @@ export const OPEN_QUOTE = Symbol('open quote');
  * Gives the columns' values in the row at the cursor, or undefined for a blank line or a header. It moves the cursor's
  * end if the row has several lines, and throws if the row is bad.
  */
-export type RowReader = (cursor: Cursor) => unknown[] | undefined | typeof NO_REQUEST | typeof OPEN_QUOTE;
+export interface RowReader {
+  (cursor: Cursor): unknown[] | undefined | typeof NO_REQUEST | typeof OPEN_QUOTE;
+  /** Throws for what only the end of the log shows. */
+  finish?(): void;
+}
 
 export const LINE_BREAK = /\r\n|\r|\n/;
 

@@ -7,15 +7,26 @@ const MAX_DEPTH_SHOWN = 4;
 
 export function jsonLinesReader(columns: Column[]): RowReader {
   const paths = columns.map(({ names }) => names.map(columnName));
-  return ({ text, start, end }) => {
+  const unseen = new Set(columns.filter(({ mayBeEmpty }) => mayBeEmpty));
+  let firstRow: JsonObject | undefined;
+  const readRow: RowReader = ({ text, start, end }) => {
     const line = text.slice(start, end).trim();
     if (line === '') return undefined;
     const row = parseObject(line);
     const values = paths.map((choices) => firstValue(row, choices));
-    const missing = columns.filter(({ required }, at) => required && values[at] === undefined);
+    firstRow ??= row;
+    for (const column of unseen) if (values[columns.indexOf(column)] !== undefined) unseen.delete(column);
+    const missing = columns.filter(
+      ({ required, mayBeEmpty }, at) => required && !mayBeEmpty && values[at] === undefined,
+    );
     if (missing.length > 0) throw new PermanentError(describeMissing(missing, pathsOf(row)));
     return values;
   };
+  readRow.finish = () => {
+    if (firstRow && unseen.size > 0)
+      throw new PermanentError(describeMissing([...unseen], pathsOf(firstRow)));
+  };
+  return readRow;
 }
 
 function parseObject(line: string): JsonObject {

@@ -34,5 +34,7 @@ export function checkLogOptions({ tz = 'UTC', encoding = 'utf-8' }: LogOptions):
 
 /** A column that the user has named must be there, even one that is otherwise optional. */
 export function column(role: string, chosen: string | undefined, usual: Omit<Column, 'role'>): Column {
-  return chosen === undefined ? { role, ...usual } : { role, names: [chosen], required: true };
+  return chosen === undefined
+    ? { role, ...usual }
+    : { role, names: [chosen], required: true, mayBeEmpty: !usual.required };
 }

@@ -14,7 +14,7 @@ import {
 } from './format.js';
 import { jsonLinesReader } from './json-lines.js';
 import type { LogOptions, PassedOver } from './options.js';
-import { describeBadText, MAX_ROW_LENGTH, readText } from './text.js';
+import { describeBadText, MAX_ROW_LENGTH, type Piece, readText } from './text.js';
 
 export interface Reading<Entry> {
   /** The first is the time. */
@@ -40,10 +40,10 @@ export async function* readLog<Entry>(
   let hasEntries = false;
 
   /** Adds the text's entries, and returns the start of a row that goes on in the next piece. */
-  function readRows(readRow: RowReader, text: string, isLast: boolean, entries: Entry[]): string {
+  function readRows(readRow: RowReader, { text, isLast, hasBadBytes }: Piece, entries: Entry[]): string {
     const cursor = { text, start: 0, end: 0 };
     const endOfLine = lineEndFinder(text);
-    const hasBadText = skipBad && text.includes('\ufffd');
+    const hasBadText = hasBadBytes && text.includes('\ufffd');
     while (cursor.start < text.length) {
       const { start } = cursor;
       const lineEnd = endOfLine(start);
@@ -76,16 +76,17 @@ export async function* readLog<Entry>(
 
   let readRow: RowReader | undefined;
   let rest = '';
-  for await (const { text, isLast } of readText(bytes, encoding, !skipBad)) {
-    readRow ??= chooseFormat(text, columns);
+  for await (const piece of readText(bytes, encoding, !skipBad)) {
+    readRow ??= chooseFormat(piece.text, columns);
     const entries: Entry[] = [];
-    rest = readRows(readRow, rest + text, isLast, entries);
+    rest = readRows(readRow, { ...piece, text: rest + piece.text }, entries);
     hasEntries ||= entries.length > 0;
     yield entries;
   }
   const [first] = passedOver.firstBad;
   if (first && !hasEntries)
     throw new PermanentError(`No row can be read. The first is line ${first.line}: ${first.problem}`);
+  readRow?.finish?.();
 }
 
 function chooseFormat(head: string, columns: Column[]): RowReader {

@@ -113,6 +113,17 @@ describe('columns', () => {
     expect((await read(json, paths)).rows).toEqual([{ time: TIME, user: 'ann', action: 'GET', count: 200 }]);
   });
 
+  test('that are optional need only be in some row of JSON Lines', async () => {
+    const row = (more = {}) => `${JSON.stringify({ time: TIME, user: 'ann', action: 'view', ...more })}\n`;
+    const log = row() + row({ referer: '/a' });
+    expect((await read(log, { detailColumn: 'referer' })).rows.map(({ detail }) => detail)).toEqual([
+      undefined,
+      '/a',
+    ]);
+    for (const skipBad of [false, true])
+      await expect(read(log, { detailColumn: 'referrer', skipBad })).rejects.toThrow('no column "referrer"');
+  });
+
   test('are listed if one is missing', async () => {
     await expect(read(csv, { actionColumn: 'event', countColumn: 'n' })).rejects.toThrow(
       'There is no column "time" or "user" or "n". The columns are "When", "User full name", "Event", "time:timestamp". ' +
@@ -134,6 +145,11 @@ test('--skip-bad loses only the bad rows, and says where they are', async () => 
   expect([rows.length, count]).toEqual([4, 24]);
   expect(firstBad.map(({ line }) => line)).toEqual([2, 4, 6, 8, 10, 11, 12, 13, 14, 15]);
   expect(firstBad[3].problem).toContain('--encoding');
+});
+
+test('--skip-bad keeps a replacement character that the log itself has', async () => {
+  const log = `time,user,action\n${TIME},Zo\ufffd,view\n`;
+  expect(await read(log, { skipBad: true })).toMatchObject({ rows: [{ user: 'Zo\ufffd' }], bad: 0 });
 });
 
 test('CSV is split as csv-parse splits it, wherever the chunks end', async () => {
