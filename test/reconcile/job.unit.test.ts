@@ -5,13 +5,14 @@ import { buildReconcileJob, reconcileJobOf } from '../../src/reconcile/job/job.j
 test.each([
   ['tmp/*', ['up/tmp/a', 'up/tmp/a/b', 'tmp/a'], ['up/tmp2/a', 'up/x/tmp/a']],
   ['/cache', ['up/cache', 'up/cache/a'], ['up/x/cache/a']],
+  ['up', ['up/up/a', 'up/x/up'], ['up/a']],
   ['cache/', ['up/cache/a', 'up/x/cache/a'], ['up/cached']],
   ['**/thumbs/**', ['up/thumbs/a', 'up/x/y/thumbs/a'], ['up/x/nothumbs/a']],
   ['*.{png,jpg}', ['up/a.png', 'up/x/a.jpg'], ['up/apng', 'up/a.png.gz']],
   ['log-[0-9]?', ['up/log-1a'], ['up/log-a1']],
   ['a (1)+\\*', ['up/a (1)+*'], ['up/a 11x']],
 ])('the glob %s', (glob, covered, others) => {
-  const pattern = new RegExp(globPattern(glob, ['', 'up/']));
+  const pattern = new RegExp(globPattern(glob, ['up/', '']));
   expect([...covered, ...others].filter((key) => pattern.test(key))).toEqual(covered);
 });
 

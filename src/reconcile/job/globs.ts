@@ -16,7 +16,7 @@ export function escapePattern(text: string): string {
 /**
  * A regular expression for the whole keys that an `--ignore` glob covers. Where tools disagree it covers more, since
  * what it misses may be deleted: a star matches slashes too, and a folder takes in all that is below it. A glob with a
- * slash in it starts at one of `folders`, and any other at any depth.
+ * slash in it starts at one of `folders`, and any other at any depth below the first of them.
  */
 export function globPattern(glob: string, folders: string[]): string {
   const path = glob.replace(/^\.?\/|\/$/g, '');
@@ -29,7 +29,7 @@ export function globPattern(glob: string, folders: string[]): string {
     if (/^\[./s.test(token)) return token.replace(/^\[!/, '[^');
     return WILDCARDS.get(token) ?? escapePattern(token.replace(/^\\(?=.)/s, ''));
   });
-  const start = /\/./s.test(glob) ? `^(?:${folders.map(escapePattern).join('|')})` : '(?:^|/)';
+  const start = /\/./s.test(glob) ? `^(?:${folders.map(escapePattern).join('|')})` : `^${escapePattern(folders[0] ?? '')}(?:.*/)?`;
   const pattern = `${start}${body.join('')}(?:/|$)`;
   if (path && !path.includes('://') && isValid(pattern)) return pattern;
   throw new UsageError(`"${glob}" is not a glob for keys. Write it like "tmp/*", "*.log" or "*.{png,jpg}".`);

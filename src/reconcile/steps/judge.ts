@@ -92,7 +92,7 @@ export async function judge(workspace: Workspace, run: ReconcileRun, separated: 
 function selectPairs(run: ReconcileRun, separated: boolean): string {
   const { job, naming, cutoffs, folders, inventories } = run;
   const key = `coalesce(o.key, r.${separated ? 'key' : 'name'})`;
-  const starts = ['', folders.objects, inventories.objects.prefix];
+  const starts = [folders.objects, '', inventories.objects.prefix];
   const globs = `(?s)${job.ignore.map((glob) => globPattern(glob, starts)).join('|')}`;
   const isCovered = (spelling: string): string =>
     `regexp_matches(${quotedString(folders.objects)} || ${spelling}, ${quotedString(globs)})`;
