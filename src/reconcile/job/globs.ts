@@ -29,7 +29,9 @@ export function globPattern(glob: string, folders: string[]): string {
     if (/^\[./s.test(token)) return token.replace(/^\[!/, '[^');
     return WILDCARDS.get(token) ?? escapePattern(token.replace(/^\\(?=.)/s, ''));
   });
-  const start = /\/./s.test(glob) ? `^(?:${folders.map(escapePattern).join('|')})` : `^${escapePattern(folders[0] ?? '')}(?:.*/)?`;
+  const start = /\/./s.test(glob)
+    ? `^(?:${folders.map(escapePattern).join('|')})`
+    : `^${escapePattern(folders[0] ?? '')}(?:.*/)?`;
   const pattern = `${start}${body.join('')}(?:/|$)`;
   if (path && !path.includes('://') && isValid(pattern)) return pattern;
   throw new UsageError(`"${glob}" is not a glob for keys. Write it like "tmp/*", "*.log" or "*.{png,jpg}".`);
