@@ -80,7 +80,10 @@ async function undo(paths: string[], { json, dryRun }: Options): Promise<void> {
       files.map(({ file, rows, events }) => [file, rows, events]),
     );
   for (const { file, rows } of files)
-    if (rows === 0) printError(`No imported rows of ${file} are left to take back.`);
+    if (rows === 0)
+      printError(
+        `Nothing was taken back for ${file}. If it has been edited since it was imported, give --undo a copy of it as it was then.`,
+      );
   if (dryRun) console.error(DRY_RUN);
 }
 

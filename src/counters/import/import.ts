@@ -75,7 +75,7 @@ async function readAndCommit(
     throw refusal(
       overlap.path,
       `It has the same time, user and action as the imported ${overlap.otherPath} in ${overlap.rows} of its rows, which would count twice. ` +
-        'If it is that log, edited or cut, import just the rows that are new. If it is a different log, use --force.',
+        'If it is that log, edited or cut, import just the rows that are new, or first take the original back with --undo. If it is a different log, use --force.',
     );
   if (options.dryRun) return results;
 

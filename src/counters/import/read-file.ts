@@ -55,7 +55,7 @@ export async function readFile(reading: Reading, file: LogFile): Promise<Importe
   if (earlier.bytes === fingerprint.bytes) return { ...result, skipped: earlier.rows };
 
   const id = history.nextId;
-  const lastImported = await lastEvent(file, earlier.bytes, options);
+  const lastImported = await rereadImported(file, earlier, options);
   const hashes = new RowHashes();
 
   function isCounted(event: CheckedEvent): boolean {
@@ -127,17 +127,32 @@ export async function readFile(reading: Reading, file: LogFile): Promise<Importe
   return result;
 }
 
-/** The last event in the file's first `limit` bytes, if they end within a line. */
-async function lastEvent(
+/**
+ * The rows that an earlier import counted are skipped by their number, so its bytes must give as many now. Returns the
+ * last of them, if those bytes end within a line.
+ */
+async function rereadImported(
   file: LogFile,
-  limit: number,
+  { bytes: limit, rows }: { bytes: number; rows: number },
   options: ReadOptions,
 ): Promise<CheckedEvent | undefined> {
-  if (limit === 0) return undefined;
-  let lastByte: number | undefined;
-  for await (const chunk of readBytes(file, { limit })) lastByte = chunk.at(-1);
-  if (lastByte === '\n'.charCodeAt(0)) return undefined;
+  if (rows === 0) return undefined;
+  let [found, endsWithinLine] = [0, false];
   let last: CheckedEvent | undefined;
-  for await (const events of readEvents(readBytes(file, { limit }), options)) last = events.at(-1) ?? last;
-  return last;
+  async function* bytes(): AsyncGenerator<Buffer> {
+    for await (const chunk of readBytes(file, { limit })) {
+      endsWithinLine = chunk.at(-1) !== '\n'.charCodeAt(0);
+      yield chunk;
+    }
+  }
+  for await (const events of readEvents(bytes(), { ...options, skipBad: true })) {
+    found += events.length;
+    last = events.at(-1) ?? last;
+  }
+  if (found !== rows)
+    throw new Error(
+      `Its beginning had ${rows} good rows when it was imported, and has ${found} now. ` +
+        'Give the same options as then, or take that import back with --undo and import the file anew.',
+    );
+  return endsWithinLine ? last : undefined;
 }

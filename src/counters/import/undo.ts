@@ -32,10 +32,11 @@ export async function undoImports(
     await lock(transaction, 'imports');
     const history = await History.load(transaction);
     const results = files.map(({ path }) => ({ file: path, rows: 0, events: 0 }));
+    const given = new Set(files.map(({ path }) => resolve(path)));
     const resultOf = new Map<number, UndoneFile>();
     for (const [index, file] of files.entries()) {
       const result = results[index] as UndoneFile;
-      for (const { id, addedRows } of await importsOf(history, file)) {
+      for (const { id, addedRows } of await importsOf(history, file, given)) {
         if (addedRows === null)
           throw refusal(
             `${file.path} was imported by Stocktake 0.1.0, which kept no record of what it added.`,
@@ -74,12 +75,15 @@ function refusal(reason: string): Error {
   return new PermanentError(`Nothing was undone. ${reason}`);
 }
 
-/** The import of these very bytes, and those of the same file while it was shorter. */
-async function importsOf(history: History, file: LogFile): Promise<Import[]> {
+/**
+ * The import of these very bytes, and those of the same file while it was shorter. A log that has been rotated since
+ * was then under another of the `given` names.
+ */
+async function importsOf(history: History, file: LogFile, given: Set<string>): Promise<Import[]> {
   const { prefixes, bytes } = await history.recognize(file);
   const whole = prefixes.find((prefix) => prefix.bytes === bytes);
   const path = resolve(whole?.path ?? file.path);
-  return prefixes.filter((prefix) => resolve(prefix.path) === path);
+  return prefixes.filter((prefix) => resolve(prefix.path) === path || given.has(resolve(prefix.path)));
 }
 
 /** Takes back one event of an earlier import, on behalf of the import `importId`. Call `lockCounts` first. */
