@@ -36,6 +36,7 @@ export async function findNames(
       FROM (
         SELECT place, id, ${until} AS until
         FROM (${select}) seen (place, name) LEFT JOIN ${table} known ON known.name = seen.name
+        WHERE EXISTS (SELECT FROM ${table}) OR EXISTS (SELECT FROM forgotten)
         OFFSET 0
       ) names
       WHERE id IS NOT NULL OR until IS NOT NULL`);

@@ -51,6 +51,14 @@ function withHeader(width: number, length: number, allEqual: boolean): Buffer {
   return bytes;
 }
 
+function readNumbers(bytes: Buffer, from: number, width: number, into: Uint32Array, count: number): void {
+  for (let index = 0, at = from; index < count; index++) {
+    let value = bytes[at++] as number;
+    for (let byte = 1; byte < width; byte++) value = (value << 8) | (bytes[at++] as number);
+    into[index] = value;
+  }
+}
+
 /** Reads one thing after another from some bytes. */
 export class ByteReader {
   readonly #bytes: Buffer;
@@ -78,15 +86,8 @@ export class ByteReader {
     const width = header % ALL_EQUAL;
     const values = new Uint32Array(bytes.readUIntBE(this.#at + 1, 3));
     const written = header < ALL_EQUAL ? values.length : 1;
-    let at = this.#at + HEADER_BYTES;
-    for (let index = 0; index < written; index++) {
-      let value = bytes[at++] as number;
-      if (width > 1) value = (value << 8) | (bytes[at++] as number);
-      if (width > 2) value = (value << 8) | (bytes[at++] as number);
-      if (width > 3) value = (value << 8) | (bytes[at++] as number);
-      values[index] = value;
-    }
-    this.#at = at;
+    readNumbers(bytes, this.#at + HEADER_BYTES, width, values, written);
+    this.#at += HEADER_BYTES + written * width;
     return values.fill(values[0] as number, written);
   }
 

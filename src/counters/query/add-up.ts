@@ -32,7 +32,7 @@ export async function addUp(transaction: Transaction, live: Live, plan: CountsPl
   const [since, until] = scope.span.map((time) => Math.ceil(time / 1000)) as Span;
   const periodOf = periodFinder(plan.periods);
   // Another query may meanwhile learn of further names, which none of these facts has.
-  const grouping = { byUser, byAction, userLimit: live.users.idLimit };
+  const grouping = { byUser: byUser || user !== undefined, byAction, userLimit: live.users.idLimit };
   const open = new Map<number, PeriodSums>();
   const finished: Sum[] = [];
   let current: number | undefined;

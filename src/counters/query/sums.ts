@@ -119,13 +119,8 @@ class UserSet {
       this.#words = new Int32Array((this.#idLimit >>> 5) + 1);
       setBits(this.#words, new Uint32Array(this.#list.splice(0)));
     }
-    const own = this.#words;
-    if (users instanceof Uint32Array) setBits(own, users);
-    else {
-      const { firstWord, words } = users;
-      for (let at = 0, end = words.byteLength >> 2; at < end; at++)
-        (own[firstWord + at] as number) |= words.getInt32(4 * at, true);
-    }
+    if (users instanceof Uint32Array) setBits(this.#words, users);
+    else addWords(this.#words, users.firstWord, users.words);
   }
 
   size(): number {
@@ -140,6 +135,11 @@ class UserSet {
 function setBits(words: Int32Array, ids: Uint32Array): void {
   for (let at = 0; at < ids.length; at++)
     (words[(ids[at] as number) >>> 5] as number) |= 1 << (ids[at] as number);
+}
+
+function addWords(words: Int32Array, firstWord: number, added: DataView): void {
+  for (let at = 0, end = added.byteLength >> 2; at < end; at++)
+    (words[firstWord + at] as number) |= added.getInt32(4 * at, true);
 }
 
 /** Adds the bits up in pairs, then in fours, then in bytes. */
