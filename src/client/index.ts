@@ -1,8 +1,7 @@
-import { onDemand } from '../base/on-demand.js';
 import type { Counter } from '../counters/producer/types.js';
 import { openTemporalProducer, temporalConfigWith } from '../temporal/transport.js';
 import { type Inventory, openInventory } from './inventory.js';
-import type { Reporting, ReportingOptions } from './reporting-types.js';
+import { openReporting, type Reporting, type ReportingOptions } from './reporting.js';
 import type { TemporalClientOptions } from './temporal.js';
 
 export type { EventOptions, Name } from '../counters/event.js';
@@ -29,26 +28,21 @@ export function createClient(options: ClientOptions = {}): StocktakeClient {
   const temporal = temporalConfigWith(options.temporal);
   const producer = openTemporalProducer(temporal, options);
   const inventory = openInventory(options.databaseUrl, temporal);
-  const { get: reporting, close: closeReporting } = onDemand(
-    async () => (await import('./reporting.js')).openReporting(options, temporal),
-    (opened) => opened.close(),
+  // What this client logs next is already subject to a change that it has made to the watchlist.
+  const { searchNames: _, ...reporting } = openReporting(
+    options,
+    temporal,
+    undefined,
+    producer.refreshPolicy,
   );
 
   return {
     ...inventory,
+    ...reporting,
     log: producer.log,
     flush: producer.flush,
     stats: producer.stats,
-    counts: async (query) => (await reporting()).counts(query),
-    events: async (query) => (await reporting()).events(query),
-    forget: async (user) => (await reporting()).forget(user),
-    watchlist: {
-      // What this client logs next is already subject to the change.
-      add: async (change) => (await reporting()).watchlist.add(change).finally(producer.refreshPolicy),
-      remove: async (change) => (await reporting()).watchlist.remove(change).finally(producer.refreshPolicy),
-      list: async () => (await reporting()).watchlist.list(),
-    },
     close: (limit) =>
-      producer.close(limit).finally(() => Promise.allSettled([closeReporting(), inventory.close()])),
+      producer.close(limit).finally(() => Promise.allSettled([reporting.close(), inventory.close()])),
   };
 }

@@ -1,30 +1,51 @@
-// Loaded only when a client is first asked a question, since it brings pg and memjs with it.
-
-import { openCounters, type QueryLimits } from '../counters/database/counters.js';
-import { forgetUser } from '../counters/database/forget.js';
-import { changeWatchlist, readWatchlist } from '../counters/database/watchlist.js';
-import type { Policy } from '../counters/policy.js';
-import { queryCounts } from '../counters/query/counts.js';
-import { queryEvents } from '../counters/query/events.js';
-import { type FoundName, searchNames } from '../counters/query/search.js';
-import type { Answer } from '../counters/query/types.js';
-import { transact } from '../database/pool.js';
-import { loadSettings } from '../settings/settings.js';
+import { onDemand } from '../base/on-demand.js';
+import type { Name } from '../counters/event.js';
+import type { Policy, Watchlist, WatchlistChange } from '../counters/policy.js';
+import type {
+  Answer,
+  CountRow,
+  CountsQuery,
+  EventsQuery,
+  Forgotten,
+  FoundName,
+  QueryLimits,
+  WatchedEvent,
+} from '../counters/query/types.js';
 import type { TemporalConfig } from '../temporal/config.js';
-import type { Reporting, ReportingOptions } from './reporting-types.js';
 
-export interface OpenReporting extends Reporting {
-  searchNames(text: string, limit: number): Promise<Answer<FoundName>>;
-  close(): Promise<void>;
+export interface ReportingOptions {
+  /** The reporting database, for queries. By default, STOCKTAKE_DATABASE_URL. */
+  databaseUrl?: string;
+  /** The ring, so that queries include open slices. By default, STOCKTAKE_MEMCACHED. */
+  memcached?: string;
 }
 
-/** The reading and managing half of a client. Only changes to the watchlist need Temporal. */
-export async function openReporting(
+export type OpenReporting<Action extends string = string> = ReturnType<typeof openReporting<Action>>;
+export type Reporting<Action extends string = string> = Omit<OpenReporting<Action>, 'searchNames' | 'close'>;
+
+// All the code behind this is loaded when it is first used, so that an app which only logs needs neither pg nor memjs.
+const watchlist = () => import('../counters/database/watchlist.js');
+
+/**
+ * The reading and managing half of a client. It connects on first use, and only changes to the watchlist need
+ * Temporal. `onChange` is awaited after each of those.
+ */
+export function openReporting<Action extends string = string>(
   { databaseUrl, memcached }: ReportingOptions = {},
   temporal?: TemporalConfig,
   limits?: QueryLimits,
-): Promise<OpenReporting> {
-  const counters = { ...(await openCounters(loadSettings({ databaseUrl, memcached }))), limits };
+  onChange?: () => unknown,
+) {
+  const { get: counters, close } = onDemand(
+    async () => {
+      const [{ openCounters }, { loadSettings }] = await Promise.all([
+        import('../counters/database/counters.js'),
+        import('../settings/settings.js'),
+      ]);
+      return openCounters(loadSettings({ databaseUrl, memcached }));
+    },
+    ({ pool }) => pool.end(),
+  );
 
   async function publish(policy: Policy): Promise<void> {
     const [{ connectTemporal }, { publishPolicy }] = await Promise.all([
@@ -35,16 +56,33 @@ export async function openReporting(
     await publishPolicy(client, policy).finally(() => client.connection.close());
   }
 
+  const change =
+    (verb: 'add' | 'remove') =>
+    async (names: WatchlistChange): Promise<Watchlist> =>
+      (await watchlist()).changeWatchlist(await counters(), verb, names, publish).finally(onChange);
+
   return {
-    counts: (query) => queryCounts(counters, query),
-    events: (query) => queryEvents(counters, query),
-    searchNames: (text, limit) => searchNames(counters, text, limit),
-    forget: async (user) => forgetUser(counters, user, publish),
-    watchlist: {
-      add: async (change) => changeWatchlist(counters, 'add', change, publish),
-      remove: async (change) => changeWatchlist(counters, 'remove', change, publish),
-      list: () => transact(counters.pool, 'read', readWatchlist),
+    /** Totals, distinct users, top N and time series. */
+    async counts(query?: CountsQuery<Action>): Promise<Answer<CountRow<Action>>> {
+      const { queryCounts } = await import('../counters/query/counts.js');
+      return (await queryCounts(await counters(), query, limits)) as Answer<CountRow<Action>>;
     },
-    close: () => counters.pool.end(),
+    /** The latest events of watched users and actions, oldest first. */
+    async events(query?: EventsQuery<Action>): Promise<Answer<WatchedEvent<Action>>> {
+      const { queryEvents } = await import('../counters/query/events.js');
+      return (await queryEvents(await counters(), query)) as Answer<WatchedEvent<Action>>;
+    },
+    searchNames: async (text: string, limit: number): Promise<Answer<FoundName>> =>
+      (await import('../counters/query/search.js')).searchNames(await counters(), text, limit),
+    /** Removes a user from every table and query, along with what is still on its way. */
+    forget: async (user: Name): Promise<Forgotten> =>
+      (await import('../counters/database/forget.js')).forgetUser(await counters(), user, publish),
+    /** Each gives the whole list as it then stands. */
+    watchlist: {
+      add: change('add'),
+      remove: change('remove'),
+      list: async (): Promise<Watchlist> => (await watchlist()).listWatchlist(await counters()),
+    },
+    close,
   };
 }

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { commitBatches } from '../../src/counters/database/commit.js';
 import { queryCounts } from '../../src/counters/query/counts.js';
 import { createPool } from '../../src/database/pool.js';
-import { batchOf, createStore } from './support.js';
+import { batchOf, createCounters } from './support.js';
 
 /** A pool whose connections all stop in the middle of the first statement that has `text` in it. */
 async function freezingPool(databaseUrl: string, text: string) {
@@ -33,22 +33,22 @@ async function freezingPool(databaseUrl: string, text: string) {
 }
 
 test('frozen workers hold up commits only once, however many they had under way', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const batches = [0, 1, 2, 3, 4, 5].map((n) => batchOf([{ user: `user${n}`, action: 'a' }]));
   for (const [text, underWay] of [
     ['user0', batches.slice(0, 1)],
     ['INSERT INTO ledger', batches],
   ]) {
-    const { pool, frozen } = await freezingPool(store.env.STOCKTAKE_DATABASE_URL, text);
+    const { pool, frozen } = await freezingPool(counters.env.STOCKTAKE_DATABASE_URL, text);
     for (const batch of underWay) commitBatches(pool, [batch], 600).catch(() => {});
     await frozen;
   }
   // A statement that waits for its client has no time limit, and one in the lock's queue would get the lock next.
-  const { rows } = await store.pool.query(`
+  const { rows } = await counters.pool.query(`
     SELECT wait_event FROM pg_stat_activity
     WHERE datname = current_database() AND state = 'active' AND wait_event IN ('ClientRead', 'advisory')`);
   expect(rows).toEqual([]);
 
-  expect(await commitBatches(store.pool, batches, 600)).toBe(6);
-  expect(await queryCounts(store)).toEqual([{ count: 6, users: 6 }]);
+  expect(await commitBatches(counters.pool, batches, 600)).toBe(6);
+  expect(await queryCounts(counters)).toEqual([{ count: 6, users: 6 }]);
 });

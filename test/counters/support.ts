@@ -33,11 +33,11 @@ export async function createCountersEnv() {
 }
 
 /** A new reporting database with no ring, for this test only. */
-export async function createStore(finished = onTestFinished) {
+export async function createCounters(finished = onTestFinished) {
   const databaseUrl = await createDatabase();
-  const store = await openCounters({ databaseUrl, sliceSeconds: 600 });
-  finished(() => store.pool.end());
-  return { ...store, env: { STOCKTAKE_DATABASE_URL: databaseUrl } };
+  const counters = await openCounters({ databaseUrl, sliceSeconds: 600 });
+  finished(() => counters.pool.end());
+  return { ...counters, env: { STOCKTAKE_DATABASE_URL: databaseUrl } };
 }
 
 export type TestEvent = { user: string; action: string; time?: number; count?: number; detail?: string };
@@ -49,9 +49,9 @@ export function batchOf(events: TestEvent[], producer: string = crypto.randomUUI
   return { producer, sequence, body };
 }
 
-export async function putInRing(store, ...parcels) {
-  store.servers = [memcachedAddress()];
-  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
+export async function putInRing(counters, ...parcels) {
+  counters.servers = [memcachedAddress()];
+  const ring = await transact(counters.pool, 'read', (transaction) => findRing(counters, transaction));
   await writeToSlice(ring, sliceOf(Date.now(), 600), await Promise.all(parcels.map(packParcel)));
   return ring;
 }

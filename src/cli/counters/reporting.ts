@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
-import type { Reporting } from '../../client/reporting-types.js';
+import { openReporting, type Reporting } from '../../client/reporting.js';
 import type { MaybePartial } from '../../counters/query/types.js';
 import { csvOption, jsonOption } from '../common/options.js';
 
-export async function withReporting<T>(work: (reporting: Reporting) => Promise<T>): Promise<T> {
-  const { openReporting } = await import('../../client/reporting.js');
-  const reporting = await openReporting();
+export function withReporting<T>(work: (reporting: Reporting) => Promise<T>): Promise<T> {
+  const reporting = openReporting();
   return work(reporting).finally(reporting.close);
 }
 

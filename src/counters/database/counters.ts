@@ -4,19 +4,12 @@ import { parseServers } from '../ring/memcached.js';
 import type { Ring } from '../ring/ring.js';
 import { packOldCounts } from './old-counts.js';
 
-/** What one query of counts may cost, for a process that answers others' questions. */
-export interface QueryLimits {
-  rows: number;
-  seconds: number;
-}
-
 /** Where counts are: the reporting database, and the memcached servers of the ring, if any. */
 export interface Counters {
   pool: Pool;
   servers: string[];
   /** This process's setting. Once a worker has run, the workers' length counts instead. */
   sliceSeconds: number;
-  limits?: QueryLimits;
 }
 
 /** The caller ends `counters.pool`. */

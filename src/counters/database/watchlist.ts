@@ -10,7 +10,11 @@ export type PublishPolicy = (policy: Policy) => Promise<void>;
 /** Every client fetches the whole list every few seconds. */
 const MAX_WATCHLIST_BYTES = 256 * 1024;
 
-export async function readWatchlist(transaction: Transaction): Promise<Watchlist> {
+export function listWatchlist({ pool }: Counters): Promise<Watchlist> {
+  return transact(pool, 'read', readWatchlist);
+}
+
+async function readWatchlist(transaction: Transaction): Promise<Watchlist> {
   const { rows } = await transaction.query(`SELECT kind, name FROM watchlist WHERE until IS NULL ORDER BY 2`);
   const named = (kind: string): string[] =>
     rows.filter((row) => row.kind === kind).map((row) => fromStored(row.name));

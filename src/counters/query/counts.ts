@@ -12,14 +12,18 @@ import type { Live } from './open-slices.js';
 import { byRank, type NamedSum, smallest } from './order.js';
 import { periodsOver } from './periods.js';
 import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf, tooManyRows } from './scope.js';
-import { type Answer, type CountRow, type CountsQuery, GROUPS, PERIODS } from './types.js';
+import { type Answer, type CountRow, type CountsQuery, GROUPS, PERIODS, type QueryLimits } from './types.js';
 
 const QUERY_CANCELED = '57014';
 /** As in the views, whose counts are bigints. */
 const MAX_COUNT = 2n ** 63n - 1n;
 
 /** Stored and live counts together. A slice belongs, whole, to the range and the period in which it starts. */
-export async function queryCounts(counters: Counters, query: CountsQuery = {}): Promise<Answer<CountRow>> {
+export async function queryCounts(
+  counters: Counters,
+  query: CountsQuery = {},
+  limits?: QueryLimits,
+): Promise<Answer<CountRow>> {
   const scope = scopeOf(query);
   const { every, since } = query;
   const top = query.top === undefined ? undefined : checkRowLimit('top', query.top);
@@ -29,7 +33,7 @@ export async function queryCounts(counters: Counters, query: CountsQuery = {}): 
   checkFill(query);
   const [byUser, byAction, isGrouped] = [by.includes('user'), by.includes('action'), by.length > 0];
 
-  const { rows: maxRows = MAX_ROWS, seconds } = counters.limits ?? {};
+  const { rows: maxRows = MAX_ROWS, seconds } = limits ?? {};
   return withSnapshot(counters, async ({ transaction, live, sliceSeconds }) => {
     // Or else "the last five minutes" would often miss the open slice.
     if (typeof since === 'string' && parseAge(since) !== undefined)

@@ -2,12 +2,7 @@ import type { Counters } from '../database/counters.js';
 import { fromStored, toStored } from '../database/stored-text.js';
 import { withSnapshot } from './live.js';
 import { checkRowLimit } from './scope.js';
-import { type Answer, GROUPS, type Group, type MaybePartial } from './types.js';
-
-export interface FoundName extends MaybePartial {
-  kind: Group;
-  name: string;
-}
+import { type Answer, type FoundName, GROUPS } from './types.js';
 
 /**
  * Up to `limit` users, and then as many actions, whose names hold `text` in any case. Those that begin with it come

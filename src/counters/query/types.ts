@@ -70,3 +70,14 @@ export interface WatchedEvent<Action extends string = string> extends MaybeParti
   count: number;
   detail?: string;
 }
+
+export interface FoundName extends MaybePartial {
+  kind: Group;
+  name: string;
+}
+
+/** What one query of counts may cost, for a process that answers others' questions. */
+export interface QueryLimits {
+  rows: number;
+  seconds: number;
+}

@@ -10,13 +10,13 @@ import { toCount } from '../../../src/counters/pages/facts.js';
 import { ByteReader, packCounts } from '../../../src/counters/pages/numbers.js';
 import { USER_PAGES } from '../../../src/counters/pages/user-pages.js';
 import { queryCounts } from '../../../src/counters/query/counts.js';
-import { batchOf, createStore, writeTempFile } from '../support.js';
+import { batchOf, createCounters, writeTempFile } from '../support.js';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const START = Date.parse('2024-03-01');
 
 test('packed numbers of every width read the same in JavaScript and in SQL', async () => {
-  const { pool } = await createStore();
+  const { pool } = await createCounters();
   const number = fc
     .tuple(fc.bigInt({ min: 0n, max: 2n ** 80n }), fc.nat(80))
     .map(([value, shift]) => value >> BigInt(shift));
@@ -48,11 +48,11 @@ function sumsOf(events, keyOf) {
   return [...groups].map(([key, { count, users }]) => `${key} ${count} ${users.size}`).sort();
 }
 
-async function expectStored(store, events) {
+async function expectStored(counters, events) {
   const lines = async (select) =>
-    (await store.pool.query({ text: select, rowMode: 'array' })).rows.map((row) => row.join(' ')).sort();
+    (await counters.pool.query({ text: select, rowMode: 'array' })).rows.map((row) => row.join(' ')).sort();
   const asked = async (query) =>
-    (await queryCounts(store, query))
+    (await queryCounts(counters, query))
       .map(({ time, user, action, count, exactCount = count, users }) =>
         [time && Date.parse(time), user, action, exactCount, users]
           .filter((value) => value !== undefined)
@@ -105,7 +105,7 @@ test.each([1, 2])(
       table.maxFacts = small;
       onTestFinished(() => void Object.assign(table, { maxFacts }));
     }
-    const store = await createStore();
+    const counters = await createCounters();
     const skewed = (prefix, max) => fc.oneof(fc.nat(1), fc.nat(max), fc.nat(max)).map((n) => prefix + n);
     const event = fc.record({
       time: fc.oneof(fc.nat(HOUR), fc.nat(3 * DAY)).map((offset) => START + DAY - HOUR / 2 + offset),
@@ -127,15 +127,15 @@ test.each([1, 2])(
     };
     const forgotten = [];
     const commit = (count, sliceSeconds) =>
-      commitBatches(store.pool, [batchOf(take(count, sliceSeconds))], sliceSeconds);
+      commitBatches(counters.pool, [batchOf(take(count, sliceSeconds))], sliceSeconds);
     const load = async (name, sliceSeconds) => {
       const rows = take(600, sliceSeconds, name).map(
         ({ time, user, action, count }) => `${time},${user},${action},${count}\n`,
       );
       const path = writeTempFile(name, `time,user,action,count\n${rows.join('')}`);
-      await importFiles({ ...store, sliceSeconds }, [path], { tz: 'UTC', encoding: 'utf-8' });
+      await importFiles({ ...counters, sliceSeconds }, [path], { tz: 'UTC', encoding: 'utf-8' });
       return async () => {
-        await undoImports(store, [path]);
+        await undoImports(counters, [path]);
         events = events.filter(({ file }) => file !== name);
       };
     };
@@ -144,20 +144,20 @@ test.each([1, 2])(
     const undoFirst = await load('first.csv', 600);
     for (const count of [1, 5, 50]) await commit(count, 7);
     const undoSecond = await load('second.csv', 5400);
-    await expectStored(store, events);
+    await expectStored(counters, events);
 
-    await forgetUser(store, 'u1', async () => {});
+    await forgetUser(counters, 'u1', async () => {});
     forgotten.push('u1');
     events = events.filter(({ user }) => user !== 'u1');
     await commit(800, 600);
     await undoFirst();
-    await expectStored(store, events);
+    await expectStored(counters, events);
 
-    await applyRetention(store.pool, 1, START + 2 * DAY);
+    await applyRetention(counters.pool, 1, START + 2 * DAY);
     events = events.filter(({ slice }) => slice >= START + DAY);
     await undoSecond();
-    await expectStored(store, events);
-    const { rows } = await store.pool.query('SELECT name FROM stocktake.users');
+    await expectStored(counters, events);
+    const { rows } = await counters.pool.query('SELECT name FROM stocktake.users');
     expect(new Set(rows.map(({ name }) => name))).toEqual(new Set(events.map(({ user }) => user)));
   },
 );

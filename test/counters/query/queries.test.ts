@@ -12,7 +12,7 @@ import { sliceOf } from '../../../src/counters/slices.js';
 import { openDatabase } from '../../../src/database/database.js';
 import { transact } from '../../../src/database/pool.js';
 import { createDatabase, stocktake } from '../../support/index.js';
-import { batchOf, createStore, putInRing, type TestEvent } from '../support.js';
+import { batchOf, createCounters, putInRing, type TestEvent } from '../support.js';
 
 const MINUTE = 60_000;
 const DAY = 86_400_000;
@@ -74,14 +74,14 @@ test('every query agrees with brute force, over stored, live and forgotten count
     seed: 1,
     numRuns: 6000,
   });
-  const store = await createStore();
+  const counters = await createCounters();
   const [first, second, live] = [0, 1, 2].map((part) =>
     batchOf(events.slice(part * 2000, (part + 1) * 2000)),
   );
-  await commitBatches(store.pool, [first], 600);
-  await commitBatches(store.pool, [second], 600);
-  await putInRing(store, [second, live, live]);
-  await forgetUser(store, 'user2', unpublished);
+  await commitBatches(counters.pool, [first], 600);
+  await commitBatches(counters.pool, [second], 600);
+  await putInRing(counters, [second, live, live]);
+  await forgetUser(counters, 'user2', unpublished);
   const remaining = events.filter((event) => event.user !== 'user2');
   expect(remaining.length).toBeLessThan(events.length);
 
@@ -100,7 +100,7 @@ test('every query agrees with brute force, over stored, live and forgotten count
     fc.asyncProperty(query, async ({ range: [since, until], top, ...rest }) => {
       const asked = { ...rest, since, until, top: rest.by.length > 0 ? top : undefined };
       const name = (time) => (['slice', 'hour'].includes(rest.every) ? Date.parse(time) : time?.slice(0, 10));
-      const rows = await queryCounts(store, asked);
+      const rows = await queryCounts(counters, asked);
       expect(rows.map((row) => ({ ...row, time: name(row.time) }))).toEqual(oracle(remaining, asked));
     }),
     { seed: 1, numRuns: 70, endOnFailure: true },
@@ -108,35 +108,35 @@ test('every query agrees with brute force, over stored, live and forgotten count
 });
 
 test('a process that keeps asking follows the ring through arrivals, commits and a lost register', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const odd = `it's \\ "NULL", {\n\0\ud83d`;
   const [a, b, c, d, e] = [1, 2, 4, 8, 16].map((count) =>
     batchOf([{ user: odd, action: `${odd}${count}`, count }]),
   );
   const expectCount = async (count: number) => {
     const answers = await Promise.all(
-      [{}, { user: odd }, {}].map((query) => queryCounts(store, { by: 'user', ...query })),
+      [{}, { user: odd }, {}].map((query) => queryCounts(counters, { by: 'user', ...query })),
     );
     expect(answers).toEqual(Array(3).fill([{ user: odd, count, users: 1 }]));
   };
-  await putInRing(store, [a]);
+  await putInRing(counters, [a]);
   await expectCount(1);
-  await putInRing(store, [a, b]);
+  await putInRing(counters, [a, b]);
   await expectCount(3);
-  await commitBatches(store.pool, [b, c], 600);
+  await commitBatches(counters.pool, [b, c], 600);
   await expectCount(7);
-  await putInRing(store, [b, c]);
+  await putInRing(counters, [b, c]);
   await expectCount(7);
 
-  const ring = await transact(store.pool, 'read', (transaction) => findRing(store, transaction));
+  const ring = await transact(counters.pool, 'read', (transaction) => findRing(counters, transaction));
   await clearSlice(ring, sliceOf(Date.now(), 600));
-  for (const batch of [d, d, d, e]) await putInRing(store, [batch]);
+  for (const batch of [d, d, d, e]) await putInRing(counters, [batch]);
   await expectCount(31);
-  await commitBatches(store.pool, [a, d, e], 600);
+  await commitBatches(counters.pool, [a, d, e], 600);
   await expectCount(31);
-  expect(await queryCounts(store, { top: 1 })).toEqual([{ action: `${odd}16`, count: 16, users: 1 }]);
-  await forgetUser(store, odd, unpublished);
-  expect(await queryCounts(store)).toEqual([{ count: 0, users: 0 }]);
+  expect(await queryCounts(counters, { top: 1 })).toEqual([{ action: `${odd}16`, count: 16, users: 1 }]);
+  await forgetUser(counters, odd, unpublished);
+  expect(await queryCounts(counters)).toEqual([{ count: 0, users: 0 }]);
 });
 
 test('hours and days follow the zone, whatever the zone of the database', async () => {
@@ -144,10 +144,10 @@ test('hours and days follow the zone, whatever the zone of the database', async 
   const { pool: setUp } = await openCounters({ databaseUrl: url, sliceSeconds: 600 });
   await setUp.query(`ALTER DATABASE ${new URL(url).pathname.slice(1)} SET timezone = 'Pacific/Auckland'`);
   await setUp.end();
-  const store = { pool: await openDatabase(url), servers: [], sliceSeconds: 600 };
-  await commitBatches(store.pool, [batchOf(everyMinute('2022-11-06T00:00-05:00', 1500))], 600);
+  const counters = { pool: await openDatabase(url), servers: [], sliceSeconds: 600 };
+  await commitBatches(counters.pool, [batchOf(everyMinute('2022-11-06T00:00-05:00', 1500))], 600);
   const series = async (every, tz) =>
-    (await queryCounts(store, { every, tz })).map(({ time, count }) => [time, count]);
+    (await queryCounts(counters, { every, tz })).map(({ time, count }) => [time, count]);
 
   const hours = await series('hour', 'America/Chicago');
   expect(hours.map(([, count]) => count)).toEqual(Array(25).fill(60));
@@ -168,52 +168,52 @@ test('hours and days follow the zone, whatever the zone of the database', async 
     ['2022-11-07T00:00:00+05:45', 700],
   ]);
   expect(
-    await queryCounts(store, { since: '2022-11-06', until: '2022-11-06 02:00', tz: 'America/Chicago' }),
+    await queryCounts(counters, { since: '2022-11-06', until: '2022-11-06 02:00', tz: 'America/Chicago' }),
   ).toEqual([{ count: 180, users: 1 }]);
-  await store.pool.end();
+  await counters.pool.end();
 });
 
 test('a batch counts once, however it is repeated, and the ledger stays one row a producer', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const batches = [0, 1, 2, 3].map((n) => batchOf([{ user: 'ann', action: 'a' }], 'producer', n));
   const added = await Promise.all(
     [batches.slice(2), [...batches, ...batches], batches.slice(0, 3)].map((some) =>
-      commitBatches(store.pool, some, 600),
+      commitBatches(counters.pool, some, 600),
     ),
   );
   expect(added.reduce((sum, count) => sum + count)).toBe(4);
-  expect(await queryCounts(store)).toEqual([{ count: 4, users: 1 }]);
-  expect((await store.pool.query('SELECT sequences FROM stocktake.ledger')).rows).toEqual([
+  expect(await queryCounts(counters)).toEqual([{ count: 4, users: 1 }]);
+  expect((await counters.pool.query('SELECT sequences FROM stocktake.ledger')).rows).toEqual([
     { sequences: '{[0,4)}' },
   ]);
 });
 
 test('counts have 64 bits, and one that passes even those harms no other', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const most = (user, times) => Array(times).fill({ user, action: 'a', count: Number.MAX_SAFE_INTEGER });
-  await commitBatches(store.pool, [batchOf([...most('big', 3), ...most('absurd', 1100)])], 600);
-  await commitBatches(store.pool, [batchOf([...most('absurd', 1), { user: 'small', action: 'a' }])], 600);
-  expect((await queryCounts(store, { by: 'user' })).map((row) => row.exactCount ?? row.count)).toEqual([
+  await commitBatches(counters.pool, [batchOf([...most('big', 3), ...most('absurd', 1100)])], 600);
+  await commitBatches(counters.pool, [batchOf([...most('absurd', 1), { user: 'small', action: 'a' }])], 600);
+  expect((await queryCounts(counters, { by: 'user' })).map((row) => row.exactCount ?? row.count)).toEqual([
     `${2n ** 63n - 1n}`,
     `${3n * (2n ** 53n - 1n)}`,
     1,
   ]);
-  await forgetUser(store, 'absurd', unpublished);
-  await forgetUser(store, 'big', unpublished);
+  await forgetUser(counters, 'absurd', unpublished);
+  await forgetUser(counters, 'big', unpublished);
   for (const query of [{}, { by: 'action' }, { every: 'hour' }, { every: 'slice' }])
-    expect(await queryCounts(store, query)).toMatchObject([{ count: 1, users: 1 }]);
+    expect(await queryCounts(counters, query)).toMatchObject([{ count: 1, users: 1 }]);
 });
 
 test('empty periods are filled with zeros on request', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const at = (time, action) => ({ user: 'ann', action, time: Date.parse(time) });
   await commitBatches(
-    store.pool,
+    counters.pool,
     [batchOf([at('2024-03-30T12:00Z', 'a'), at('2024-04-01T12:00Z', 'b')])],
     600,
   );
   const series = async (query) =>
-    (await queryCounts(store, { every: 'day', fill: true, ...query })).map(
+    (await queryCounts(counters, { every: 'day', fill: true, ...query })).map(
       ({ time, action = '', count, users }) => `${time.slice(5, 16)} ${action}${count}/${users}`,
     );
   expect(await series({})).toEqual(['03-30T00:00 1/1', '03-31T00:00 0/0', '04-01T00:00 1/1']);
@@ -236,45 +236,47 @@ test('empty periods are filled with zeros on request', async () => {
 });
 
 test('forget leaves the name in no table, and batches on their way do not bring it back', async () => {
-  const store = await createStore();
-  await changeWatchlist(store, 'add', { users: ['mallory'], actions: ['pay'] }, unpublished);
+  const counters = await createCounters();
+  await changeWatchlist(counters, 'add', { users: ['mallory'], actions: ['pay'] }, unpublished);
   const events = ['mallory', 'ann'].map((user) => ({ user, action: 'pay', detail: `${user}'s card` }));
-  await commitBatches(store.pool, [batchOf([...events, { user: 'mallory', action: 'own' }])], 600);
+  await commitBatches(counters.pool, [batchOf([...events, { user: 'mallory', action: 'own' }])], 600);
   const onTheirWay = batchOf([...events, { user: 'mallory', action: 'pay', time: Date.now() + 4 * MINUTE }]);
-  await putInRing(store, [onTheirWay]);
+  await putInRing(counters, [onTheirWay]);
 
   const published = [];
-  const forgotten = await forgetUser(store, 'mallory', async (policy) => void published.push(policy));
+  const forgotten = await forgetUser(counters, 'mallory', async (policy) => void published.push(policy));
   expect(forgotten).toEqual({ user: 'mallory', count: 2, events: 2 });
   expect(published.at(-1)).toEqual({ users: [], actions: ['pay'], sliceSeconds: 600 });
-  for (const step of [async () => {}, () => commitBatches(store.pool, [onTheirWay], 600)]) {
+  for (const step of [async () => {}, () => commitBatches(counters.pool, [onTheirWay], 600)]) {
     await step();
-    expect(await queryCounts(store, { by: 'action' })).toEqual([{ action: 'pay', count: 2, users: 1 }]);
-    expect(await queryCounts(store, { by: 'user' })).toEqual([{ user: 'ann', count: 2, users: 1 }]);
-    expect((await queryEvents(store)).map(({ detail }) => detail)).toEqual(["ann's card", "ann's card"]);
+    expect(await queryCounts(counters, { by: 'action' })).toEqual([{ action: 'pay', count: 2, users: 1 }]);
+    expect(await queryCounts(counters, { by: 'user' })).toEqual([{ user: 'ann', count: 2, users: 1 }]);
+    expect((await queryEvents(counters)).map(({ detail }) => detail)).toEqual(["ann's card", "ann's card"]);
   }
-  const { rows } = await store.pool.query(`SELECT schema_to_xml('stocktake', true, false, '')::text AS dump`);
+  const { rows } = await counters.pool.query(
+    `SELECT schema_to_xml('stocktake', true, false, '')::text AS dump`,
+  );
   expect(rows[0].dump).toContain('ann');
   expect(rows[0].dump).not.toContain('mallory');
 });
 
 test('retention drops whole old days and their names, and an old batch still counts only once', async () => {
-  const store = await createStore();
-  await changeWatchlist(store, 'add', { actions: ['old', 'new'] }, unpublished);
+  const counters = await createCounters();
+  await changeWatchlist(counters, 'add', { actions: ['old', 'new'] }, unpublished);
   const now = Date.now();
   const old = batchOf([40, 32].map((days) => ({ user: 'gone', action: 'old', time: now - days * DAY })));
   await commitBatches(
-    store.pool,
+    counters.pool,
     [old, batchOf([{ user: 'ann', action: 'new', time: now - 30 * DAY }])],
     600,
   );
-  await applyRetention(store.pool, 30, now);
-  expect(await commitBatches(store.pool, [old], 600)).toBe(0);
+  await applyRetention(counters.pool, 30, now);
+  expect(await commitBatches(counters.pool, [old], 600)).toBe(0);
   for (const by of [['user'], ['action'], ['user', 'action']])
-    expect(await queryCounts(store, { by })).toMatchObject([{ count: 1 }]);
-  expect(await queryEvents(store)).toMatchObject([{ user: 'ann' }]);
+    expect(await queryCounts(counters, { by })).toMatchObject([{ count: 1 }]);
+  expect(await queryEvents(counters)).toMatchObject([{ user: 'ann' }]);
   const names = 'SELECT name FROM stocktake.users UNION SELECT name FROM stocktake.actions ORDER BY 1';
-  expect((await store.pool.query(names)).rows).toEqual([{ name: 'ann' }, { name: 'new' }]);
+  expect((await counters.pool.query(names)).rows).toEqual([{ name: 'ann' }, { name: 'new' }]);
 });
 
 test('several processes may migrate at once, and a newer database is refused', async () => {
@@ -288,14 +290,14 @@ test('several processes may migrate at once, and a newer database is refused', a
 });
 
 test('show prints a table with bars, JSON or CSV, and names stay text', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const time = Date.parse('2024-01-02T03:04:05Z');
   const events = [
     { user: '=1+1', action: 'a\x1b[2J', count: 2000, time },
     { user: 'ann', action: 'b', count: 1000, time },
   ];
-  await commitBatches(store.pool, [batchOf(events)], 600);
-  const show = (...args) => stocktake(['counters', 'show', ...args], { env: store.env });
+  await commitBatches(counters.pool, [batchOf(events)], 600);
+  const show = (...args) => stocktake(['counters', 'show', ...args], { env: counters.env });
   const [table, json, csv, ...wrong] = await Promise.all([
     show('--top', '5'),
     show('--every', 'day', '--since', '2024-01-02', '--json'),

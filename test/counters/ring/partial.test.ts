@@ -13,7 +13,7 @@ import { withMemcached } from '../../../src/counters/ring/memcached.js';
 import { sliceOf } from '../../../src/counters/slices.js';
 import { addCounterRoutes } from '../../../src/server/routes/counters.js';
 import { memcachedAddress, reservePort, stocktake } from '../../support/index.js';
-import { batchOf, createStore, putInRing } from '../support.js';
+import { batchOf, createCounters, putInRing } from '../support.js';
 
 async function slowLink(bytesPerSecond: number) {
   const [host, port] = memcachedAddress().split(':');
@@ -34,7 +34,7 @@ async function slowLink(bytesPerSecond: number) {
 }
 
 test('an open slice that takes longer to read than a server may be silent is read whole', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const batch = () =>
     batchOf(
       Array.from({ length: 100 }, () => ({
@@ -42,27 +42,27 @@ test('an open slice that takes longer to read than a server may be silent is rea
         action: 'a',
       })),
     );
-  await putInRing(store, ...Array.from({ length: 16 }, () => [batch()]));
-  store.servers = [await slowLink(250_000)];
-  expect(await queryCounts(store)).toEqual([{ count: 1600, users: 1600 }]);
+  await putInRing(counters, ...Array.from({ length: 16 }, () => [batch()]));
+  counters.servers = [await slowLink(250_000)];
+  expect(await queryCounts(counters)).toEqual([{ count: 1600, users: 1600 }]);
 });
 
 test('an answer that lacks an evicted batch is partial', async () => {
-  const store = await createStore();
+  const counters = await createCounters();
   const slices = [Date.now()];
-  const ring = await putInRing(store, ...['ann', 'bob'].map((user) => [batchOf([{ user, action: 'a' }])]));
+  const ring = await putInRing(counters, ...['ann', 'bob'].map((user) => [batchOf([{ user, action: 'a' }])]));
   for (const time of [...slices, Date.now()])
     await withMemcached(ring.servers, (memcached) =>
       memcached.remove(`stocktake:${ring.id}:600:${sliceOf(time, 600) / 1000}:1`),
     );
-  expect(await queryCounts(store)).toEqual([{ count: 1, users: 1, partial: true }]);
+  expect(await queryCounts(counters)).toEqual([{ count: 1, users: 1, partial: true }]);
 });
 
 test('with memcached down, the library, the API and the command say that the answer is partial', async () => {
-  const store = await createStore();
-  await commitBatches(store.pool, [batchOf([{ user: 'ann', action: 'a' }])], 600);
+  const counters = await createCounters();
+  await commitBatches(counters.pool, [batchOf([{ user: 'ann', action: 'a' }])], 600);
   const memcached = `127.0.0.1:${await reservePort()}`;
-  const reporting = await openReporting({ databaseUrl: store.env.STOCKTAKE_DATABASE_URL, memcached });
+  const reporting = await openReporting({ databaseUrl: counters.env.STOCKTAKE_DATABASE_URL, memcached });
   onTestFinished(reporting.close);
   const rows = [{ count: 1, users: 1, partial: true }];
   expect(await reporting.counts()).toEqual(rows);
@@ -73,7 +73,7 @@ test('with memcached down, the library, the API and the command say that the ans
   expect((await app.inject('/v1/counts')).json()).toEqual(rows);
   expect((await app.inject('/v1/events')).headers['stocktake-partial']).toBe('true');
 
-  const env = { ...store.env, STOCKTAKE_MEMCACHED: memcached };
+  const env = { ...counters.env, STOCKTAKE_MEMCACHED: memcached };
   const { stdout, stderr } = await stocktake(['counters', 'show', '--json'], { env });
   expect([JSON.parse(stdout), stderr]).toEqual([rows, expect.stringContaining('This answer is partial')]);
 });
