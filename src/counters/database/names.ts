@@ -101,7 +101,7 @@ export async function readNames(
   return new Map(rows.map(([id, name]) => [id, fromStored(name)]));
 }
 
-/** Deletes the names that have no counts left. A watched event is counted too. Call `lockCounts` first. */
+/** Deletes the names that have neither counts nor watched events left. Call `lockCounts` first. */
 export async function dropUnusedNames(transaction: Transaction): Promise<void> {
   const last = await readRevision(transaction);
   const used = { users: Buffer.alloc(last.users + 1), actions: Buffer.alloc(last.actions + 1) };
@@ -121,6 +121,7 @@ export async function dropUnusedNames(transaction: Transaction): Promise<void> {
       for (const table of ['users', 'actions'] as const) for (const id of facts[table]) used[table][id] = 1;
   for (const table of ['users', 'actions'] as const)
     await transaction.query(
-      `DELETE FROM ${table} WHERE get_byte(decode('${used[table].toString('base64')}', 'base64'), id) = 0`,
+      `DELETE FROM ${table} WHERE get_byte(decode('${used[table].toString('base64')}', 'base64'), id) = 0
+         AND NOT EXISTS (SELECT FROM watched_events WHERE ${table.slice(0, -1)}_id = ${table}.id)`,
     );
 }

@@ -5,7 +5,9 @@ import { lock, type Transaction } from '../../database/pool.js';
  * safe, and it rules out deadlocks. All commits wait meanwhile, so a writer that freezes is soon cut off.
  */
 export async function lockCounts(transaction: Transaction): Promise<void> {
-  await transaction.query(`SET LOCAL idle_in_transaction_session_timeout = '15s'`);
+  await transaction.query(
+    `SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL tcp_user_timeout = '15s'`,
+  );
   await lock(transaction, 'counts');
   await transaction.query('UPDATE revision SET number = number + 1');
 }

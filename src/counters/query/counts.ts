@@ -7,14 +7,13 @@ import { DAY_SECONDS } from '../pages/facts.js';
 import { sliceOf } from '../slices.js';
 import { addUp, type CountsPlan } from './add-up.js';
 import { checkFill, fillWithZeros } from './fill.js';
-import { withSnapshot } from './live.js';
+import { type Snapshot, withSnapshot } from './live.js';
 import type { Live } from './open-slices.js';
 import { byRank, type NamedSum, smallest } from './order.js';
 import { periodsOver } from './periods.js';
 import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf, tooManyRows } from './scope.js';
 import { type Answer, type CountRow, type CountsQuery, GROUPS, PERIODS, type QueryLimits } from './types.js';
 
-const QUERY_CANCELED = '57014';
 /** As in the views, whose counts are bigints. */
 const MAX_COUNT = 2n ** 63n - 1n;
 
@@ -34,7 +33,9 @@ export async function queryCounts(
   const [byUser, byAction, isGrouped] = [by.includes('user'), by.includes('action'), by.length > 0];
 
   const { rows: maxRows = MAX_ROWS, seconds } = limits ?? {};
-  return withSnapshot(counters, async ({ transaction, live, sliceSeconds }) => {
+  return withSnapshot(counters, answer, seconds);
+
+  async function answer({ transaction, live, sliceSeconds }: Snapshot): Promise<CountRow[]> {
     // Or else "the last five minutes" would often miss the open slice.
     if (typeof since === 'string' && parseAge(since) !== undefined)
       scope.span[0] = sliceOf(scope.span[0], sliceSeconds);
@@ -42,13 +43,7 @@ export async function queryCounts(
       every === 'slice'
         ? 'slices'
         : every && periodsOver(await activeDays(transaction, scope, live), every, scope.zone);
-    if (seconds) await transaction.query(`SET LOCAL statement_timeout = ${Math.ceil(seconds * 1000)}`);
-    let sums = await namedSums(transaction, live, { scope, byUser, byAction, periods, top, maxRows }).catch(
-      (error) => {
-        if (!seconds || error.code !== QUERY_CANCELED) throw error;
-        throw new UsageError(`The query takes more than ${seconds} seconds. Narrow the range.`);
-      },
-    );
+    let sums = await namedSums(transaction, live, { scope, byUser, byAction, periods, top, maxRows });
     if (!every && !isGrouped && sums.length === 0) return [{ count: 0, users: 0 }];
     if (top) sums = (isGrouped ? byPeriod(sums) : [sums]).flatMap((some) => smallest(some, top, byRank));
     if (every && query.fill)
@@ -59,7 +54,7 @@ export async function queryCounts(
       const time = every && formatTime((some[0] as NamedSum).time, scope.zone);
       return some.map((sum) => rowOf(sum, time));
     });
-  });
+  }
 }
 
 async function namedSums(transaction: Transaction, live: Live, plan: CountsPlan): Promise<NamedSum[]> {
