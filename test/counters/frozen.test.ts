@@ -36,7 +36,7 @@ test('frozen workers hold up commits only once, however many they had under way'
   const counters = await createCounters();
   const batches = [0, 1, 2, 3, 4, 5].map((n) => batchOf([{ user: `user${n}`, action: 'a' }]));
   for (const [text, underWay] of [
-    ['user0', batches.slice(0, 1)],
+    ['min(position)', batches.slice(0, 1)],
     ['INSERT INTO ledger', batches],
   ]) {
     const { pool, frozen } = await freezingPool(counters.env.STOCKTAKE_DATABASE_URL, text);
