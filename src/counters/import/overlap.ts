@@ -8,6 +8,8 @@ import type { RowWriter } from '../pages/table.js';
 import { sliceOf } from '../slices.js';
 
 const PERIOD_SECONDS = 600;
+const ACTION_VALUES = 2 ** ACTION_BITS;
+const EVENT_VALUES = 2 ** EVENT_BITS;
 
 export function hashName(name: string): number {
   return hashOfDigest(hash('sha256', toStored(name)));
@@ -35,8 +37,8 @@ export class RowHashes {
       this.#periods.set(period, this.#hashes);
     }
     const second = Math.floor((time - period) / 1000);
-    const event = second * 2 ** ACTION_BITS + ((actionHash + (time - period)) & (2 ** ACTION_BITS - 1));
-    this.#hashes.push((userHash >>> 8) * 2 ** EVENT_BITS + event);
+    const event = second * ACTION_VALUES + ((actionHash + (time - period)) & (ACTION_VALUES - 1));
+    this.#hashes.push((userHash >>> 8) * EVENT_VALUES + event);
     this.span ??= [time, time];
     this.span[0] = Math.min(this.span[0], time);
     this.span[1] = Math.max(this.span[1], time);
