@@ -1,4 +1,4 @@
-import type { FoundName } from '../../src/counters/query/search.js';
+import type { FoundName } from '../../src/counters/query/types.js';
 import { GROUPS, type Group } from '../../src/counters/query/types.js';
 import { absolute } from '../address.js';
 import { type Get, useLoaded } from '../api.js';
