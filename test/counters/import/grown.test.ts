@@ -3,13 +3,13 @@ import { expect, test } from 'vitest';
 import { importFiles } from '../../../src/counters/import/import.js';
 import { undoImports } from '../../../src/counters/import/undo.js';
 import { queryCounts } from '../../../src/counters/query/counts.js';
-import { createStore, writeTempFile } from '../support.js';
+import { createCounters, writeTempFile } from '../support.js';
 
 const HEADER = 'time,user,action\n';
 const row = (user: string) => `1704164645,${user},view\n`;
 
 test('a log whose skipped rows can now be read is refused, until its import is undone', async () => {
-  const counters = await createStore();
+  const counters = await createCounters();
   const log = writeTempFile('log.csv', Buffer.from(HEADER + row('ann') + row('zoé') + row('bob'), 'latin1'));
   await importFiles(counters, [log], { skipBad: true });
   appendFileSync(log, row('cy'));
@@ -21,7 +21,7 @@ test('a log whose skipped rows can now be read is refused, until its import is u
 });
 
 test('a half-written row that was skipped is counted once it is whole', async () => {
-  const counters = await createStore();
+  const counters = await createCounters();
   const log = writeTempFile('log.csv', `${HEADER}${row('ann')}1704164645,bo`);
   await importFiles(counters, [log], { skipBad: true });
   appendFileSync(log, 'b,view\n');
@@ -29,7 +29,7 @@ test('a half-written row that was skipped is counted once it is whole', async ()
 });
 
 test('a log that was rotated between its imports is taken back whole', async () => {
-  const counters = await createStore();
+  const counters = await createCounters();
   const log = writeTempFile('log.csv', HEADER + row('ann'));
   await importFiles(counters, [log], {});
   appendFileSync(log, row('bob'));
