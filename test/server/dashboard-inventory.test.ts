@@ -42,7 +42,7 @@ import {
   shows,
   title,
 } from './dashboard-support.js';
-import { ask, bearer, serve, TOKENS } from './support.js';
+import { ask, bearer, serve, startLink, TOKENS } from './support.js';
 
 const TEMPORAL_UI = 'https://temporal.example';
 const GIB = 2 ** 30;
@@ -216,6 +216,15 @@ test('a job opens its own report, also at another destination or when there is a
   const foreign = tempDir();
   writeReport([[{ key: 'secret' }]], { dir: join(foreign, 'twice', 'daily') });
   expect((await read(`reports?bucket=twice&id=daily&destination=${foreign}`)).status).toBe(404);
+});
+
+test('a page says when the store of its reports is down', async () => {
+  const { address } = await startLink();
+  await configure('away', 'daily', 'reports', { DestinationEndpoint: `http://${address}` });
+  const page = await open('/inventory?bucket=away&id=daily');
+  await shows(() => alerts(page)).toContain('s3://reports/away/daily');
+  expect(await page.locator('main').textContent()).not.toContain('No report yet');
+  await expectReadable(page);
 });
 
 test('jobs come in pages, and a failure can be found among them', async () => {
