@@ -17,6 +17,8 @@ const LARGE_OBJECTS = 1000;
 const ROOM = { least: 10_000, most: 500_000, objectsEach: 100 };
 /** Of a folder whose subfolders are not all kept, the largest are: one for every 200 objects, and at most 100. */
 const RANKED = { most: 100, objectsEach: 200 };
+/** Over a folder's subfolders: whether they look like one for each object. Those get room only if their whole depth fits. */
+const FOLDER_PER_OBJECT = 'count(*) > 10 AND sum(objects) < 2 * count(*)';
 
 const TEXT = 'Making the folder index';
 
@@ -145,8 +147,8 @@ async function chooseAtDepth(
          sum(objects)::BIGINT AS objects, sum(bytes) AS bytes
        FROM direct WHERE depth >= ${depth} AND parent IN (SELECT folder FROM kept WHERE depth = ${depth - 1}) GROUP BY 1, 2;
      CREATE OR REPLACE TABLE families AS
-       SELECT parent, count(*) AS children,
-         if(sum(count(*)) OVER (ORDER BY count(*), parent) > ${room},
+       SELECT parent, count(*) AS children, ${FOLDER_PER_OBJECT} AS sparse,
+         if(if(sparse, sum(count(*)) OVER (), sum(count(*)) OVER (ORDER BY sparse, count(*), parent)) > ${room},
            least(${RANKED.most}, sum(objects) // ${RANKED.objectsEach}), NULL)::INTEGER AS ranked
        FROM candidates GROUP BY parent;
      INSERT INTO kept
