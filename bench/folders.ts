@@ -4,10 +4,10 @@ import { linkSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } fro
 import { join } from 'node:path';
 import prettyBytes from 'pretty-bytes';
 import { DETAILS_FILE, INDEX_FOLDER, reportFolder } from '../src/report-format/manifest.js';
-import { openIndex, withIndexWorkspace } from '../src/reports/folder-index.js';
-import { indexName } from '../src/reports/index-store.js';
+import { openIndex, withIndexWorkspace } from '../src/reports/folder-index/folder-index.js';
 import { openReport } from '../src/reports/report.js';
-import { putTables } from '../src/reports/stored-tables.js';
+import { indexName } from '../src/reports/sql/index-store.js';
+import { putTables } from '../src/reports/sql/stored-tables.js';
 import { summarySql, TAKEN, writeDay, writeManifest } from './report-data.js';
 import { duckdbCommand } from './support/duckdb.js';
 import { type Bench, printResults, type Result, STOCKTAKE, timeCommand } from './support/index.js';

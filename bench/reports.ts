@@ -2,8 +2,8 @@
 
 import assert from 'node:assert';
 import prettyBytes from 'pretty-bytes';
-import { gatherDataFiles } from '../src/reports/data-files.js';
 import { openReport } from '../src/reports/report.js';
+import { gatherDataFiles } from '../src/reports/sql/data-files.js';
 import { type Day, writeDay } from './report-data.js';
 import { duckdbCommand } from './support/duckdb.js';
 import { type Bench, printResults, type Result, STOCKTAKE, time, timeCommand } from './support/index.js';

@@ -19,7 +19,7 @@ import { postgresSource } from '../src/inventory/sources/postgres/index.js';
 import type { CopyRequest, CopyResult } from '../src/inventory/steps/copy.js';
 import { getGroups } from '../src/inventory/steps/plan.js';
 import type { Manifest } from '../src/report-format/manifest.js';
-import { hasIndex } from '../src/reports/folder-index.js';
+import { hasIndex } from '../src/reports/folder-index/folder-index.js';
 import { summarize } from '../src/reports/folders/summary.js';
 import { openReport } from '../src/reports/report.js';
 import { openStorage } from '../src/storage/open.js';

@@ -2,8 +2,8 @@
 import pLimit from 'p-limit';
 import { type Run, reportsLocation } from '../inventory/job/run.js';
 import type { Damage } from '../reports/damage.js';
-import type { FileRange } from '../reports/folder-index.js';
-import { checkForLoss, type LossCheck } from '../reports/hold.js';
+import type { FileRange } from '../reports/folder-index/folder-index.js';
+import { checkForLoss, type LossCheck } from '../reports/prune/hold.js';
 import { openStorage } from '../storage/open.js';
 import type { Storage } from '../storage/storage.js';
 import { runActivity } from './activity.js';
@@ -36,7 +36,7 @@ export function upkeepActivities(staging: Storage): UpkeepActivities {
     // It indexes the old reports that have no index yet.
     pruneReports: ({ job }, keep) =>
       runScan(async (signal) => {
-        const { pruneReports } = await import('../reports/prune.js');
+        const { pruneReports } = await import('../reports/prune/prune.js');
         const { removed, skipped } = await pruneReports(reportsLocation(job), { keep, signal });
         return { removed: removed.length, damage: skipped[0] };
       }),

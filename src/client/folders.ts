@@ -8,7 +8,7 @@ import type {
 } from '../reports/folders/browse.js';
 import type { History, HistoryOptions } from '../reports/folders/history.js';
 import type { ReportEntry, Timeline } from '../reports/folders/timeline.js';
-import type { Hold } from '../reports/hold.js';
+import type { Hold } from '../reports/prune/hold.js';
 import { parseLocation } from '../storage/location.js';
 import type { S3Options } from '../storage/s3-options.js';
 
@@ -33,7 +33,7 @@ export interface ListedReport extends ReportEntry {
 export async function listReports(target: string, options: S3Options = {}): Promise<ListedReport[]> {
   const [{ storage, entries }, { findHold, isHeld }] = await Promise.all([
     timelineOf(target, options),
-    import('../reports/hold.js'),
+    import('../reports/prune/hold.js'),
   ]);
   const hold = await findHold(storage);
   return entries.map(({ identity, ...entry }) =>

@@ -1,22 +1,22 @@
 // What the `report` commands do. Each part is loaded when it is first used, since DuckDB is slow to load.
 
 import { UsageError } from '../base/errors.js';
-import type { Diff, DiffOptions } from '../reports/diff.js';
-import type { Duplicates, DuplicatesOptions } from '../reports/duplicates.js';
+import type { Diff, DiffOptions } from '../reports/diff/diff.js';
 import type { Summary, SummaryOptions } from '../reports/folders/summary.js';
-import type { Hold } from '../reports/hold.js';
+import type { Duplicates, DuplicatesOptions } from '../reports/inspect/duplicates.js';
+import type { Row, RowSink } from '../reports/inspect/query.js';
+import type { Verdict, VerifyOptions } from '../reports/inspect/verify.js';
 import type { WorkspaceOptions } from '../reports/options.js';
-import type { Pruned, PruneOptions } from '../reports/prune.js';
-import type { Row, RowSink } from '../reports/query.js';
+import type { Hold } from '../reports/prune/hold.js';
+import type { Pruned, PruneOptions } from '../reports/prune/prune.js';
 import type { Cold, ColdOptions, ColdTotals } from '../reports/reads/cold.js';
 import type { RecordedReads, RecordReadsOptions } from '../reports/reads/record.js';
 import type { Report } from '../reports/report.js';
-import type { Verdict, VerifyOptions } from '../reports/verify.js';
 import { parseLocation } from '../storage/location.js';
 import type { S3Options } from '../storage/s3-options.js';
 
 export { type Damage, DamagedReportError } from '../reports/damage.js';
-export type { Change, ListOptions } from '../reports/diff.js';
+export type { Change, ListOptions } from '../reports/diff/diff.js';
 export type { Prices } from '../reports/folders/prices.js';
 export { ColdRefusal } from '../reports/reads/refusal.js';
 export * from './folders.js';
@@ -116,23 +116,26 @@ function readerOf(report: Report, defaults: OpenReportOptions): ReportReader {
     previous: async () =>
       readerOf(await (await import('../reports/report.js')).openPreviousReport(report), defaults),
     verify: async (options) =>
-      (await import('../reports/verify.js')).verifyOpenReport(report, { ...defaults, ...options }),
+      (await import('../reports/inspect/verify.js')).verifyOpenReport(report, { ...defaults, ...options }),
     summarize: async (options) =>
       (await import('../reports/folders/summary.js')).summarize(report, { ...defaults, ...options }),
     duplicates: async (options) =>
-      (await import('../reports/duplicates.js')).findDuplicates(report, { ...defaults, ...options }),
+      (await import('../reports/inspect/duplicates.js')).findDuplicates(report, { ...defaults, ...options }),
     recordReads: async (logs, options) =>
       (await import('../reports/reads/record.js')).recordReads(report, logs, { ...defaults, ...options }),
     cold: async (options) =>
       (await import('../reports/reads/cold.js')).findCold(report, { ...defaults, ...options }),
     diff: async (newer, options) =>
-      (await import('../reports/diff.js')).diffReports(report, reportOf(newer), { ...defaults, ...options }),
+      (await import('../reports/diff/diff.js')).diffReports(report, reportOf(newer), {
+        ...defaults,
+        ...options,
+      }),
     query: async <Result>(sql: string, options?: QueryOptions) =>
-      (await import('../reports/query.js')).queryRows(report, sql, queryOptions(options)) as Promise<
+      (await import('../reports/inspect/query.js')).queryRows(report, sql, queryOptions(options)) as Promise<
         Result[]
       >,
     queryInBatches: async (sql, sink, options) =>
-      (await import('../reports/query.js')).queryReport(report, sql, sink, queryOptions(options)),
+      (await import('../reports/inspect/query.js')).queryReport(report, sql, sink, queryOptions(options)),
   };
   opened.set(reader, report);
   return reader;
@@ -143,15 +146,15 @@ export async function verifyReport(
   target: string,
   options: S3Options & VerifyOptions = {},
 ): Promise<Verdict> {
-  return (await import('../reports/verify.js')).verifyReport(parseLocation(target, options), options);
+  return (await import('../reports/inspect/verify.js')).verifyReport(parseLocation(target, options), options);
 }
 
 /** Removes all but the newest reports in a configuration's folder. */
 export async function pruneReports(target: string, options: S3Options & PruneOptions): Promise<Pruned> {
-  return (await import('../reports/prune.js')).pruneReports(parseLocation(target, options), options);
+  return (await import('../reports/prune/prune.js')).pruneReports(parseLocation(target, options), options);
 }
 
 /** Lets the reports from before a bucket's sudden loss be pruned. Gives the hold that it lifted, if there was one. */
 export async function releaseReports(target: string, options: S3Options = {}): Promise<Hold | undefined> {
-  return (await import('../reports/hold.js')).releaseHold(parseLocation(target, options));
+  return (await import('../reports/prune/hold.js')).releaseHold(parseLocation(target, options));
 }

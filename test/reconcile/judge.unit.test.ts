@@ -1,7 +1,7 @@
 import { quotedString } from '@duckdb/node-api';
 import { expect, test } from 'vitest';
 import { judge, withSmallWorkspace } from '../../src/reconcile/steps/judge.js';
-import { select } from '../../src/reports/workspace.js';
+import { select } from '../../src/reports/sql/workspace.js';
 
 /** The verdicts on the keys that do not match. Rows always spell a version with the separator. */
 function judgeSupabase(objects: string[], rows: string[], ignore: string[] = []) {

@@ -22,7 +22,7 @@ async function run(job: string | undefined, choice: JobChoice): Promise<void> {
 async function printDetails(job: JobDetails): Promise<void> {
   const [{ Duration }, { describeHold }] = await Promise.all([
     import('luxon'),
-    import('../../reports/hold.js'),
+    import('../../reports/prune/hold.js'),
   ]);
   const { estimatedObjects, objectsPerSecond, rowsPerSecond, secondsLeft } = job;
   const estimate = estimatedObjects ? ` of about ${formatCount(estimatedObjects)}` : '';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../base/errors.js';
 import type { Cold, ColdOptions, ColdTotals } from '../../client/reports.js';
-import { describeSpan } from '../../reports/log-coverage.js';
+import { describeSpan } from '../../reports/reads/log-coverage.js';
 import { examples, upTo } from '../common/options.js';
 import { counted, printable, printCsv, printJson, printTable, right } from '../common/terminal.js';
 import { addListOptions, describeList, type ListFlags } from './key-list.js';

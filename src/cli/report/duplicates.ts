@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Duplicates } from '../../reports/duplicates.js';
+import type { Duplicates } from '../../reports/inspect/duplicates.js';
 import { examples, positiveInteger, upTo } from '../common/options.js';
 import { counted, formatCount, printable, printJson } from '../common/terminal.js';
 import {

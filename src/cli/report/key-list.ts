@@ -1,6 +1,6 @@
 // The flags of the commands that write a list of keys.
 import type { Command } from 'commander';
-import type { WrittenList } from '../../reports/key-list.js';
+import type { WrittenList } from '../../reports/sql/key-list.js';
 import { choice } from '../common/options.js';
 import { counted, formatCount, printable } from '../common/terminal.js';
 

@@ -36,6 +36,6 @@ async function run(target: string, flags: ReadingFlags): Promise<void> {
   }
   const { hold, manifest } = reports.find((report) => report.hold) ?? {};
   if (!hold || !manifest) return;
-  const { describeHold } = await import('../../reports/hold.js');
+  const { describeHold } = await import('../../reports/prune/hold.js');
   printError(describeHold(hold, dirname(dirname(manifest))));
 }

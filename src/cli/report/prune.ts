@@ -19,7 +19,7 @@ export function define(command: Command): void {
       for (const folder of pruned.unindexed)
         printError(`No folder index could be made of ${folder}, so histories and bills will lack its time.`);
       if (!pruned.hold || pruned.held.length === 0) return;
-      const { describeHold } = await import('../../reports/hold.js');
+      const { describeHold } = await import('../../reports/prune/hold.js');
       printError(`Left ${counted(pruned.held.length, 'held report')}. ${describeHold(pruned.hold, target)}`);
     });
 }

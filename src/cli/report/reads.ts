@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { RecordedReads, RecordReadsOptions } from '../../client/reports.js';
-import { describeSpan } from '../../reports/log-coverage.js';
+import { describeSpan } from '../../reports/reads/log-coverage.js';
 import { addLogOptions, printPassedOver } from '../common/log-options.js';
 import { examples } from '../common/options.js';
 import { counted, formatCount, printError, printJson } from '../common/terminal.js';

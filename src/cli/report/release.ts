@@ -14,7 +14,7 @@ export function define(command: Command): void {
       const hold = await releaseReports(target, flags);
       if (flags.json) return printJson({ released: hold ?? null });
       if (!hold) return console.log('No report is held.');
-      const { describeLoss } = await import('../../reports/hold.js');
+      const { describeLoss } = await import('../../reports/prune/hold.js');
       console.log(
         `${printable(describeLoss(hold))}\nReleased the reports from before. They can now be pruned.`,
       );

@@ -1,6 +1,6 @@
 import type { FormatName } from '../../report-format/formats.js';
 import type { Scope } from '../../report-format/manifest.js';
-import type { Hold } from '../../reports/hold.js';
+import type { Hold } from '../../reports/prune/hold.js';
 import type { Location } from '../../storage/storage.js';
 import type { FieldChoice } from './fields.js';
 

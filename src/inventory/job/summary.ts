@@ -1,4 +1,4 @@
-import type { Hold } from '../../reports/hold.js';
+import type { Hold } from '../../reports/prune/hold.js';
 
 const INVENTORY_STATES = ['Copy', 'Transfer', 'Manifest', 'Index', 'Prune'] as const;
 const RECONCILE_STATES = ['List', 'Read', 'Join', 'Ask', 'Publish'] as const;

@@ -20,7 +20,7 @@ export async function callWebhook(
 async function describeEvent(summary: JobSummary, event: JobEvent): Promise<string> {
   if (event === 'failed') return `failed: ${summary.error}`;
   if (summary.reconciled) return describeTotals(summary.reconciled);
-  const { describeAmount, describeHold } = await import('../../reports/hold.js');
+  const { describeAmount, describeHold } = await import('../../reports/prune/hold.js');
   const { objects, objectBytes, manifest, warning, hold } = summary;
   const held = hold && describeHold(hold, reportsFolder(summary));
   if (event === 'shrank') return `found a sudden loss. ${held}`;

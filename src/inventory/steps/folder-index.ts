@@ -7,7 +7,7 @@ import {
   indexPart,
   keepIndex,
   mergeIndexParts,
-} from '../../reports/folder-index.js';
+} from '../../reports/folder-index/folder-index.js';
 import { openReport, type Report } from '../../reports/report.js';
 import type { Storage } from '../../storage/storage.js';
 import { type Run, reportsLocation } from '../job/run.js';

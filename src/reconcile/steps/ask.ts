@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { quotedString } from '@duckdb/node-api';
 import { attemptKey, missingFromStaging, putJson } from '../../inventory/job/staging.js';
 import { LISTS, type ListName } from '../../inventory/job/summary.js';
-import { select, type Workspace } from '../../reports/workspace.js';
+import { select, type Workspace } from '../../reports/sql/workspace.js';
 import type { Storage } from '../../storage/storage.js';
 import { type ReconcileRun, SETTLE_MS, type Sides } from '../job/run.js';
 import type { Answer, Side } from '../sides/side.js';

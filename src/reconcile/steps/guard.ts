@@ -3,7 +3,7 @@ import { quotedString } from '@duckdb/node-api';
 import { PermanentError } from '../../base/errors.js';
 import { shellLine } from '../../base/shell.js';
 import { VERSION_SEPARATOR } from '../../inventory/sources/postgres/layouts.js';
-import { select, type Workspace } from '../../reports/workspace.js';
+import { select, type Workspace } from '../../reports/sql/workspace.js';
 import { splitS3Url } from '../../storage/location.js';
 import type { ReconcileRun } from '../job/run.js';
 import { foldersIn, storeSide } from '../sides/store.js';

@@ -8,7 +8,7 @@ import { PermanentError } from '../../base/errors.js';
 import { getStaged, missingFromStaging, putJson } from '../../inventory/job/staging.js';
 import type { Faults } from '../../inventory/job/summary.js';
 import { LISTS, type ListName } from '../../inventory/job/summary.js';
-import { writeKeyList } from '../../reports/key-list.js';
+import { writeKeyList } from '../../reports/sql/key-list.js';
 import { openStorage } from '../../storage/open.js';
 import type { Storage } from '../../storage/storage.js';
 import { reconcileJobId } from '../job/job.js';

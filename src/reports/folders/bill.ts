@@ -1,8 +1,8 @@
 import { UsageError } from '../../base/errors.js';
-import { type Index, withIndexWorkspace } from '../folder-index.js';
-import { type Grouping, groupingOf } from '../grouping.js';
+import { type Index, withIndexWorkspace } from '../folder-index/folder-index.js';
 import type { WorkspaceOptions } from '../options.js';
-import { select } from '../workspace.js';
+import { type Grouping, groupingOf } from '../sql/grouping.js';
+import { select } from '../sql/workspace.js';
 import { loadGroups } from './groups.js';
 import { checkPrices, costOf, GIB, type Prices } from './prices.js';
 import { inOrder, openIndexes, requireScan, type Timeline, type TimelineEntry } from './timeline.js';

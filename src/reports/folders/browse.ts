@@ -1,12 +1,12 @@
 // What a folder browser shows: one folder's subfolders by pages, and the largest folders at any depth.
 import { quotedString } from '@duckdb/node-api';
 import { PermanentError, UsageError } from '../../base/errors.js';
-import { type Index, withIndexWorkspace } from '../folder-index.js';
-import { groupingOf, isFolder } from '../grouping.js';
-import { LARGE_SHARE } from '../index-tables.js';
+import { type Index, withIndexWorkspace } from '../folder-index/folder-index.js';
+import { LARGE_SHARE } from '../folder-index/tables.js';
 import { FOLDER_SORTS, requirePositiveIntegers, type WorkspaceOptions } from '../options.js';
-import { readTables } from '../stored-tables.js';
-import { select, type Workspace } from '../workspace.js';
+import { groupingOf, isFolder } from '../sql/grouping.js';
+import { readTables } from '../sql/stored-tables.js';
+import { select, type Workspace } from '../sql/workspace.js';
 import { loadGroups, type PricedTotals, type Totals } from './groups.js';
 import { checkPrices, type Prices, pricedSums } from './prices.js';
 import { entryAt, openIndexes, requireScan, type Timeline, type TimelineEntry } from './timeline.js';

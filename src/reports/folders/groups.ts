@@ -1,9 +1,9 @@
 // Reads the groups of a question from the indexes of one or more reports.
 import { quotedString } from '@duckdb/node-api';
-import type { Index } from '../folder-index.js';
-import { depthOf, type Grouping, groupOf, isFolder } from '../grouping.js';
-import { readTables } from '../stored-tables.js';
-import { select, type Workspace } from '../workspace.js';
+import type { Index } from '../folder-index/folder-index.js';
+import { depthOf, type Grouping, groupOf, isFolder } from '../sql/grouping.js';
+import { readTables } from '../sql/stored-tables.js';
+import { select, type Workspace } from '../sql/workspace.js';
 
 export interface Totals {
   objects: number;

@@ -1,7 +1,7 @@
-import { type Index, withIndexWorkspace } from '../folder-index.js';
-import { type Grouping, groupingOf } from '../grouping.js';
+import { type Index, withIndexWorkspace } from '../folder-index/folder-index.js';
 import { requirePositiveIntegers, type WorkspaceOptions } from '../options.js';
-import { select, type Workspace } from '../workspace.js';
+import { type Grouping, groupingOf } from '../sql/grouping.js';
+import { select, type Workspace } from '../sql/workspace.js';
 import { loadGroups, type Totals } from './groups.js';
 import { inOrder, openIndexes, scanEntry, type Timeline, type TimelineEntry, tooSmall } from './timeline.js';
 

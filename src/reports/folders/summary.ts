@@ -1,11 +1,11 @@
 import { quotedString } from '@duckdb/node-api';
-import { type Index, makeIndex, openIndex, withIndexWorkspace } from '../folder-index.js';
-import { depthOf, type Grouping, groupingOf } from '../grouping.js';
-import { AGES, type Bands, SIZES, VERSION_STATES } from '../index-counts.js';
+import { AGES, type Bands, SIZES, VERSION_STATES } from '../folder-index/counts.js';
+import { type Index, makeIndex, openIndex, withIndexWorkspace } from '../folder-index/folder-index.js';
 import { requirePositiveIntegers, type WorkspaceOptions } from '../options.js';
 import { hasColumn, type Report } from '../report.js';
-import { readTables } from '../stored-tables.js';
-import { select, type Workspace } from '../workspace.js';
+import { depthOf, type Grouping, groupingOf } from '../sql/grouping.js';
+import { readTables } from '../sql/stored-tables.js';
+import { select, type Workspace } from '../sql/workspace.js';
 import { loadGroups, type PricedTotals, type Totals } from './groups.js';
 import { checkPrices, type Prices, pricedSums } from './prices.js';
 

@@ -7,13 +7,13 @@ import { MANIFEST_FILE } from '../../report-format/manifest.js';
 import type { Location } from '../../storage/storage.js';
 import { type DatedFolder, LOOKUPS_AT_ONCE, listDatedFolders, listNewestReports } from '../catalog.js';
 import { DamagedReportError } from '../damage.js';
-import { fetchIndex, type Index, makeIndex, openIndex, saveIndex } from '../folder-index.js';
-import { type Grouping, isFolder } from '../grouping.js';
-import { findIndexes, type IndexIdentity, listIndexedFolders, unlessRefused } from '../index-store.js';
+import { fetchIndex, type Index, makeIndex, openIndex, saveIndex } from '../folder-index/folder-index.js';
 import { readChecksum } from '../manifest.js';
 import { type Configuration, findConfiguration, onlyConfiguration, openReportIn } from '../report.js';
+import { type Grouping, isFolder } from '../sql/grouping.js';
+import { findIndexes, type IndexIdentity, listIndexedFolders, unlessRefused } from '../sql/index-store.js';
+import type { Workspace } from '../sql/workspace.js';
 import { newestFirst } from '../times.js';
-import type { Workspace } from '../workspace.js';
 
 export interface ReportEntry {
   time: Date;

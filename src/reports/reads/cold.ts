@@ -1,20 +1,20 @@
 // `report cold`: the current objects that were neither read nor modified for some days.
 import { quotedString } from '@duckdb/node-api';
 import { UsageError } from '../../base/errors.js';
-import { columnOrNull, isCurrent } from '../conditions.js';
 import type { Totals } from '../folders/groups.js';
 import { checkPrices, costOf, GIB, type Prices } from '../folders/prices.js';
-import { type Grouping, groupingOf, groupOf } from '../grouping.js';
-import { loadKeptReads, withReadsWorkspace } from '../kept-reads.js';
-import { type KeyListOptions, type WrittenList, writeKeyList } from '../key-list.js';
-import { matchReads } from '../last-read.js';
-import type { Coverage, Span } from '../log-coverage.js';
 import { requirePositiveIntegers, type WorkspaceOptions } from '../options.js';
-import { describeNoReads, type KeptReadsOptions } from '../reads-files.js';
 import { hasColumn, type Report, requireColumns } from '../report.js';
-import { loadReport } from '../view.js';
-import { select, type Workspace } from '../workspace.js';
+import { columnOrNull, isCurrent } from '../sql/conditions.js';
+import { type Grouping, groupingOf, groupOf } from '../sql/grouping.js';
+import { type KeyListOptions, type WrittenList, writeKeyList } from '../sql/key-list.js';
+import { loadReport } from '../sql/view.js';
+import { select, type Workspace } from '../sql/workspace.js';
+import { describeNoReads, type KeptReadsOptions } from './files.js';
 import { checkCoverage, chooseDays, findMatchingPrefixes, joinCoverage } from './guard.js';
+import { loadKeptReads, withReadsWorkspace } from './kept-reads.js';
+import { matchReads } from './last-read.js';
+import type { Coverage, Span } from './log-coverage.js';
 import { ColdRefusal } from './refusal.js';
 
 export interface ColdOptions extends WorkspaceOptions, KeptReadsOptions, Partial<Grouping>, Prices {

@@ -1,9 +1,9 @@
 // People delete what is called cold. If a log is missing, or its URLs are not understood, that is everything.
 import { quotedString } from '@duckdb/node-api';
 import { DAY, HOUR } from '../../base/zones.js';
-import { Coverage, describeSpan, findHoles, type Span } from '../log-coverage.js';
 import type { Report } from '../report.js';
-import { select, type Workspace } from '../workspace.js';
+import { select, type Workspace } from '../sql/workspace.js';
+import { Coverage, describeSpan, findHoles, type Span } from './log-coverage.js';
 import { ColdRefusal } from './refusal.js';
 
 /** Below this share of the keys read, the logs are taken to be of other objects. */

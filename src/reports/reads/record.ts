@@ -11,12 +11,12 @@ import { parseLocation } from '../../storage/location.js';
 import { openStorage } from '../../storage/open.js';
 import type { S3Options } from '../../storage/s3-options.js';
 import { LOOKUPS_AT_ONCE } from '../catalog.js';
-import { keepReads, loadKeptReads, withReadsWorkspace } from '../kept-reads.js';
-import { Coverage, findHoles, type Span } from '../log-coverage.js';
 import type { WorkspaceOptions } from '../options.js';
-import type { KeptReadsOptions } from '../reads-files.js';
 import type { Report } from '../report.js';
-import type { Workspace } from '../workspace.js';
+import type { Workspace } from '../sql/workspace.js';
+import type { KeptReadsOptions } from './files.js';
+import { keepReads, loadKeptReads, withReadsWorkspace } from './kept-reads.js';
+import { Coverage, findHoles, type Span } from './log-coverage.js';
 
 export interface RecordReadsOptions extends RequestOptions, KeptReadsOptions, WorkspaceOptions {
   /** The bucket's name in the logs, if it is not the report's. */

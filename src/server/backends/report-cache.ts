@@ -1,18 +1,18 @@
 // What the server can tell of the reports in a configuration's folder. It loads DuckDB.
 import { LRUCache } from 'lru-cache';
-import { keepIndex } from '../../reports/folder-index.js';
+import { keepIndex } from '../../reports/folder-index/folder-index.js';
 import { type Bill, type BillOptions, monthlyBill } from '../../reports/folders/bill.js';
 import { type FolderPageOptions, largestFolders, listFolders } from '../../reports/folders/browse.js';
 import { folderHistory } from '../../reports/folders/history.js';
 import type { Prices } from '../../reports/folders/prices.js';
 import { summarize } from '../../reports/folders/summary.js';
 import { readTimeline, type Timeline, type TimelineEntry } from '../../reports/folders/timeline.js';
-import { findHold } from '../../reports/hold.js';
-import { findIndexes } from '../../reports/index-store.js';
+import { findHold } from '../../reports/prune/hold.js';
 import { findCold } from '../../reports/reads/cold.js';
+import { listKeptReads } from '../../reports/reads/files.js';
 import { ColdRefusal } from '../../reports/reads/refusal.js';
-import { listKeptReads } from '../../reports/reads-files.js';
 import { openReportIn, type Report } from '../../reports/report.js';
+import { findIndexes } from '../../reports/sql/index-store.js';
 import { openStorage } from '../../storage/open.js';
 import type { Location } from '../../storage/storage.js';
 import { HttpError } from '../http/http-error.js';

@@ -5,7 +5,7 @@ import { UsageError } from '../../base/errors.js';
 import type { Job } from '../../inventory/job/job.js';
 import type { FieldName } from '../../report-format/fields.js';
 import { openReport } from '../../reports/report.js';
-import { withScratchDirectory } from '../../reports/scratch.js';
+import { withScratchDirectory } from '../../reports/sql/scratch.js';
 import { loadSettings } from '../../settings/settings.js';
 import { prefixed, s3OptionsOf } from '../../storage/location.js';
 import { openStorage } from '../../storage/open.js';

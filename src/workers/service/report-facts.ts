@@ -9,7 +9,7 @@ import { reportsLocation } from '../../inventory/job/run.js';
 import type { ReconcileTotals } from '../../inventory/job/summary.js';
 import { listRuns } from '../../reconcile/job/runs.js';
 import { listNewestReports } from '../../reports/catalog.js';
-import { findHold } from '../../reports/hold.js';
+import { findHold } from '../../reports/prune/hold.js';
 import { openStorage } from '../../storage/open.js';
 import { getConfiguration } from '../../temporal/configurations.js';
 

@@ -3,7 +3,7 @@
 import type { JobResult } from '../../inventory/job/job.js';
 import type { CopyResult } from '../../inventory/steps/copy.js';
 import type { Round } from '../../inventory/steps/plan.js';
-import type { FileRange } from '../../reports/folder-index.js';
+import type { FileRange } from '../../reports/folder-index/folder-index.js';
 
 const MOST_GROUPS_A_TRANSFER = 32;
 /** Each part adds about six events to the job's last history. */

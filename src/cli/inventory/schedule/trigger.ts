@@ -33,7 +33,7 @@ async function trigger(inventory: Inventory, flags: Named & { wait?: boolean }):
   if (ended.state !== 'Done') throw new PermanentError(ended.error ?? `The job ended as ${ended.state}.`);
   if (ended.warning) console.error(printable(ended.warning));
   if (ended.hold) {
-    const { describeHold } = await import('../../../reports/hold.js');
+    const { describeHold } = await import('../../../reports/prune/hold.js');
     console.error(printable(describeHold(ended.hold, reportsFolder(ended))));
   }
   if (json) printJson(ended);
