@@ -30,7 +30,7 @@ import {
   INVENTORY_WORKFLOW,
   jobStartOptions,
   OBJECTS_PER_INDEX_PART,
-} from '../src/workflows/inventory/protocol.js';
+} from '../src/workflows/job/protocol.js';
 import { addBucket, createStore } from '../test/support/sharded-layout.js';
 import { type Bench, printResults, time } from './support/index.js';
 

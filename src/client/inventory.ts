@@ -3,7 +3,7 @@ import type { Configuration } from '../inventory/job/configuration.js';
 import type { JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
 import type { TemporalConfig } from '../temporal/config.js';
 import type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
-import type { InventoryRole } from '../workflows/inventory/protocol.js';
+import type { InventoryRole } from '../workflows/job/protocol.js';
 
 export type Inventory = Omit<ReturnType<typeof openInventory>, 'close'>;
 

@@ -27,7 +27,7 @@ import {
   SCHEDULED_RECONCILE_WORKFLOW,
   SCHEDULED_WORKFLOW,
   type ScheduledInput,
-} from '../workflows/inventory/protocol.js';
+} from '../workflows/job/protocol.js';
 import type { ConfigurationStatus } from './job-types.js';
 import { lastRunOf } from './jobs.js';
 import { putSchedule } from './schedules.js';

@@ -3,7 +3,7 @@ import {
   type WorkflowClient,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
-import { type JobProgress, PROGRESS_QUERY } from '../workflows/inventory/protocol.js';
+import { type JobProgress, PROGRESS_QUERY } from '../workflows/job/protocol.js';
 import type { Retry } from './job-types.js';
 
 export interface JobStatus extends JobProgress {

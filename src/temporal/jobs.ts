@@ -15,7 +15,7 @@ import {
   PROGRESS_QUERY,
   RECONCILE_WORKFLOW,
   summarizeJob,
-} from '../workflows/inventory/protocol.js';
+} from '../workflows/job/protocol.js';
 import { statusOf, withWorkInFlight } from './job-status.js';
 import type { JobDetails, JobsQuery } from './job-types.js';
 

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { COUNTERS_QUEUE } from '../workflows/counters-protocol.js';
-import { type InventoryRole, ROLE_QUEUES } from '../workflows/inventory/protocol.js';
+import { type InventoryRole, ROLE_QUEUES } from '../workflows/job/protocol.js';
 
 /** A live worker with a free slot polls at least once a minute. Temporal remembers a dead one for five. */
 export const POLLER_SECONDS = 75;

@@ -1,6 +1,6 @@
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { PermanentError, UsageError } from '../base/errors.js';
-import { PAUSE_SIGNAL, RESUME_SIGNAL, THROTTLE_SIGNAL } from '../workflows/inventory/protocol.js';
+import { PAUSE_SIGNAL, RESUME_SIGNAL, THROTTLE_SIGNAL } from '../workflows/job/protocol.js';
 import { describeRun, isStopped, summaryOf } from './jobs.js';
 
 /** Its readers stop within seconds. Groups that were being read are read again after `resumeJob`. */

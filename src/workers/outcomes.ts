@@ -3,7 +3,7 @@ import { onDemand } from '../base/on-demand.js';
 import type { Pool } from '../database/pool.js';
 import { callWebhook } from '../inventory/outcomes/webhook.js';
 import type { Settings } from '../settings/settings.js';
-import type { InventoryInput } from '../workflows/inventory/protocol.js';
+import type { InventoryInput } from '../workflows/job/protocol.js';
 
 /** Where ended jobs are made known: the reporting database and the webhook, each only if it is set. */
 export interface Outcomes extends OutcomeDependencies {

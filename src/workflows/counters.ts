@@ -1,3 +1,7 @@
+// An event's way from an app into the reporting database:
+//
+//     log() → parcel → intake → the ring → collectSlice → commit
+//                        └─ what is still not committed later ─↗
 import {
   condition,
   defineSignal,
@@ -56,11 +60,8 @@ export async function intake(): Promise<{ parcels: number; batchesRepaired: numb
       const parcels = arrived.splice(0);
       result.parcels += parcels.length;
       for (const parcel of parcels) bytes += parcel.length;
-      if (
-        isFull() &&
-        patched('commit-when-full') &&
-        (await tryCommit([...pending.flatMap((held) => held.parcels), ...parcels]))
-      ) {
+      const all = (): Parcel[] => [...pending.flatMap((held) => held.parcels), ...parcels];
+      if (isFull() && patched('commit-when-full') && (await tryCommit(all()))) {
         pending = [];
         continue;
       }

@@ -10,7 +10,7 @@ import {
   jobStartOptions,
   RECONCILE_WORKFLOW,
   ROLE_QUEUES,
-} from '../../src/workflows/inventory/protocol.js';
+} from '../../src/workflows/job/protocol.js';
 import { APP_BUCKET } from './lists.js';
 import type { Random } from './random.js';
 import { STORE_OBJECTS } from './sources.js';

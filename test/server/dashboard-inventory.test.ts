@@ -15,7 +15,7 @@ import { openStorage } from '../../src/storage/open.js';
 import { putConfiguration, triggerConfiguration } from '../../src/temporal/configurations.js';
 import { connectTemporal } from '../../src/temporal/connect.js';
 import { throttleJob } from '../../src/temporal/steering.js';
-import { INVENTORY_WORKFLOW, newProgress } from '../../src/workflows/inventory/protocol.js';
+import { INVENTORY_WORKFLOW, newProgress } from '../../src/workflows/job/protocol.js';
 import { startWorker } from '../counters/support.js';
 import { launchBrowser } from '../support/browser.js';
 import { type ReportRow, writeReport } from '../support/foreign-report.js';

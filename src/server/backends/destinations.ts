@@ -7,7 +7,7 @@ import type { Location } from '../../storage/storage.js';
 import { getConfiguration } from '../../temporal/configurations.js';
 import type { ConfigurationStatus } from '../../temporal/job-types.js';
 import { describeRun, listJobs } from '../../temporal/jobs.js';
-import type { JobMemo } from '../../workflows/inventory/protocol.js';
+import type { JobMemo } from '../../workflows/job/protocol.js';
 import { HttpError } from '../http/http-error.js';
 
 export interface DestinationQuery {

@@ -1,7 +1,7 @@
 import { listRuns } from '../../inventory/steps/clear.js';
 import { clearAnyRun } from '../../reconcile/steps/clear.js';
 import { loadSettings } from '../../settings/settings.js';
-import { jobKeyOf } from '../../workflows/inventory/protocol.js';
+import { jobKeyOf } from '../../workflows/job/protocol.js';
 import { openStaging } from '../data-directory.js';
 
 /**

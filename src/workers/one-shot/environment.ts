@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { UsageError } from '../../base/errors.js';
 import { loadSettings } from '../../settings/settings.js';
 import type { Storage } from '../../storage/storage.js';
-import { ONE_SHOT_QUEUE_PREFIX } from '../../workflows/inventory/protocol.js';
+import { ONE_SHOT_QUEUE_PREFIX } from '../../workflows/job/protocol.js';
 import { openStaging } from '../data-directory.js';
 import type { InventoryOptions } from './inventory-options.js';
 import { type RunControls, type RunTemporal, temporalForRun } from './temporal.js';

@@ -5,7 +5,7 @@ import { jobId } from '../../inventory/job/build.js';
 import type { Job, JobResult } from '../../inventory/job/job.js';
 import { openDestination } from '../../inventory/job/run.js';
 import { CHECKSUM_FILE } from '../../report-format/manifest.js';
-import { INVENTORY_WORKFLOW, jobStartOptions } from '../../workflows/inventory/protocol.js';
+import { INVENTORY_WORKFLOW, jobStartOptions } from '../../workflows/job/protocol.js';
 import type { RunEnvironment } from './environment.js';
 import type { InventoryJobs } from './inventory-jobs.js';
 import type { InventoryOptions, InventoryProgress, InventoryResult } from './inventory-options.js';

@@ -3,7 +3,7 @@ import { reconcileActivities, sourceOfPart } from '../../activities/reconcile.js
 import { reconcileJobId } from '../../reconcile/job/job.js';
 import type { Reconciled } from '../../reconcile/job/run.js';
 import { stagingLocation } from '../../settings/settings.js';
-import { jobStartOptions, RECONCILE_WORKFLOW } from '../../workflows/inventory/protocol.js';
+import { jobStartOptions, RECONCILE_WORKFLOW } from '../../workflows/job/protocol.js';
 import type { RunEnvironment } from './environment.js';
 import { PROGRESS_INTERVAL_MS, runShowingProgress } from './inventory.js';
 import type { PreparedReconcile } from './reconcile-job.js';

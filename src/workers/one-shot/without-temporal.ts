@@ -14,14 +14,13 @@ import { planJob, planRound, type Round } from '../../inventory/steps/plan.js';
 import { publishReport } from '../../inventory/steps/publish.js';
 import { transferGroups } from '../../inventory/steps/transfer.js';
 import type { Storage } from '../../storage/storage.js';
-import { jobKeyOf } from '../../workflows/inventory/protocol.js';
 import {
   chooseBackOff,
   coversTheRest,
   isDisordered,
   queueGroups,
-  retryPolicy,
 } from '../../workflows/inventory/scheduling.js';
+import { jobKeyOf, retryPolicy } from '../../workflows/job/protocol.js';
 
 export interface DirectJob {
   job: Job;

@@ -8,7 +8,7 @@ import { createLogger } from '../../base/log.js';
 import { connectTemporal } from '../../temporal/connect.js';
 import { type JobStatus, jobStatus } from '../../temporal/job-status.js';
 import { hasSearchAttributes } from '../../temporal/search-attributes.js';
-import type { InventoryInput } from '../../workflows/inventory/protocol.js';
+import type { InventoryInput } from '../../workflows/job/protocol.js';
 import { openOutcomes } from '../outcomes.js';
 import { runWorkers } from '../worker.js';
 import type { RunEnvironment } from './environment.js';

@@ -15,7 +15,7 @@ import {
   OBJECTS_PER_INDEX_PART,
   ROLE_QUEUES,
   type ScheduleActivities,
-} from '../../workflows/inventory/protocol.js';
+} from '../../workflows/job/protocol.js';
 import type { Outcomes } from '../outcomes.js';
 import type { QueueWorker } from '../worker.js';
 import type { JobSources } from './job-sources.js';

@@ -9,7 +9,7 @@ import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.
 import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
 import { reconcileJobOf } from '../../reconcile/job/job.js';
 import { loadSettings, type Settings } from '../../settings/settings.js';
-import type { AnyJob } from '../../workflows/inventory/protocol.js';
+import type { AnyJob } from '../../workflows/job/protocol.js';
 
 export interface JobSources {
   jobFor(bucket: string, configuration: Configuration): Promise<AnyJob>;

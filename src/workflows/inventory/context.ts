@@ -1,9 +1,10 @@
-import { CancellationScope, CancelledFailure, uuid4, workflowInfo } from '@temporalio/workflow';
+import { uuid4, workflowInfo } from '@temporalio/workflow';
 import type { Run, RunName } from '../../inventory/job/run.js';
 import type { Round } from '../../inventory/steps/plan.js';
+import type { JobContext } from '../job/context.js';
+import { trackProgress } from '../job/progress.js';
+import { type InventoryInput, type JobProgress, jobKeyOf, newProgress } from '../job/protocol.js';
 import { type JobActivities, jobActivities } from './activities.js';
-import { trackProgress, type Update } from './progress.js';
-import { type InventoryInput, type JobInput, type JobProgress, jobKeyOf, newProgress } from './protocol.js';
 
 /** What planning has settled for the whole run, and the groups to read next. */
 export interface Plan {
@@ -19,13 +20,6 @@ export interface Carried {
   plan?: Plan;
   /** How long the run has waited since it last covered anything. */
   stalledSeconds: number;
-}
-
-/** What a run of any kind of job has. */
-export interface JobContext {
-  input: JobInput;
-  progress: JobProgress;
-  update: Update;
 }
 
 /** What the steps of one run of an inventory share. */
@@ -47,9 +41,4 @@ function begin({ job, scheduledAt }: InventoryInput): Carried {
     progress: { ...newProgress(job, Date.now()), scheduled: scheduledAt !== undefined },
     stalledSeconds: 0,
   };
-}
-
-/** An activity may finish although it was cancelled, and neither the checksum nor a new history would notice. */
-export function stopIfCancelled(): void {
-  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('The job was cancelled.');
 }

@@ -1,6 +1,7 @@
 // The Copy and Transfer steps of one round.
 import { CancellationScope, condition } from '@temporalio/workflow';
 import type { CopyResult } from '../../inventory/steps/copy.js';
+import { createTaskGroup, type TaskGroup } from '../job/task-group.js';
 import type { Context, Plan } from './context.js';
 import {
   coversTheRest,
@@ -9,7 +10,6 @@ import {
   type QueuedGroup,
   queueGroups,
 } from './scheduling.js';
-import { createTaskGroup, type TaskGroup } from './task-group.js';
 
 /** The groups of a job with fewer objects than this go ahead of those of larger jobs. */
 const SMALL_JOB_OBJECTS = 1_000_000;

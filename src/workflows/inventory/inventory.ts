@@ -3,11 +3,13 @@ import type { JobResult } from '../../inventory/job/job.js';
 import type { Run } from '../../inventory/job/run.js';
 import type { CopyResult } from '../../inventory/steps/copy.js';
 import type { WrittenManifest } from '../../inventory/steps/manifest.js';
-import { type Carried, type Context, createContext, type Plan, stopIfCancelled } from './context.js';
+import { stopIfCancelled } from '../job/context.js';
+import { beforeDeadline, endAs, endAsThrown } from '../job/outcome.js';
+import type { InventoryInput, ScheduledInput } from '../job/protocol.js';
+import { runScheduled } from '../job/schedule.js';
+import { type Carried, type Context, createContext, type Plan } from './context.js';
 import { copyRound, transferGroups } from './copy.js';
-import { beforeDeadline, endAs, endAsThrown } from './outcome.js';
 import { planBucket, planWhatIsLeft } from './plan.js';
-import type { InventoryInput } from './protocol.js';
 import { coversTheRest } from './scheduling.js';
 import { runUpkeep } from './upkeep.js';
 
@@ -40,6 +42,11 @@ export async function inventory(input: InventoryInput, carried?: Carried): Promi
   } catch (error) {
     throw error instanceof TemporalFailure ? await endAsThrown(context, error, clearUp) : error;
   }
+}
+
+/** What a configuration's schedule starts. */
+export function scheduledInventory(scheduled: ScheduledInput): Promise<JobResult> {
+  return runScheduled(inventory, scheduled);
 }
 
 type Manifest = WrittenManifest & { run: Run };

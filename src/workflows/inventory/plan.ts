@@ -1,9 +1,10 @@
 // The Plan step: the first round, each later one, and how long to wait between them.
 import { condition, continueAsNew, sleep, uuid4, workflowInfo } from '@temporalio/workflow';
 import type { CopyResult } from '../../inventory/steps/copy.js';
-import { type Carried, type Context, type Plan, stopIfCancelled } from './context.js';
-import { plainFailure } from './outcome.js';
-import type { InventoryInput } from './protocol.js';
+import { stopIfCancelled } from '../job/context.js';
+import { plainFailure } from '../job/outcome.js';
+import type { InventoryInput } from '../job/protocol.js';
+import type { Carried, Context, Plan } from './context.js';
 import { chooseBackOff, isDisordered } from './scheduling.js';
 
 /** Past this many events, the next round begins a new history. A round adds up to about 4,000. */

@@ -11,7 +11,6 @@ const MOST_INDEX_PARTS = 100;
 const BUSY_SHARD_SECONDS = 3;
 const LONGEST_CHUNK_WAIT_SECONDS = 15;
 const MOST_FRUITLESS_CUTS = 4;
-const LONGEST_RETRY_SECONDS = 10;
 
 export interface QueuedGroup {
   /** Its position in the round. */
@@ -118,16 +117,5 @@ export function chooseBackOff(results: CopyResult[], stalledBefore: number, wait
     giveUp: ifTooLong(
       'the chunk map puts them there, but the shard lacks them or marks them as moving. Finish or undo the move.',
     ),
-  };
-}
-
-/** For a step that fails. Attempts are counted, not time, so that the hours between a kill and a resume cost nothing. */
-export function retryPolicy(
-  waitSeconds: number,
-): Record<'initialInterval' | 'maximumInterval' | 'maximumAttempts', number> {
-  return {
-    initialInterval: 500,
-    maximumInterval: LONGEST_RETRY_SECONDS * 1000,
-    maximumAttempts: 4 + Math.ceil(waitSeconds / LONGEST_RETRY_SECONDS),
   };
 }

@@ -10,11 +10,11 @@ import {
 } from '@temporalio/workflow';
 import type { JobResult } from '../../inventory/job/job.js';
 import type { Run } from '../../inventory/job/run.js';
+import { beforeDeadline, callWebhook, inPlainWords, plainFailure } from '../job/outcome.js';
+import { summarizeJob, type Upkeep } from '../job/protocol.js';
+import { createTaskGroup } from '../job/task-group.js';
 import type { Context } from './context.js';
-import { beforeDeadline, inPlainWords, plainFailure } from './outcome.js';
-import { summarizeJob, type Upkeep } from './protocol.js';
 import { indexParts } from './scheduling.js';
-import { createTaskGroup } from './task-group.js';
 
 /** What the steps share. They add to `result`. */
 interface Finishing extends Context, Upkeep {
@@ -45,10 +45,10 @@ async function checkForLoss(finishing: Finishing): Promise<void> {
   });
 }
 
-async function reportLoss({ input, progress, activities }: Finishing): Promise<void> {
+async function reportLoss({ input, progress }: Finishing): Promise<void> {
   const summary = summarizeJob(workflowInfo().workflowId, input.job, progress);
   log.warn('The bucket has shrunk, so its earlier reports are held.', { ...summary });
-  if (input.callsWebhook) await activities.callWebhook(summary, 'shrank');
+  if (input.callsWebhook) await callWebhook(input, summary, 'shrank');
 }
 
 /** Workers count the data files in parts, a few at a time, and one of them merges the parts. */

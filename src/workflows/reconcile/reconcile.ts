@@ -5,13 +5,13 @@ import { totalsOf } from '../../inventory/job/summary.js';
 import type { ReconcileJob } from '../../reconcile/job/job.js';
 import type { Reconciled, ReconcileRun } from '../../reconcile/job/run.js';
 import type { Joined } from '../../reconcile/steps/join.js';
-import { activitiesOn } from '../inventory/activities.js';
-import { type JobContext, stopIfCancelled } from '../inventory/context.js';
-import { beforeDeadline, endAs, endAsThrown, plainFailure } from '../inventory/outcome.js';
-import { trackProgress } from '../inventory/progress.js';
-import { type JobInput, jobKeyOf, newProgress, type ScheduledInput } from '../inventory/protocol.js';
-import { runScheduled } from '../inventory/schedule.js';
-import { createTaskGroup } from '../inventory/task-group.js';
+import { activitiesOn } from '../job/activities.js';
+import { type JobContext, stopIfCancelled } from '../job/context.js';
+import { beforeDeadline, endAs, endAsThrown, plainFailure } from '../job/outcome.js';
+import { trackProgress } from '../job/progress.js';
+import { type JobInput, jobKeyOf, newProgress, type ScheduledInput } from '../job/protocol.js';
+import { runScheduled } from '../job/schedule.js';
+import { createTaskGroup } from '../job/task-group.js';
 import { runInventory, unlessPaused } from './steering.js';
 
 /** Each is a query of the primary and some dozens of requests to the store. */

@@ -1,15 +1,15 @@
 // How a pause or a new limit reaches the work of a reconciliation.
 import { CancellationScope, condition, startChild } from '@temporalio/workflow';
 import type { Job, JobResult } from '../../inventory/job/job.js';
-import type { JobContext } from '../inventory/context.js';
 import { inventory } from '../inventory/inventory.js';
+import type { JobContext } from '../job/context.js';
 import {
   describeJob,
   type JobProgress,
   PAUSE_SIGNAL,
   RESUME_SIGNAL,
   THROTTLE_SIGNAL,
-} from '../inventory/protocol.js';
+} from '../job/protocol.js';
 
 /** Reads one side as a child workflow. It has no memo, so it is in no list of jobs, and it tells nobody of its end. */
 export async function runInventory(

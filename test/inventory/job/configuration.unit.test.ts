@@ -5,7 +5,7 @@ import { chooseFields } from '../../../src/inventory/job/fields.js';
 import { callWebhook } from '../../../src/inventory/outcomes/webhook.js';
 import { loadSettings } from '../../../src/settings/settings.js';
 import { jobSources } from '../../../src/workers/service/job-sources.js';
-import { describeJob } from '../../../src/workflows/inventory/protocol.js';
+import { describeJob } from '../../../src/workflows/job/protocol.js';
 import { configurationOf, startWebhook } from '../../workers/service/support.js';
 
 const daily = (more = {}, destination = {}) => configurationOf('daily', 'reports', more, destination);

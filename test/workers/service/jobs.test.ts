@@ -7,7 +7,7 @@ import { createClient } from '../../../src/client/index.js';
 import { buildJob, jobId } from '../../../src/inventory/job/build.js';
 import { loadSettings } from '../../../src/settings/settings.js';
 import { runService } from '../../../src/workers/service/service.js';
-import { jobStartOptions, ROLE_QUEUES } from '../../../src/workflows/inventory/protocol.js';
+import { jobStartOptions, ROLE_QUEUES } from '../../../src/workflows/job/protocol.js';
 import { watchTemporal } from '../../support/history.js';
 import {
   createBucket,

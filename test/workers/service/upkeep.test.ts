@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openInventory } from '../../../src/client/inventory.js';
 import { openReport, releaseReports } from '../../../src/client/reports.js';
 import { buildJob, jobId } from '../../../src/inventory/job/build.js';
-import { jobStartOptions, ROLE_QUEUES } from '../../../src/workflows/inventory/protocol.js';
+import { jobStartOptions, ROLE_QUEUES } from '../../../src/workflows/job/protocol.js';
 import { watchTemporal } from '../../support/history.js';
 import {
   createBucket,

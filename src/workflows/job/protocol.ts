@@ -1,4 +1,4 @@
-// What clients need to know of the inventory workflows. It imports no workflow code, so they stay light.
+// What clients need to know of the jobs' workflows. It imports no workflow code, so they stay light.
 import type { Configuration } from '../../inventory/job/configuration.js';
 import type { Job, JobResult } from '../../inventory/job/job.js';
 import type { JobState, JobSummary, ReconcileTotals } from '../../inventory/job/summary.js';
@@ -75,6 +75,19 @@ export interface Upkeep {
   objectsPerIndexPart: number;
   /** How many reports to keep. By default, all. */
   keep?: number;
+}
+
+const LONGEST_RETRY_SECONDS = 10;
+
+/** For a step that fails. Attempts are counted, not time, so that the hours between a kill and a resume cost nothing. */
+export function retryPolicy(
+  waitSeconds: number,
+): Record<'initialInterval' | 'maximumInterval' | 'maximumAttempts', number> {
+  return {
+    initialInterval: 500,
+    maximumInterval: LONGEST_RETRY_SECONDS * 1000,
+    maximumAttempts: 4 + Math.ceil(waitSeconds / LONGEST_RETRY_SECONDS),
+  };
 }
 
 export interface JobProgress {

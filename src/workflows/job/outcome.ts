@@ -11,7 +11,7 @@ import {
 import type { OutcomeActivities } from '../../activities/inventory.js';
 import { hasFaults, type JobSummary } from '../../inventory/job/summary.js';
 import type { JobEvent } from '../../inventory/outcomes/webhook.js';
-import { jobActivities } from './activities.js';
+import { activitiesOn } from './activities.js';
 import type { JobContext } from './context.js';
 import { type JobInput, type JobProgress, summarizeJob } from './protocol.js';
 
@@ -63,8 +63,15 @@ export async function reportOutcome(input: JobInput, summary: JobSummary): Promi
   const event = failed ? 'failed' : eventOfSuccess(input, summary);
   await Promise.allSettled([
     input.recordsUsage && recordUsage(summary),
-    input.callsWebhook && event && jobActivities(input).callWebhook(summary, event),
+    input.callsWebhook && event && callWebhook(input, summary, event),
   ]);
+}
+
+export function callWebhook(input: JobInput, summary: JobSummary, event: JobEvent): Promise<void> {
+  return activitiesOn<OutcomeActivities>(input, input.queues.steps, 'Call the webhook').callWebhook(
+    summary,
+    event,
+  );
 }
 
 /** Nobody watches a scheduled job, so its warning or its findings go to the webhook. */

@@ -8,8 +8,6 @@ import {
   TerminatedFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { JobResult } from '../../inventory/job/job.js';
-import { inventory } from './inventory.js';
 import { inPlainWords, plainFailure, reportOutcome } from './outcome.js';
 import {
   type AnyJob,
@@ -29,11 +27,6 @@ const { prepareJob } = proxyLocalActivities<ScheduleActivities>({
   summary: "Apply the workers' settings",
   startToCloseTimeout: '1 minute',
 });
-
-/** What a configuration's schedule starts. */
-export function scheduledInventory(scheduled: ScheduledInput): Promise<JobResult> {
-  return runScheduled(inventory, scheduled);
-}
 
 /** Temporal puts a time in a scheduled workflow's id, so the job runs as its child, under the id that keeps two runs from overlapping. */
 export async function runScheduled<Asked extends AnyJob, Result>(
