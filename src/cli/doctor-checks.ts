@@ -4,7 +4,7 @@ import { parseServers } from '../counters/ring/memcached.js';
 import { probeMemcached } from '../counters/ring/probe.js';
 import { buildJob } from '../inventory/job/build.js';
 import { chooseSource } from '../inventory/sources/choose.js';
-import { openSource } from '../inventory/sources/open.js';
+import { openSource } from '../inventory/sources/kinds.js';
 import { sampleLines } from '../inventory/steps/sample.js';
 import { loadSettings, type Settings, stagingLocation } from '../settings/settings.js';
 import { openScratchFile } from '../storage/files.js';

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../base/errors.js';
-import { sourceSettingsSchema } from '../inventory/sources/settings.js';
+import { sourceSettingsSchema } from '../inventory/sources/kinds.js';
 import { expandHome, parseLocation, prefixed, s3OptionsOf } from '../storage/location.js';
 import { s3OptionsShape } from '../storage/s3-options.js';
 import type { Location } from '../storage/storage.js';

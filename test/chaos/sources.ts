@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { CreateBucketCommand, PutObjectCommand, type S3Client } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
-import type { SourceCatalog } from '../../src/inventory/sources/open.js';
+import type { SourceCatalog } from '../../src/inventory/sources/kinds.js';
 import { FILES } from '../support/app.js';
 import { startMover } from '../support/mover.js';
 import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { CountRow, Group } from '../../src/counters/query/types.js';
+import type { CountRow, NameKind } from '../../src/counters/query/types.js';
 import { changedHref, parameters } from '../address.js';
 import { countOf, formatCompact, formatCount } from '../format.js';
 import { Chart } from '../parts/chart.js';
@@ -69,7 +69,7 @@ function chartOf(overview: Overview, showsUsers: boolean): ChartData {
 }
 
 /** Each row narrows this page's counts to one name. */
-function Top({ kind, overview }: { kind: Group; overview: Overview }) {
+function Top({ kind, overview }: { kind: NameKind; overview: Overview }) {
   const { top, total } = overview;
   const rows = overview[`${kind}s`];
   const narrowed = kind === 'action' ? { user: filter().user } : filter();

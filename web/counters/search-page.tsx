@@ -1,5 +1,5 @@
 import type { FoundName } from '../../src/counters/query/types.js';
-import { GROUPS, type Group } from '../../src/counters/query/types.js';
+import { NAME_KINDS, type NameKind } from '../../src/counters/query/types.js';
 import { absolute } from '../address.js';
 import { type Get, useLoaded } from '../api.js';
 import { Card, Heading } from '../parts/layout.js';
@@ -32,7 +32,7 @@ export function SearchPage({ text }: { text: string }) {
       <Loaded answer={results}>
         {(found) => (
           <div class="columns">
-            {GROUPS.map((kind) => (
+            {NAME_KINDS.map((kind) => (
               <Results key={kind} kind={kind} found={found.filter((one) => one.kind === kind)} />
             ))}
           </div>
@@ -42,7 +42,7 @@ export function SearchPage({ text }: { text: string }) {
   );
 }
 
-function Results({ kind, found }: { kind: Group; found: FoundName[] }) {
+function Results({ kind, found }: { kind: NameKind; found: FoundName[] }) {
   const note = found.length > MOST_RESULTS && `The closest ${MOST_RESULTS}`;
   return (
     <Card title={kind === 'user' ? 'Users' : 'Actions'} note={note}>
@@ -53,7 +53,7 @@ function Results({ kind, found }: { kind: Group; found: FoundName[] }) {
 }
 
 /** For a page with no counts, whose name may be mistyped. */
-export function SimilarNames({ kind, name }: { kind: Group; name: string }) {
+export function SimilarNames({ kind, name }: { kind: NameKind; name: string }) {
   const { data = [] } = useLoaded(name, (get) => findNames(get, name, 5));
   const others = data.filter((one) => one.kind === kind && one.name !== name);
   return others.length === 0 ? null : (

@@ -1,6 +1,6 @@
 import { shellLine } from '../../src/base/shell.js';
 import type { Watchlist } from '../../src/counters/policy.js';
-import type { Group, WatchedEvent } from '../../src/counters/query/types.js';
+import type { NameKind, WatchedEvent } from '../../src/counters/query/types.js';
 import { changedHref, offsetParameter, parameters } from '../address.js';
 import { type Get, useLoaded } from '../api.js';
 import { formatCount } from '../format.js';
@@ -18,7 +18,7 @@ interface EventPage {
   /** The latest first. It has one more than is shown, if there are more. */
   events: WatchedEvent[];
   /** Which of the page's user and action is on the watchlist. */
-  watched?: Group;
+  watched?: NameKind;
 }
 
 /** The events of the page's user or action. */
@@ -91,7 +91,7 @@ function Events({ events, watched }: EventPage) {
   );
 }
 
-function linkColumn(name: string, kind: Group): Column<WatchedEvent> {
+function linkColumn(name: string, kind: NameKind): Column<WatchedEvent> {
   return {
     name,
     cell: (event) => (

@@ -50,17 +50,17 @@ function secretsIn(argument: string): [secret: string, mask: string][] {
   return found.flatMap(([secret, mask]) => (secret ? [[secret, mask]] : []));
 }
 
-export type Cell = string | number | bigint | { right: string } | null | undefined;
+export type TableValue = string | number | bigint | { right: string } | null | undefined;
 
 /** A number that is already formatted, such as a size. */
-export function right(text: string): Cell {
+export function right(text: string): TableValue {
   return { right: text };
 }
 
 /** Prints aligned columns under a header. Numbers go to the right. */
-export function printTable(header: string[], rows: Cell[][]): void {
-  const isText = (cell: Cell): cell is string | null | undefined => typeof (cell ?? '') === 'string';
-  const textOf = (cell: Cell): string => {
+export function printTable(header: string[], rows: TableValue[][]): void {
+  const isText = (cell: TableValue): cell is string | null | undefined => typeof (cell ?? '') === 'string';
+  const textOf = (cell: TableValue): string => {
     if (isText(cell)) return printable(cell ?? '');
     return typeof cell === 'object' ? cell.right : formatCount(cell);
   };
@@ -88,7 +88,7 @@ export interface OutputOptions {
 /** Prints rows as CSV or a table. `ifEmpty` stands in for an empty table. */
 export async function printRows(
   header: string[],
-  rows: Cell[][],
+  rows: TableValue[][],
   { csv }: OutputOptions,
   ifEmpty?: string,
 ): Promise<void> {
@@ -99,7 +99,7 @@ export async function printRows(
 
 /** Prints records whole as JSON, or else their `columns` as rows. */
 export async function printRecords<Column extends string>(
-  records: Partial<Record<Column, Cell>>[],
+  records: Partial<Record<Column, TableValue>>[],
   columns: readonly Column[],
   { json, csv }: OutputOptions,
   ifEmpty?: string,

@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import {
   type CountRow,
   type CountsQuery,
-  GROUPS,
-  type Group,
+  NAME_KINDS,
+  type NameKind,
   PERIODS,
   type Period,
 } from '../../counters/query/types.js';
@@ -16,7 +16,7 @@ const NAME_WIDTH = 80;
 
 export function define(command: Command): void {
   command
-    .option('--by <groups>', 'a row for each user, action, or user,action', parseGroups)
+    .option('--by <groups>', 'a row for each user, action, or user,action', parseKinds)
     .addOption(choice('--every <period>', 'a row for each period', PERIODS))
     .option('--fill', 'with --every, a row of zeros for each period that has no events')
     .option('--top <n>', 'only the largest rows (of each period, with --by and --every)', positiveInteger);
@@ -32,8 +32,10 @@ export function define(command: Command): void {
     .action(run);
 }
 
-function parseGroups(text: string, earlier: Group[] = []): Group[] {
-  const groups = text.split(',').map((name) => GROUPS.find((group) => group === name.trim().toLowerCase()));
+function parseKinds(text: string, earlier: NameKind[] = []): NameKind[] {
+  const groups = text
+    .split(',')
+    .map((name) => NAME_KINDS.find((group) => group === name.trim().toLowerCase()));
   if (groups.every((group) => group !== undefined)) return [...earlier, ...groups];
   throw new InvalidArgumentError('Give user, action or user,action.');
 }
@@ -43,7 +45,7 @@ async function run({ json, csv, ...query }: CountsQuery & OutputOptions): Promis
   warnIfPartial(rows);
   if (json) return printJson(rows);
   const asked = [query.by, query.every && 'time'].flat();
-  const keys = (['time', ...GROUPS] as const).filter(
+  const keys = (['time', ...NAME_KINDS] as const).filter(
     (key) => asked.includes(key) || rows[0]?.[key] !== undefined,
   );
   const header = [...keys, 'count', 'users'];

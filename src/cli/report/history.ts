@@ -3,7 +3,6 @@ import { folderHistory, type History } from '../../client/folders.js';
 import type { Series } from '../../reports/folders/history.js';
 import { csvOption, examples, positiveInteger } from '../common/options.js';
 import {
-  type Cell,
   counted,
   formatTime,
   printCsv,
@@ -11,6 +10,7 @@ import {
   printJson,
   printTable,
   right,
+  type TableValue,
 } from '../common/terminal.js';
 import {
   addGroupingOptions,
@@ -104,7 +104,7 @@ function print({ points, folders }: History): void {
   printTable(['Prefix', 'First', 'Last', 'Change', 'In objects', 'Trend'], folders.map(rowOf));
 }
 
-function rowOf({ prefix, points, change }: Series): Cell[] {
+function rowOf({ prefix, points, change }: Series): TableValue[] {
   return [
     folderLabel(prefix),
     right(formatBytes(points[0]?.bytes ?? null)),

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Summary, SummaryOptions } from '../../client/reports.js';
-import type { Group, PricedGroup } from '../../reports/folders/summary.js';
+import type { NamedTotals, PricedNamedTotals } from '../../reports/folders/summary.js';
 import { csvOption, examples, positiveInteger } from '../common/options.js';
 import {
   counted,
@@ -28,7 +28,7 @@ export interface SummaryFlags extends GroupingFlags, PriceFlags, OutputOptions {
   top: number;
 }
 
-type Row = Group & Partial<PricedGroup>;
+type Row = NamedTotals & Partial<PricedNamedTotals>;
 type Shown = Omit<Summary, 'manifest'>;
 
 /** Rows of the CSV, by the name of their breakdown. What is null is an empty cell. */

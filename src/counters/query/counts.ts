@@ -12,7 +12,14 @@ import type { Live } from './open-slices.js';
 import { byRank, type NamedSum, smallest } from './order.js';
 import { periodsOver } from './periods.js';
 import { checkRowLimit, formatTime, MAX_ROWS, type Scope, type Span, scopeOf, tooManyRows } from './scope.js';
-import { type Answer, type CountRow, type CountsQuery, GROUPS, PERIODS, type QueryLimits } from './types.js';
+import {
+  type Answer,
+  type CountRow,
+  type CountsQuery,
+  NAME_KINDS,
+  PERIODS,
+  type QueryLimits,
+} from './types.js';
 
 /** As in the views, whose counts are bigints. */
 const MAX_COUNT = 2n ** 63n - 1n;
@@ -27,7 +34,8 @@ export async function queryCounts(
   const { every, since } = query;
   const top = query.top === undefined ? undefined : checkRowLimit('top', query.top);
   const by = [query.by ?? (top && !every ? 'action' : [])].flat();
-  if (!by.every((group) => GROUPS.includes(group))) throw new UsageError('"by" takes user, action or both.');
+  if (!by.every((group) => NAME_KINDS.includes(group)))
+    throw new UsageError('"by" takes user, action or both.');
   if (every && !PERIODS.includes(every)) throw new UsageError(`"every" takes one of ${PERIODS.join(', ')}.`);
   checkFill(query);
   const [byUser, byAction, isGrouped] = [by.includes('user'), by.includes('action'), by.length > 0];

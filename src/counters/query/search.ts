@@ -2,7 +2,7 @@ import type { Counters } from '../database/counters.js';
 import { fromStored, toStored } from '../database/stored-text.js';
 import { withSnapshot } from './live.js';
 import { checkRowLimit } from './scope.js';
-import { type Answer, type FoundName, GROUPS } from './types.js';
+import { type Answer, type FoundName, NAME_KINDS } from './types.js';
 
 /**
  * Up to `limit` users, and then as many actions, whose names hold `text` in any case. Those that begin with it come
@@ -16,7 +16,7 @@ export function searchNames(counters: Counters, text: string, limit: number): Pr
   const isLater = (name: string): number => Number(name.search(matcher) > 0);
   return withSnapshot(counters, async ({ transaction, live }) => {
     const found: FoundName[] = [];
-    for (const kind of GROUPS) {
+    for (const kind of NAME_KINDS) {
       const { rows } = await transaction.query<{ name: string }>(
         `SELECT name FROM ${kind}s WHERE name ~ $1 ORDER BY name !~ ('^' || $1), length(name), name LIMIT ${limit}`,
         [pattern],

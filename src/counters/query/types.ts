@@ -2,10 +2,10 @@ import type { Name } from '../event.js';
 
 export type { Forgotten } from '../database/forgotten.js';
 
-export const GROUPS = ['user', 'action'] as const;
+export const NAME_KINDS = ['user', 'action'] as const;
 export const PERIODS = ['slice', 'hour', 'day', 'week', 'month'] as const;
 
-export type Group = (typeof GROUPS)[number];
+export type NameKind = (typeof NAME_KINDS)[number];
 export type Period = (typeof PERIODS)[number];
 
 export interface Filter<Action extends string = string> {
@@ -22,7 +22,7 @@ export interface Filter<Action extends string = string> {
 }
 
 export interface CountsQuery<Action extends string = string> extends Filter<Action> {
-  by?: Group | readonly Group[];
+  by?: NameKind | readonly NameKind[];
   every?: Period;
   /** Only the largest rows: of each period if there is a `by`, or else the busiest periods. */
   top?: number;
@@ -72,7 +72,7 @@ export interface WatchedEvent<Action extends string = string> extends MaybeParti
 }
 
 export interface FoundName extends MaybePartial {
-  kind: Group;
+  kind: NameKind;
   name: string;
 }
 

@@ -1,7 +1,7 @@
 import { PermanentError, UsageError } from '../../base/errors.js';
 import type { Choice, SourceFlags } from '../job/source-kind.js';
-import type { SourceCatalog } from './open.js';
-import { kindOf, SOURCE_KINDS, type SourceSettings } from './settings.js';
+import type { SourceCatalog } from './kinds.js';
+import { kindOf, SOURCE_KINDS, type SourceSettings } from './kinds.js';
 
 export type { SourceFlags };
 export type ChosenSource = Choice<SourceSettings>;

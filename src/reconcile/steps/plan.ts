@@ -2,7 +2,7 @@ import { buildJob } from '../../inventory/job/build.js';
 import type { Job } from '../../inventory/job/job.js';
 import type { RunName } from '../../inventory/job/run.js';
 import { runFolder } from '../../inventory/job/staging.js';
-import { defaultConcurrency } from '../../inventory/sources/open.js';
+import { defaultConcurrency } from '../../inventory/sources/kinds.js';
 import { checkWritable } from '../../inventory/steps/check.js';
 import { splitS3Url } from '../../storage/location.js';
 import { openStorage } from '../../storage/open.js';

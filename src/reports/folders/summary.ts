@@ -14,12 +14,12 @@ export interface SummaryOptions extends WorkspaceOptions, Partial<Grouping>, Pri
   top?: number;
 }
 
-export interface Group extends Totals {
+export interface NamedTotals extends Totals {
   /** Null for the objects that have no such value. */
   name: string | null;
 }
 
-export type PricedGroup = Group & PricedTotals;
+export type PricedNamedTotals = NamedTotals & PricedTotals;
 
 /** Every row counts, old versions and delete markers too. A breakdown is empty if its field is absent. */
 export interface Summary extends PricedTotals {
@@ -27,14 +27,16 @@ export interface Summary extends PricedTotals {
   bucket: string;
   time: Date;
   /** The largest prefixes. Objects in no folder are under the empty one. */
-  byPrefix: PricedGroup[];
+  byPrefix: PricedNamedTotals[];
   otherPrefixes: PricedTotals;
-  byStorageClass: PricedGroup[];
+  byStorageClass: PricedNamedTotals[];
   /** Age when the report was taken. */
-  byAge: Group[];
-  bySize: Group[];
+  byAge: NamedTotals[];
+  bySize: NamedTotals[];
   /** Only for a report of all versions. */
-  versions?: Record<'current' | 'old' | 'deleteMarkers', PricedTotals> & { oldByStorageClass: PricedGroup[] };
+  versions?: Record<'current' | 'old' | 'deleteMarkers', PricedTotals> & {
+    oldByStorageClass: PricedNamedTotals[];
+  };
 }
 
 /** A row of the index's `details`, added up over the folders that were asked about. */
@@ -63,7 +65,7 @@ export function summarize(report: Report, options: SummaryOptions = {}): Promise
       () => makeIndex(workspace, report, grouping),
     );
     const sums = pricedSums(hasColumn(report, 'size'), options);
-    const byPrefix = await select<PricedGroup>(
+    const byPrefix = await select<PricedNamedTotals>(
       workspace,
       'Adding up',
       `SELECT name, ${sums} FROM groups GROUP BY name ORDER BY 3 DESC, 2 DESC, 1 LIMIT ${top}`,
@@ -73,12 +75,12 @@ export function summarize(report: Report, options: SummaryOptions = {}): Promise
     const total = (rows: PricedTotals[]): PricedTotals => addUp(rows, hasColumn(report, 'size'));
     const inState = (...states: number[]): Facet[] =>
       facets.filter(({ facet, value }) => facet === 'state' && states.includes(value ?? 0));
-    const byClass = (rows: Facet[]): PricedGroup[] =>
+    const byClass = (rows: Facet[]): PricedNamedTotals[] =>
       [...new Set(hasColumn(report, 'storage_class') ? rows.map(({ name }) => name) : [])]
         .slice(0, MAX_CLASSES)
         .map((name) => ({ name, ...total(rows.filter((row) => row.name === name)) }))
         .sort((a, b) => (b.bytes ?? 0) - (a.bytes ?? 0) || b.objects - a.objects);
-    const banded = (kind: Facet['facet'], bands: Bands): Group[] =>
+    const banded = (kind: Facet['facet'], bands: Bands): NamedTotals[] =>
       facets
         .filter(({ facet }) => facet === kind)
         .map(({ value, objects, bytes }) => ({ name: bands[(value ?? 0) - 1]?.[1] ?? null, objects, bytes }));

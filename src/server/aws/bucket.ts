@@ -1,5 +1,5 @@
 import { chooseSource } from '../../inventory/sources/choose.js';
-import { openSource } from '../../inventory/sources/open.js';
+import { openSource } from '../../inventory/sources/kinds.js';
 import type { Settings } from '../../settings/settings.js';
 import { type AccessKey, checkMayInventory } from './keys.js';
 import { S3Error } from './s3-error.js';

@@ -7,7 +7,7 @@ import { scopeOf } from '../../counters/query/scope.js';
 import {
   type Answer,
   type CountsQuery,
-  type Group,
+  type NameKind,
   PERIODS,
   type Period,
 } from '../../counters/query/types.js';
@@ -47,7 +47,7 @@ export function addCounterRoutes(app: FastifyInstance, reporting: () => Promise<
       },
     },
     async ({ query }, reply) => {
-      const wanted = { ...query, by: query.by?.split(',') as Group[] | undefined };
+      const wanted = { ...query, by: query.by?.split(',') as NameKind[] | undefined };
       checkRange(wanted);
       return withPartialHeader(reply, await (await reporting()).counts(wanted));
     },

@@ -6,7 +6,7 @@ import { parseRequestedField } from '../../inventory/job/fields.js';
 import { type Job, STRATEGIES } from '../../inventory/job/job.js';
 import { ShardsDownError, type Source } from '../../inventory/job/source.js';
 import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.js';
-import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
+import { defaultConcurrency, openSource } from '../../inventory/sources/kinds.js';
 import { checkJob } from '../../inventory/steps/check.js';
 import { FORMAT_NAMES } from '../../report-format/formats.js';
 import { VERSIONS } from '../../report-format/manifest.js';

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { UsageError } from '../../base/errors.js';
 import { ShardsDownError } from '../../inventory/job/source.js';
 import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.js';
-import { openSource } from '../../inventory/sources/open.js';
+import { openSource } from '../../inventory/sources/kinds.js';
 import { buildReconcileJob, type ReconcileJob } from '../../reconcile/job/job.js';
 import { openSides } from '../../reconcile/sides/open.js';
 import { checkSides } from '../../reconcile/steps/plan.js';

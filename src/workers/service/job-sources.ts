@@ -6,7 +6,7 @@ import { type Configuration, jobOf } from '../../inventory/job/configuration.js'
 import type { Job } from '../../inventory/job/job.js';
 import type { Source } from '../../inventory/job/source.js';
 import { type ChosenSource, chooseSource } from '../../inventory/sources/choose.js';
-import { defaultConcurrency, openSource } from '../../inventory/sources/open.js';
+import { defaultConcurrency, openSource } from '../../inventory/sources/kinds.js';
 import { reconcileJobOf } from '../../reconcile/job/job.js';
 import { loadSettings, type Settings } from '../../settings/settings.js';
 import type { AnyJob } from '../../workflows/job/protocol.js';

@@ -2,12 +2,12 @@ import type { Command } from 'commander';
 import type { ConfigurationStatus } from '../../../temporal/job-types.js';
 import { csvOption, examples, jsonOption } from '../../common/options.js';
 import {
-  type Cell,
   formatTime,
   type OutputOptions,
   printable,
   printJson,
   printRows,
+  type TableValue,
 } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
 import { addName, type Named } from './named.js';
@@ -48,7 +48,7 @@ async function list({ bucket, json, csv }: Partial<Named> & OutputOptions): Prom
     );
 }
 
-function rowOf({ bucket, configuration, nextRunAt, lastRun }: ConfigurationStatus): Cell[] {
+function rowOf({ bucket, configuration, nextRunAt, lastRun }: ConfigurationStatus): TableValue[] {
   const { Id, IsEnabled, Schedule } = configuration;
   return [
     bucket,

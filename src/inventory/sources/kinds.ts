@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Source } from '../job/source.js';
 import type { SourceKind } from '../job/source-kind.js';
 import { postgresKind } from './postgres/kind.js';
 import { s3Kind } from './s3/kind.js';
@@ -25,3 +26,13 @@ export const sourceSettingsSchema = z.union(
     },
   },
 );
+
+export type SourceCatalog = Record<string, SourceSettings>;
+
+export function defaultConcurrency(settings: SourceSettings): number | undefined {
+  return kindOf(settings.url).concurrency;
+}
+
+export function openSource(settings: SourceSettings): Promise<Source> {
+  return kindOf(settings.url).open(settings);
+}
