@@ -19,7 +19,9 @@ test('reports uploaded to S3 are read, checked and pruned there', async () => {
 
   expect(await report('prune', url, '--keep', '1')).toMatchObject({ exitCode: 0 });
   const oldKeys = [old.paths[0].slice(old.dir.length + 1), '2026-03-01'];
-  expect(await s3.list('')).toEqual(
+  const left = await s3.list('');
+  expect(left).toContain('.folder-index/2026-03-01T01:00Z.json');
+  expect(left.filter((key) => !key.startsWith('.folder-index/'))).toEqual(
     (await disk.list('')).filter((key) => !oldKeys.some((part) => key.includes(part))),
   );
 

@@ -72,9 +72,10 @@ export function* decodeRows(bytes: Buffer, fields: Field[]): Generator<Row> {
       const length = bytes.readInt32BE(at);
       at += 4;
       if (length < 0) continue;
-      // As the formats do.
+      // As the formats do, to which an empty value is a missing one.
       const margin = name === 'ETag' && isQuoted(viewOf(bytes), at, length) ? 1 : 0;
-      Object.assign(row, { [name]: DECODERS[type](bytes.subarray(at + margin, at + length - margin)) });
+      const value = bytes.subarray(at + margin, at + length - margin);
+      if (value.length > 0) Object.assign(row, { [name]: DECODERS[type](value) });
       at += length;
     }
     yield row;

@@ -1,6 +1,7 @@
 // Records what a release stores, for later releases to open: `npx tsx test/upgrades/record.ts`, after a build.
+// With the argument `unreleased`, it records the work since the last release.
 
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
@@ -15,10 +16,14 @@ import { connectTemporal } from '../../src/temporal/connect.js';
 import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';
 import { ensureTool } from '../support/tools.js';
 
-const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+const folder = join(
+  'test/fixtures',
+  process.argv[2] ?? JSON.parse(readFileSync('package.json', 'utf8')).version,
+);
+if (existsSync(folder)) throw new Error(`${folder} is recorded already.`);
 
 function save(name: string, content: string | Buffer) {
-  const path = join('test/fixtures', version, name);
+  const path = join(folder, name);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, content);
 }
@@ -47,8 +52,12 @@ await withBench(1, async (bench) => {
     STOCKTAKE_DATABASE_URL: database,
     STOCKTAKE_MEMCACHED: memcached.address,
     STOCKTAKE_SLICE_SECONDS: '3',
+    // A directory's path would be in the histories.
+    STOCKTAKE_STAGING: 's3://files/staging',
   });
-  await (await createS3Client()).send(new CreateBucketCommand({ Bucket: 'reports' }));
+  for (const Bucket of ['reports', 'files'])
+    await (await createS3Client()).send(new CreateBucketCommand({ Bucket }));
+  await (await openStorage({ url: 's3://files/media' })).put('orphan', Buffer.from('unnamed'));
   const isReady = (output: string) => output.includes('The worker is ready');
   const worker = await startProcess({
     name: 'The worker',
@@ -89,10 +98,11 @@ await withBench(1, async (bench) => {
   await jobs.resume(steered);
   await start('media', 'parquet', 'Parquet', { Incremental: true });
   await start('unknown', 'failed', 'CSV');
-  const running =
-    "ExecutionStatus = 'Running' AND WorkflowType IN ('inventory', 'scheduledInventory', 'intake')";
+  const Reconcile = { With: 's3://files/media', Grace: '0s', Force: true };
+  await start('media', 'orphans', 'CSV', { OptionalFields: undefined, Reconcile });
+  const running = "ExecutionStatus = 'Running' AND WorkflowType NOT IN ('clientPolicy', 'collectSlice')";
   await until(
-    async () => (await jobs.usage()).length === 4 && (await client.workflow.count(running)).count === 0,
+    async () => (await jobs.usage()).length === 5 && (await client.workflow.count(running)).count === 0,
   );
 
   const saved = new Set<string>();
@@ -115,5 +125,8 @@ await withBench(1, async (bench) => {
   const reports = await openStorage({ url: 's3://reports' });
   for (const key of await reports.list('')) save(`reports/${key}`, await reports.get(key));
   const { stdout } = await execa(await ensureTool('pg_dump'), ['--inserts', '--no-owner', database]);
-  save('database.sql', stdout.replace(/^(--|\\|SET ).*\n/gm, '').replace(/\n{2,}/g, '\n'));
+  save(
+    'database.sql',
+    stdout.replace(/^(--|\\|SET (?!check_function_bodies)).*\n/gm, '').replace(/\n{2,}/g, '\n'),
+  );
 });

@@ -1,5 +1,5 @@
-// Each folder of test/fixtures is what one release stored. None of them is ever rewritten.
-import { readdirSync, readFileSync } from 'node:fs';
+// Each folder of test/fixtures is what one release stored. None of them is ever rewritten, but for `unreleased`.
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
@@ -7,11 +7,11 @@ import { describe, expect, test } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { openDatabase } from '../../src/database/database.js';
 import { WORKFLOW_BUNDLE } from '../../src/workers/worker.js';
-import { createDatabase, stocktake } from '../support/index.js';
+import { createDatabase, stocktake, tempDir } from '../support/index.js';
 import { sql } from '../support/sharded-store.js';
 
 const FIXTURES = fileURLToPath(new URL('../fixtures', import.meta.url));
-const RELEASES = readdirSync(FIXTURES).filter((name) => /^\d+\.\d+\.\d+$/.test(name));
+const RELEASES = readdirSync(FIXTURES).filter((name) => /^(\d+\.\d+\.\d+|unreleased)$/.test(name));
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 
 function historiesOf(release) {
@@ -70,6 +70,7 @@ describe.each(RELEASES)('what release %s stored', (release) => {
         'cancelled',
         'csv',
         'failed',
+        ...(release === '0.1.0' ? [] : ['orphans']),
         'parquet',
       ]);
     } finally {
@@ -80,7 +81,10 @@ describe.each(RELEASES)('what release %s stored', (release) => {
   });
 
   test('its CSV and Parquet reports open, and hold the same objects', async () => {
-    const [csv, parquet] = ['csv', 'parquet'].map((id) => join(FIXTURES, release, 'reports/media', id));
+    // A copy, because a summary writes its index beside the report.
+    const reports = tempDir();
+    cpSync(join(FIXTURES, release, 'reports'), reports, { recursive: true });
+    const [csv, parquet] = ['csv', 'parquet'].map((id) => join(reports, 'media', id));
     const summary = await stocktake(['report', 'summary', csv, '--json']);
     expect(JSON.parse(summary.stdout)).toMatchObject({ objects: 20 });
     const diff = await stocktake(['report', 'diff', csv, parquet, '--json']);

@@ -148,5 +148,6 @@ test('through the command and into S3, a report outlives the one whose files it 
     (await stocktake(['report', 'prune', `s3://${bucket}/media/default`, '--keep', '1'], { env })).exitCode,
   ).toBe(0);
   expect((await readReport(result.manifest)).keys).toEqual(keys);
-  expect(await filesUnder(`s3://${bucket}`)).toHaveLength(manifest.files.length + 5);
+  const left = await filesUnder(`s3://${bucket}`);
+  expect(left.filter((file) => !file.includes('/.folder-index/'))).toHaveLength(manifest.files.length + 5);
 });

@@ -5,8 +5,8 @@ import { explain, objectQuery, type PlanNode } from './objects.js';
 import type { Placement } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
-/** Columns that mean something to a layout without being fields. An `id` helps to find a faulty row. */
-const OTHER_COLUMNS = ['bucket_id', 'key_hash', 'id'];
+/** Columns that mean something to a layout without being fields. The last two are for `reconcile`. */
+const OTHER_COLUMNS = ['bucket_id', 'key_hash', 'id', 'storage_key'];
 
 /** What would slow a job down, or suggests a slip in the layout. Fails if a shard of the bucket is down. */
 export async function adviseOn(placement: Placement, job: Job): Promise<string[]> {

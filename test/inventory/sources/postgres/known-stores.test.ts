@@ -131,7 +131,7 @@ test('doctor checks the services, shows mapped rows, and points out a missing in
   };
   const well = await stocktake(['doctor'], { ...project, env: { ...project.env, ...services } });
   expect(well.exitCode, well.stdout).toBe(0);
-  expect(well.stdout.match(/^ok /gm)).toHaveLength(5);
+  expect(well.stdout.match(/^ok /gm), well.stdout).toHaveLength(5);
   expect(well.stdout).toContain('"amazon","k1","0"');
 
   await sql(rails, 'ALTER TABLE active_storage_blobs DROP CONSTRAINT active_storage_blobs_key_key');

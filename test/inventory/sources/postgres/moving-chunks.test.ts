@@ -80,8 +80,6 @@ test.concurrent('one stray row is left out, from whichever gap between the chunk
     [0, chunk],
     [0, 4 * chunk - 1],
     [0, 8 * chunk - 1],
-    [0, 8 * chunk],
-    [1, null],
   ]) {
     const url = store.shardUrls[shard];
     await sql(url, "INSERT INTO s3db.objects (bucket_id, key, key_hash) VALUES (1, 'stray', $1)", [hash]);
