@@ -136,12 +136,9 @@ test("an action's page has its series, users and events, and a range shorter tha
   const page = await open('/?since=2022-05-02&until=2022-05-02&tz=UTC');
   await shows(() => figure(page, 'Actions')).toBe('121');
   await page.getByRole('link', { name: 'export' }).click();
-  await shows(() => names(page, 'Top users')).toEqual(['bob', 'eve']);
-  expect([await title(page), await figure(page, 'Actions'), await figure(page, 'Average')]).toEqual([
-    'export',
-    '120',
-    '5',
-  ]);
+  await shows(() => figure(page, 'Actions')).toBe('120');
+  expect(await names(page, 'Top users')).toEqual(['bob', 'eve']);
+  expect([await title(page), await figure(page, 'Average')]).toEqual(['export', '5']);
   await expectReadable(page);
 
   await page.goto(`${server.url}/?action=export&since=2022-05-02T10:02&until=2022-05-02T10:05&tz=UTC`);
@@ -241,9 +238,10 @@ test('a page is not "Live" while the server restarts or hangs, and recovers', as
   const port = await reservePort();
   const first = await serveWith({}, { port });
   const page = await openPage(browser, first.url);
-  await page.clock.install();
   const badge = () => card(page, 'Actions over time').locator('.badge').textContent();
   await shows(badge).toBe('Live');
+  // Only once the page has loaded, since this clock cannot clear the timer of a request that is under way.
+  await page.clock.install();
 
   await first.close();
   await shows(() => alerts(page)).toMatch(/The server does not answer\. What you see is from \d/);

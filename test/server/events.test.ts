@@ -10,6 +10,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createClient } from '../../src/client/http.js';
 import { openReporting } from '../../src/client/reporting.js';
+import { sliceOf } from '../../src/counters/slices.js';
 import { createCountersEnv, startWorker } from '../counters/support.js';
 import { eventually, PROJECT, reservePort, stocktake } from '../support/index.js';
 import { ensureTool } from '../support/tools.js';
@@ -258,7 +259,9 @@ test.concurrent.each([
   const options = { cwd: PROJECT, env: { STOCKTAKE_URL: server.url } };
   expect((await execa(process.execPath, ['-e', script], options)).stdout).toBe('invalid');
   await expectCounts(action, { ann: 1000, watched: 1, dated: 1 });
-  expect(await read(`/v1/counts?action=${action}&since=10m&until=now`)).toMatchObject([{ count: 1002 }]);
+  // A range takes the slices that begin in it, and this one may have ended by now.
+  const since = new Date(sliceOf(began - 60_000, 600)).toISOString();
+  expect(await read(`/v1/counts?action=${action}&since=${since}&until=now`)).toMatchObject([{ count: 1002 }]);
   const [{ time }] = await read(`/v1/events?action=${action}`);
   expect(Date.parse(time)).toSatisfy((at: number) => at > began - 60_000 && at < Date.now());
 });

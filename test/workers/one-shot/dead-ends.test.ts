@@ -70,7 +70,7 @@ test.concurrent('a stopped run is listed as that, and `jobs cancel` ends it and 
   const to = tempDir();
   await stopHalfway({ source: store.url, to }, env);
   const jobs = async (...args) => (await stocktake(['jobs', ...args], { env })).stdout;
-  const [job] = (await jobs('list')).match(/^\S+(?= +Stopped)/m);
+  const job = await eventually(async () => (await jobs('list')).match(/^\S+(?= +Stopped)/m)[0], 1000);
 
   await jobs('cancel', job);
   expect(JSON.parse(await jobs('show', job, '--json'))).toMatchObject({

@@ -309,9 +309,9 @@ test('a schedule that falls due during an `inventory run` of its id is a failure
   });
   const { lastRun } = await stocktake.configurations.get('small', 'taken');
   expect(lastRun).toMatchObject({ ...failure, state: 'Failed' });
-  expect(await (await fetch(`http://127.0.0.1:${settings.workerPort}/metrics`)).text()).toContain(
-    `stocktake_configuration_last_failure_timestamp_seconds{bucket="small",id="taken"} ${Date.parse(lastRun.endedAt) / 1000}`,
-  );
+  const metric = `stocktake_configuration_last_failure_timestamp_seconds{bucket="small",id="taken"} ${Date.parse(lastRun.endedAt) / 1000}`;
+  const metrics = async () => (await fetch(`http://127.0.0.1:${settings.workerPort}/metrics`)).text();
+  await eventually(async () => expect(await metrics()).toContain(metric), 1000);
   await byHand.terminate();
 });
 
