@@ -1,5 +1,4 @@
 // Records what a release stores, for later releases to open: `npx tsx test/upgrades/record.ts`, after a build.
-// With the argument `unreleased`, it records the work since the last release.
 
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -16,10 +15,7 @@ import { connectTemporal } from '../../src/temporal/connect.js';
 import { addFilledBucket, createStore, sql } from '../support/sharded-layout.js';
 import { ensureTool } from '../support/tools.js';
 
-const folder = join(
-  'test/fixtures',
-  process.argv[2] ?? JSON.parse(readFileSync('package.json', 'utf8')).version,
-);
+const folder = join('test/fixtures', JSON.parse(readFileSync('package.json', 'utf8')).version);
 if (existsSync(folder)) throw new Error(`${folder} is recorded already.`);
 
 function save(name: string, content: string | Buffer) {

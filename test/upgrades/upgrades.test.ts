@@ -1,4 +1,4 @@
-// Each folder of test/fixtures is what one release stored. None of them is ever rewritten, but for `unreleased`.
+// Each folder of test/fixtures is what one release stored. None of them is ever rewritten.
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -11,7 +11,7 @@ import { createDatabase, stocktake, tempDir } from '../support/index.js';
 import { sql } from '../support/sharded-store.js';
 
 const FIXTURES = fileURLToPath(new URL('../fixtures', import.meta.url));
-const RELEASES = readdirSync(FIXTURES).filter((name) => /^(\d+\.\d+\.\d+|unreleased)$/.test(name));
+const RELEASES = readdirSync(FIXTURES).filter((name) => /^\d+\.\d+\.\d+$/.test(name));
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 
 function historiesOf(release) {
