@@ -18,6 +18,8 @@ export interface Round {
   number: number;
   /** The shard of each group. */
   shards: number[];
+  /** The estimated rows of each group. Rounds of 0.1.0 lack it. */
+  sizes?: number[];
   /** Whether groups wait for a later round. */
   more: boolean;
   /** The estimated rows of this round and all later ones. */
@@ -123,7 +125,8 @@ async function stageRound(
     putJson(staging, handoverKey(key), handover),
   ]);
   const rows = Math.round(planned.reduce((sum, group) => sum + group.rows, 0));
-  return { key, number, shards: groups.map(({ shard }) => shard), more: backlog.length > 0, rows };
+  const [shards, sizes] = [groups.map(({ shard }) => shard), groups.map(({ rows }) => Math.round(rows))];
+  return { key, number, shards, sizes, more: backlog.length > 0, rows };
 }
 
 /** Gives every shard a share of each round. */
