@@ -1,9 +1,11 @@
 // A bucket for the listing benchmark, on a stand-in in a process of its own. The arguments are a shape, its
-// number of keys, and how many of them to list. It sends its address, then answers any message with Served.
+// number of keys, how many of them to list, and the milliseconds that an answer takes. It sends its address, then
+// answers any message with Served.
 
 import { SHAPES } from '../test/support/key-shapes.js';
 import { startStandIn } from '../test/support/s3-stand-in.js';
 import { RECONCILE_SHAPES } from './reconcile-data.js';
+import { realNames } from './s3-listing-names.js';
 
 export interface Served {
   requests: number;
@@ -12,12 +14,11 @@ export interface Served {
   seconds: number;
 }
 
-const PAGE_MS = 50;
 /** Each takes about 250 bytes of memory. */
 const MOST_PREPARED_KEYS = 10_000_000;
 
-const [shape, total, listed] = process.argv.slice(2);
-const shapes = { ...SHAPES, ...RECONCILE_SHAPES };
+const [shape, total, listed, pageMs] = process.argv.slice(2);
+const shapes = { ...SHAPES, ...RECONCILE_SHAPES, 'real names': realNames };
 const all = shapes[shape as keyof typeof shapes](Number(total));
 const arrivals: number[] = [];
 const store = await startStandIn({
@@ -25,7 +26,7 @@ const store = await startStandIn({
   prepared: Number(listed) <= MOST_PREPARED_KEYS,
   latencyMs() {
     arrivals.push(performance.now());
-    return PAGE_MS;
+    return Number(pageMs);
   },
 });
 

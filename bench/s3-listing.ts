@@ -107,8 +107,12 @@ export async function withStore<T>(
   count: number,
   listed: number,
   work: (env: S3Env) => Promise<T>,
+  pageMs = 50,
 ) {
-  const store = fork(new URL('./s3-listing-store.ts', import.meta.url), [shape, `${count}`, `${listed}`]);
+  const store = fork(
+    new URL('./s3-listing-store.ts', import.meta.url),
+    [shape, count, listed, pageMs].map(String),
+  );
   try {
     const [env] = await once(store, 'message');
     const value = await work(env);
