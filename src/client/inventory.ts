@@ -1,6 +1,7 @@
 import { onDemand } from '../base/on-demand.js';
 import type { Configuration } from '../inventory/job/configuration.js';
 import type { JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
+import type { Applied, ApplyOptions, ConfigurationEntry } from '../temporal/apply-configurations.js';
 import type { TemporalConfig } from '../temporal/config.js';
 import type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
 import type { InventoryRole } from '../workflows/job/protocol.js';
@@ -14,6 +15,7 @@ type MissingRoles = { missingRoles: InventoryRole[] };
 const jobs = () => import('../temporal/jobs.js');
 const steering = () => import('../temporal/steering.js');
 const configurations = () => import('../temporal/configurations.js');
+const applying = () => import('../temporal/apply-configurations.js');
 
 /** Connects on first use. Usage needs only the reporting database, and all the rest only Temporal. */
 export function openInventory(databaseUrl?: string, temporal?: TemporalConfig) {
@@ -64,6 +66,17 @@ export function openInventory(databaseUrl?: string, temporal?: TemporalConfig) {
         (await configurations()).listConfigurations(await client(), { bucket }),
       delete: async (bucket: string, id: string): Promise<void> =>
         (await configurations()).deleteConfiguration(await client(), bucket, id),
+      /** All of them, in order of bucket and id, as `apply` takes them. */
+      export: async (): Promise<ConfigurationEntry[]> =>
+        (await applying()).exportConfigurations(await client()),
+      /** Creates or replaces those that differ. If any entry has a mistake, it changes nothing. */
+      apply: async (
+        entries: ConfigurationEntry[],
+        options?: ApplyOptions,
+      ): Promise<{ configurations: Applied[] } & MissingRoles> =>
+        withMissingRoles({
+          configurations: await (await applying()).applyConfigurations(await client(), entries, options),
+        }),
       /** Runs it now, even if disabled. `started` is false if a run is in progress. */
       trigger: async (
         bucket: string,

@@ -2,48 +2,46 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
-  type ScheduleDescription,
   type ScheduleHandle,
   ScheduleNotFoundError,
-  type ScheduleOptions,
   ScheduleOverlapPolicy,
 } from '@temporalio/client';
 import pMap from 'p-map';
-import { jobId } from '../inventory/job/build.js';
 import {
   ConfigurationError,
   InvalidConfigurationError,
-  jobOf,
   MOST_CONFIGURATIONS,
   parseConfiguration,
 } from '../inventory/job/configuration.js';
 import type { JobSummary } from '../inventory/job/summary.js';
-import { reconcileJobId, reconcileJobOf } from '../reconcile/job/job.js';
 import {
-  type AnyJob,
-  describeJob,
-  ROLE_QUEUES,
   refusedJobId,
   SCHEDULED_RECONCILE_WORKFLOW,
-  SCHEDULED_WORKFLOW,
   type ScheduledInput,
 } from '../workflows/job/protocol.js';
+import {
+  describeBadCron,
+  ID_PREFIX,
+  inputOf,
+  jobIdOf,
+  type Name,
+  scheduleId,
+  scheduleOf,
+} from './configuration-schedule.js';
 import type { ConfigurationStatus } from './job-types.js';
 import { lastRunOf } from './jobs.js';
 import { putSchedule } from './schedules.js';
 
-const ID_PREFIX = 'configuration';
-const CRON_OF = { Daily: '0 0 * * *', Weekly: '0 0 * * SUN' };
 /** Temporal's list of schedules lags behind a new one, usually by milliseconds. */
 const LISTING_WAIT_MS = 5000;
 
-export interface ConfigurationName {
-  bucket: string;
-  id: string;
+export interface ConfigurationName extends Name {
   kind: 'inventory' | 'reconcile';
   enabled: boolean;
   /** Absent while it is disabled. */
   nextRunAt?: string;
+  /** The longest time between two of its next few runs. */
+  intervalSeconds: number;
   /** The ids of the last few workflows that its schedule started, oldest first. */
   started: string[];
 }
@@ -52,9 +50,8 @@ export interface ConfigurationName {
 export async function putConfiguration(client: Client, bucket: string, json: unknown): Promise<void> {
   const configuration = parseConfiguration(bucket, json);
   const options = scheduleOf({ bucket, configuration });
-  const isListed = (names: ConfigurationName[]): boolean => names.some(({ id }) => id === configuration.Id);
   const names = await listConfigurationNames(client, bucket);
-  if (names.length >= MOST_CONFIGURATIONS && !isListed(names)) {
+  if (names.length >= MOST_CONFIGURATIONS && !names.some(({ id }) => id === configuration.Id)) {
     throw new ConfigurationError(
       'TooManyConfigurations',
       `A bucket has at most ${MOST_CONFIGURATIONS} configurations. Delete one first.`,
@@ -64,10 +61,19 @@ export async function putConfiguration(client: Client, bucket: string, json: unk
     await putSchedule(client, options);
   } catch (error) {
     if (!(error instanceof TypeError && configuration.Schedule.Cron)) throw error;
-    throw new InvalidConfigurationError(`Schedule.Cron: ${error.message}. Write it like "30 2 * * *".`);
+    throw new InvalidConfigurationError(describeBadCron(error.message));
   }
-  const deadline = Date.now() + LISTING_WAIT_MS;
-  while (!isListed(await listConfigurationNames(client, bucket)) && Date.now() < deadline) await sleep(200);
+  await untilListed(client, [{ bucket, id: configuration.Id }]);
+}
+
+/** Waits for as long as more and more of them appear. */
+export async function untilListed(client: Client, names: Name[]): Promise<void> {
+  const unlisted = new Set(names.map(scheduleId));
+  for (let deadline = Date.now() + LISTING_WAIT_MS; Date.now() < deadline; await sleep(200)) {
+    for (const name of await listConfigurationNames(client))
+      if (unlisted.delete(scheduleId(name))) deadline = Date.now() + LISTING_WAIT_MS;
+    if (unlisted.size === 0) return;
+  }
 }
 
 export async function getConfiguration(
@@ -75,17 +81,30 @@ export async function getConfiguration(
   bucket: string,
   id: string,
 ): Promise<ConfigurationStatus> {
+  const stored = await readConfiguration(client, { bucket, id });
+  const job = jobIdOf(stored);
+  return { ...stored, job, lastRun: await lastAttemptOf(client, job) };
+}
+
+/** What the schedule itself holds, in one request. */
+export async function readConfiguration(
+  client: Client,
+  { bucket, id }: Name,
+): Promise<ScheduledInput & { nextRunAt?: string }> {
   const description = await withSchedule(client, bucket, id, (schedule) => schedule.describe());
-  const { configuration, job } = contentOf(description);
   const { paused } = description.state;
   return {
     bucket,
     // It may have been paused in the Temporal UI.
-    configuration: { ...configuration, IsEnabled: !paused },
-    job,
+    configuration: { ...inputOf(description).configuration, IsEnabled: !paused },
     nextRunAt: paused ? undefined : description.info.nextActionTimes[0]?.toISOString(),
-    lastRun: await lastAttemptOf(client, job),
   };
+}
+
+/** For `catch`, where a configuration that was listed may have been deleted since. */
+export function noneIfAbsent(error: unknown): [] {
+  if (error instanceof ConfigurationError) return [];
+  throw error;
 }
 
 /** The job's last run, unless that was made by hand and the schedule has since been refused because of it. */
@@ -108,11 +127,19 @@ export async function listConfigurationNames(client: Client, only?: string): Pro
         kind: action?.workflowType === SCHEDULED_RECONCILE_WORKFLOW ? 'reconcile' : 'inventory',
         enabled: !state.paused,
         nextRunAt: state.paused ? undefined : info.nextActionTimes[0]?.toISOString(),
+        intervalSeconds: longestGap(info.nextActionTimes) / 1000,
         started: info.recentActions.map((recent) => recent.action.workflow.workflowId),
       });
   }
-  const order = ({ bucket, id }: ConfigurationName): string => `${bucket}\0${id}`;
-  return names.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  return names.sort(byName);
+}
+
+export function byName(a: Name, b: Name): number {
+  return `${a.bucket}\0${a.id}` < `${b.bucket}\0${b.id}` ? -1 : 1;
+}
+
+function longestGap(times: Date[]): number {
+  return Math.max(0, ...times.map((time, index) => Number(time) - Number(times[index - 1] ?? time)));
 }
 
 /** `after` and `limit` give a page of one bucket's ids. Each configuration costs two requests. */
@@ -124,10 +151,7 @@ export async function listConfigurations(
   const names = (await listConfigurationNames(client, bucket)).filter(({ id }) => id > after);
   const found: ConfigurationStatus[] = [];
   const getIfPresent = (name: ConfigurationName): Promise<ConfigurationStatus | []> =>
-    getConfiguration(client, name.bucket, name.id).catch((error) => {
-      if (error instanceof ConfigurationError) return [];
-      throw error;
-    });
+    getConfiguration(client, name.bucket, name.id).catch(noneIfAbsent);
   // One that was just deleted may still be listed, and must not make a page look like the last.
   while (names.length > 0 && found.length !== limit) {
     const page = names.splice(0, (limit ?? Infinity) - found.length);
@@ -150,7 +174,7 @@ export function triggerConfiguration(
 ): Promise<{ job: string; started: boolean }> {
   return withSchedule(client, bucket, id, async (schedule) => {
     const description = await schedule.describe();
-    const { job } = contentOf(description);
+    const job = jobIdOf(inputOf(description));
     const lastRun = await lastRunOf(client, job);
     const idle = description.info.runningActions.length === 0;
     const started = lastRun ? Boolean(lastRun.endedAt) && (idle || (await windsUp(schedule))) : idle;
@@ -168,40 +192,6 @@ async function windsUp(schedule: ScheduleHandle): Promise<boolean> {
   return false;
 }
 
-function scheduleOf(input: ScheduledInput): ScheduleOptions {
-  const { bucket, configuration } = input;
-  const { Frequency = 'Daily', Cron = CRON_OF[Frequency] } = configuration.Schedule;
-  return {
-    scheduleId: scheduleId(bucket, configuration.Id),
-    spec: { cronExpressions: [Cron] },
-    // Of all the runs that an outage held back, one starts and the rest are skipped as overlapping it.
-    policies: { overlap: ScheduleOverlapPolicy.SKIP, catchupWindow: '365 days' },
-    state: { paused: !configuration.IsEnabled },
-    action: {
-      type: 'startWorkflow',
-      workflowType: configuration.Reconcile ? SCHEDULED_RECONCILE_WORKFLOW : SCHEDULED_WORKFLOW,
-      workflowId: scheduleId(bucket, configuration.Id),
-      taskQueue: ROLE_QUEUES.workflow,
-      args: [input],
-      staticSummary: describeJob(askedBy(input)),
-    },
-  };
-}
-
-function scheduleId(bucket: string, id: string): string {
-  return `${ID_PREFIX}/${bucket}/${id}`;
-}
-
-function contentOf({ action }: ScheduleDescription): ScheduledInput & { job: string } {
-  const [input] = action.args as [ScheduledInput];
-  const job = askedBy(input);
-  return { ...input, job: 'with' in job ? reconcileJobId(job) : jobId(job) };
-}
-
-function askedBy({ bucket, configuration }: ScheduledInput): AnyJob {
-  return reconcileJobOf(bucket, configuration) ?? jobOf(bucket, configuration);
-}
-
 async function withSchedule<T>(
   client: Client,
   bucket: string,
@@ -209,7 +199,7 @@ async function withSchedule<T>(
   work: (schedule: ScheduleHandle) => Promise<T>,
 ): Promise<T> {
   try {
-    return await work(client.schedule.getHandle(scheduleId(bucket, id)));
+    return await work(client.schedule.getHandle(scheduleId({ bucket, id })));
   } catch (error) {
     if (!(error instanceof ScheduleNotFoundError)) throw error;
     throw noSuchConfiguration(bucket, id);

@@ -1,6 +1,12 @@
-import { type Client, ScheduleAlreadyRunning, type ScheduleOptions } from '@temporalio/client';
+import {
+  type Client,
+  isGrpcServiceError,
+  ScheduleAlreadyRunning,
+  type ScheduleOptions,
+} from '@temporalio/client';
 import pRetry from 'p-retry';
 
+const INVALID_ARGUMENT = 3;
 /** What Temporal answers about a schedule while its own workflow for it is recovering, as after a restart. */
 const FAILED_PRECONDITION = 9;
 
@@ -17,4 +23,20 @@ export async function putSchedule(client: Client, options: ScheduleOptions): Pro
         (error.cause as { code?: number } | undefined)?.code === FAILED_PRECONDITION,
     });
   }
+}
+
+/**
+ * Why Temporal would refuse a cron expression, if it would. Only the server has the parser. It checks an update
+ * before it looks for the schedule, so updating one that does not exist asks the question and changes nothing.
+ */
+export async function faultInCron(client: Client, cron: string): Promise<string | undefined> {
+  const error = await client.workflowService
+    .updateSchedule({
+      namespace: client.options.namespace,
+      scheduleId: 'stocktake/no-such-schedule',
+      schedule: { spec: { cronString: [cron] } },
+    })
+    .catch((error: unknown) => error);
+  if (!isGrpcServiceError(error) || error.code !== INVALID_ARGUMENT) return undefined;
+  return /^Invalid schedule spec: (.*)/s.exec(error.details)?.[1];
 }

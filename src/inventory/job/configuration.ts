@@ -142,12 +142,14 @@ export function jobOf(bucket: string, configuration: Configuration, defaults: Pa
 function destinationOf(configuration: Configuration): Location {
   const { AccountId, Bucket, Prefix = '', Encryption } = configuration.Destination.S3BucketDestination;
   const name = BUCKET_ARN.exec(Bucket)?.[1];
+  // Checked for a directory too, since an endpoint with a password in it would be stored.
+  const options = s3OptionsOf(configuration, 'Destination');
   if (!name) {
     if (Prefix || Encryption) throw new UsageError('A directory takes no Prefix and no Encryption.');
     return parseLocation(Bucket);
   }
   const location = {
-    ...parseLocation(`s3://${name}/${Prefix}`, s3OptionsOf(configuration, 'Destination')),
+    ...parseLocation(`s3://${name}/${Prefix}`, options),
     ...(AccountId && { expectedOwner: AccountId }),
   };
   if (!Encryption) return location;

@@ -24,6 +24,11 @@ export async function inventoryMetrics(
   const byConfiguration = ['bucket', 'id'];
 
   const enabled = gauge('configuration_enabled', '1 if the configuration is enabled.', byConfiguration);
+  const interval = gauge(
+    'configuration_interval_seconds',
+    "The longest time between two of the configuration's next few runs.",
+    byConfiguration,
+  );
   const lastSuccess = gauge(
     'configuration_last_success_timestamp_seconds',
     'When the configuration last made a report, or 0 if it has made none.',
@@ -34,8 +39,9 @@ export async function inventoryMetrics(
     'When a run of the configuration last failed or was terminated, or 0 if none has.',
     byConfiguration,
   );
-  for (const { bucket, id, enabled: isEnabled } of configurations) {
+  for (const { bucket, id, enabled: isEnabled, intervalSeconds } of configurations) {
     enabled.set({ bucket, id }, Number(isEnabled));
+    interval.set({ bucket, id }, intervalSeconds);
     lastSuccess.set({ bucket, id }, (successes.get(`${bucket}/${id}`) ?? 0) / 1000);
     lastFailure.set({ bucket, id }, (failures.get(`${bucket}/${id}`) ?? 0) / 1000);
   }

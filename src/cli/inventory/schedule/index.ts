@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { examples } from '../../common/options.js';
+import { defineApply, defineExport } from './file.js';
 import { defineDelete, defineGet, defineList } from './manage.js';
 import { define as definePut } from './put.js';
 import { define as defineTrigger } from './trigger.js';
@@ -13,4 +14,6 @@ export function define(command: Command): void {
   defineList(command.command('list').description('configurations, with their next and last runs'));
   defineDelete(command.command('delete').description('remove a configuration; its reports stay'));
   defineTrigger(command.command('trigger').description('run a configuration now'));
+  defineExport(command.command('export').description('print all configurations, as a file to keep'));
+  defineApply(command.command('apply').description('make the configurations match such a file'));
 }
