@@ -28,6 +28,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void
   dashboard: () => import('./dashboard.js'),
   'dashboard-inventory': () => import('./dashboard-inventory.js'),
   commands: () => import('./commands.js'),
+  answers: () => import('./answers.js'),
 };
 
 function parseScale(text: string): number {
