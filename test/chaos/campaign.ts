@@ -55,7 +55,8 @@ async function strikeAll(faults: Fault[], random: Random, findings: Findings) {
     await sleep(random.between(500, 3500));
     const turn = Promise.resolve(turns.get(target)).then(async () => {
       findings.print(`  ${kind}`);
-      if ((await strike()) !== false) struck.push(kind);
+      await strike();
+      struck.push(kind);
     });
     turns.set(target, turn);
   }

@@ -60,6 +60,8 @@ export async function checkReports(world: World, jobs: Jobs, store: Truth) {
       for (const key of [...filesBeside(folder, base), ...report.manifest.files.map(({ key }) => key)])
         strays.delete(key);
     }
+    if (!keys.some((key) => CHECKSUM.test(key)))
+      findings.violate('progress', `${destination.url}/${base} has no report.`);
     if (strays.size > 0)
       findings.violate(2, `Files in ${destination.url} belong to no report: ${sample([...strays])}`);
   }

@@ -3,17 +3,18 @@ import type { Jobs } from './jobs.js';
 import type { Random } from './random.js';
 import type { Server } from './servers.js';
 import type { BusyStore } from './sources.js';
+import { PATIENCE_MS, persist } from './waiting.js';
 import type { Worker } from './workers.js';
 import type { World } from './world.js';
 
-/** How long a cut waits for a reply to break. */
+/** How long each cut after the first waits for a reply to break. */
 const CUT_WAIT_MS = 10_000;
 
 export interface Fault {
   kind: string;
   /** Faults overlap, but those with one target take turns. */
   target: unknown;
-  /** Strikes, and mends what it broke. Gives false if there was nothing to hit. */
+  /** Waits for something to hit, strikes, and mends what it broke. */
   strike(): Promise<unknown>;
 }
 
@@ -62,18 +63,18 @@ export function dealFaults(world: World, store: BusyStore, jobs: Jobs, random: R
     async function strike() {
       let cuts = 0;
       for (const distance of distances) {
-        if (!(await proxy.cutAfter(distance, CUT_WAIT_MS))) break;
+        if (!(await proxy.cutAfter(distance, cuts === 0 ? PATIENCE_MS : CUT_WAIT_MS))) break;
         cuts++;
       }
       world.findings.count('connections cut', cuts);
-      return cuts > 0;
+      if (cuts === 0) world.findings.violate('progress', `Nothing is being asked of ${name}.`);
     }
     return { kind: `cut replies of ${name}`, target: proxy, strike };
   }
 
   function endJob(how: 'cancel' | 'terminate'): Fault {
     const job = random.pick(jobs.configurations);
-    return { kind: `${how} a job`, target: jobs, strike: () => jobs.end(job, how).catch(() => false) };
+    return { kind: `${how} a job`, target: jobs, strike: () => persist(() => jobs.end(job, how)) };
   }
 
   async function fillDisk() {

@@ -48,6 +48,7 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
   const running = new Map<string, { mayEndAs: Set<string>; diskWasFull: boolean }>();
   let diskIsFull = false;
 
+  /** Whether the job gave a result. */
   async function run(job: AnyJob) {
     const [type, workflowId] =
       'with' in job ? [RECONCILE_WORKFLOW, reconcileJobId(job)] : [INVENTORY_WORKFLOW, jobId(job)];
@@ -71,12 +72,15 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
     if (!(outcome instanceof WorkflowFailedError)) {
       if ('orphans' in outcome) world.sources.app.results.push(outcome);
       else results.push(outcome);
-      return findings.count('jobs done');
+      findings.count('jobs done');
+      return true;
     }
     const { name, message } = outcome.cause as Error;
     if (state.mayEndAs.has(name)) findings.count('jobs cancelled or terminated');
-    else if (state.diskWasFull && message.includes('ENOSPC')) findings.count('jobs failed on the full disk');
+    else if (state.diskWasFull && /ENOSPC|No space left/.test(message))
+      findings.count('jobs failed on the full disk');
     else findings.violate('progress', `Job ${workflowId} failed: ${message}`);
+    return false;
   }
 
   /** A job may be held up by one fault after another, so it has twice the usual time. */
@@ -92,18 +96,27 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
     return persist<JobResult | Reconciled | WorkflowFailedError>(result, 2 * PATIENCE_MS);
   }
 
+  /** Runs one job after another. The function that this returns ends that, but only with a run that went well. */
+  function keepRunning(next: () => AnyJob) {
+    let wentWell = false;
+    async function runNext() {
+      const job = next();
+      wentWell = await run(job).catch((error) => {
+        findings.violate('progress', `A job of ${job.source} is stuck: ${messageOf(error)}`);
+        return false;
+      });
+    }
+    const stop = repeat(500, runNext);
+    return async () => {
+      await stop();
+      // The faults are mended by now, so this run has no excuse: it gives a result or a violation.
+      if (!wentWell) await runNext();
+    };
+  }
+
+  const choices: Partial<Job>[] = [{}, { strategy: 'shard' }, { strategy: 'group' }, { incremental: true }];
   const lanes = configurations.map((job) =>
-    repeat(500, () => {
-      const choices: Partial<Job>[] = [
-        {},
-        { strategy: 'shard' },
-        { strategy: 'group' },
-        { incremental: true },
-      ];
-      return run({ ...job, ...(job.source === 'media' && random.pick(choices)) }).catch((error) =>
-        findings.violate('progress', `Job ${jobId(job)} is stuck: ${messageOf(error)}`),
-      );
-    }),
+    keepRunning(() => ({ ...job, ...(job.source === 'media' && random.pick(choices)) })),
   );
   const reconciliation = buildReconcileJob({
     id,
@@ -114,31 +127,24 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
     withOptions: {},
     grace: '0s',
   });
-  lanes.push(
-    repeat(500, () =>
-      run(reconciliation).catch((error) =>
-        findings.violate('progress', `The reconciliation is stuck: ${messageOf(error)}`),
-      ),
-    ),
-  );
+  lanes.push(keepRunning(() => reconciliation));
 
   return {
     configurations,
     results,
-    /** False if that job was not running. */
+    /** Fails if that job is between two runs. */
     async end(job: Job, how: 'cancel' | 'terminate') {
       const { status, runId } = await temporal.workflow.getHandle(jobId(job)).describe();
       const state = running.get(jobId(job));
-      if (!state || status.name !== 'RUNNING') return false;
+      if (!state || status.name !== 'RUNNING') throw new Error(`Job ${jobId(job)} is not running`);
       state.mayEndAs.add(how === 'cancel' ? 'CancelledFailure' : 'TerminatedFailure');
       await temporal.workflow.getHandle(jobId(job), runId)[how]();
-      return true;
     },
     setDiskFull(full: boolean) {
       diskIsFull = full;
       for (const state of running.values()) state.diskWasFull ||= full;
     },
-    /** Starts no more, and waits for those that run. */
+    /** Call it once the faults are mended. It waits until each configuration's last run has given a result. */
     finish: () => Promise.all(lanes.map((stop) => stop())),
   };
 }

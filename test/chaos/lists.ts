@@ -27,6 +27,7 @@ export async function createBusyApp(server: string, s3: S3Client) {
     async check(findings: Findings) {
       findings.count('files written by the app', await writers.stop());
       findings.count('files written by the app, but too slowly to judge', writers.slow.size);
+      if (results.length === 0) findings.violate('progress', 'No reconciliation gave a result.');
       for (const result of results) {
         for (const list of LISTS) {
           const lines = (await readFile(result[list].list, 'utf8')).split('\n').filter(Boolean);

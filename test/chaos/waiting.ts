@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../src/base/errors.js';
 
 /** Far longer than anything takes once the faults have stopped, even on a busy machine. */
-export const PATIENCE_MS = 150_000;
+export const PATIENCE_MS = 300_000;
 
 /** Tries `work` until it succeeds: whatever it needs may be down just now. */
 export async function persist<T>(work: () => Promise<T>, limitMs = PATIENCE_MS): Promise<T> {
