@@ -11,7 +11,8 @@ export type { CounterStats, TimeLimit } from '../counters/producer/types.js';
 export type { CountRow, CountsQuery, EventsQuery, Forgotten, WatchedEvent } from '../counters/query/types.js';
 export type { Configuration } from '../inventory/job/configuration.js';
 export type { JobState, JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
-export type { Applied, ApplyOptions, ConfigurationEntry } from '../temporal/apply-configurations.js';
+export type { Applied, ApplyOptions } from '../temporal/apply-configurations.js';
+export type { ConfigurationEntry } from '../temporal/configuration-entries.js';
 export type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
 
 export interface ClientOptions extends TemporalClientOptions, ReportingOptions {}

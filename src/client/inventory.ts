@@ -1,8 +1,9 @@
 import { onDemand } from '../base/on-demand.js';
 import type { Configuration } from '../inventory/job/configuration.js';
 import type { JobSummary, UsageQuery, UsageRecord } from '../inventory/job/summary.js';
-import type { Applied, ApplyOptions, ConfigurationEntry } from '../temporal/apply-configurations.js';
+import type { Applied, ApplyOptions } from '../temporal/apply-configurations.js';
 import type { TemporalConfig } from '../temporal/config.js';
+import type { ConfigurationEntry } from '../temporal/configuration-entries.js';
 import type { ConfigurationStatus, JobDetails, JobsQuery } from '../temporal/job-types.js';
 import type { InventoryRole } from '../workflows/job/protocol.js';
 

@@ -14,6 +14,7 @@ import { addAwsRoutes, routeS3Requests } from './routes/aws.js';
 import { addConfigurationRoutes } from './routes/configurations.js';
 import { addCounterRoutes } from './routes/counters.js';
 import { addJobRoutes, linkRunsTo } from './routes/jobs.js';
+import { addMetricsRoute, countAnswers } from './routes/metrics.js';
 import { addReconciliationRoutes } from './routes/reconciliations.js';
 import { addReportRoutes } from './routes/reports.js';
 import { refusals, type ServerInfo, serverInfo } from './routes/schemas.js';
@@ -67,6 +68,7 @@ export async function createApp(
     http: { maxHeaderSize: 128 * 1024 },
   });
   app.addHook('preClose', backends.interrupt);
+  const answers = countAnswers(app);
   app.setValidatorCompiler(validatorCompiler);
   app.setSerializerCompiler(() => JSON.stringify);
   app.setErrorHandler((error, request, reply) => refuse(toHttpError(error), request, reply, log));
@@ -115,6 +117,7 @@ export async function createApp(
           sliceSeconds: (backends.relay.policy() ?? settings).sliceSeconds,
         }),
       );
+      addMetricsRoute(reading, backends.relay, answers);
       addCounterRoutes(reading, backends.reporting);
       const linked = linkRunsTo(settings.temporalUi);
       addJobRoutes(reading, backends, linked);

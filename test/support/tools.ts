@@ -3,6 +3,7 @@ import type { InstallOptions } from '../../src/local/installers.js';
 import { PROGRAMS, type Program } from '../../src/local/programs.js';
 
 const POSTGRES_CLIENT = { ...PROGRAMS.postgres, apt: 'postgresql-client', aptService: undefined };
+const PROMETHEUS = { apt: 'prometheus', aptService: 'prometheus', brew: 'prometheus', conda: 'prometheus' };
 
 /** The programs that tests need besides the services. */
 export const TEST_TOOLS = {
@@ -12,6 +13,8 @@ export const TEST_TOOLS = {
   nginx: { apt: 'nginx', aptService: 'nginx', brew: 'nginx', conda: 'nginx' },
   pgbouncer: { apt: 'pgbouncer', aptService: 'pgbouncer', brew: 'pgbouncer', conda: 'pgbouncer' },
   php: { apt: 'php-cli', brew: 'php', conda: 'php' },
+  prometheus: PROMETHEUS,
+  promtool: PROMETHEUS,
   psql: POSTGRES_CLIENT,
   python3: { apt: 'python3', brew: 'python', conda: 'python' },
   weed: { brew: 'seaweedfs', conda: 'seaweedfs', emulable: true },

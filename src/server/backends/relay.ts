@@ -23,6 +23,7 @@ export interface Submission {
 
 export interface Relay {
   logAt: Producer['logAt'];
+  stats: Producer['stats'];
   /** Books the memory of a request's body, and gives a function that frees it. Throws if there is no room. */
   hold(bytes: number): () => void;
   /** Throws if a request should be turned away, before anything of it is taken. */
@@ -73,6 +74,7 @@ export function openRelay({ temporal, sliceSeconds, maxBufferBytes, log }: Relay
 
   return {
     logAt: producer.logAt,
+    stats: producer.stats,
     hold(bytes) {
       if (heldBytes * PARSED_GROWTH >= maxBufferBytes) throw overloaded();
       heldBytes += bytes;

@@ -2,7 +2,8 @@ import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { messageOf, PermanentError, UsageError } from '../../../base/errors.js';
-import type { Applied, ApplyOptions, ConfigurationEntry } from '../../../temporal/apply-configurations.js';
+import type { Applied, ApplyOptions } from '../../../temporal/apply-configurations.js';
+import type { ConfigurationEntry } from '../../../temporal/configuration-entries.js';
 import { examples, jsonOption } from '../../common/options.js';
 import { formatCount, printable, printJson } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
@@ -59,7 +60,7 @@ async function readEntries(file: string): Promise<ConfigurationEntry[]> {
   const document = parseDocument(text, { schema: 'json', logLevel: 'error' });
   if (!document.contents) throw new Error('it is empty.');
   if (!isCollection(document.contents) || !document.contents.flow)
-    throw new Error('it is not a JSON list, as "schedule export" prints.');
+    throw new Error('it is not a JSON list. Like the output of "schedule export", it must begin with [.');
   const [problem] = document.errors;
   if (!problem) return document.toJS();
   // The parser's own messages quote the file, which may be the wrong one and hold a password.
