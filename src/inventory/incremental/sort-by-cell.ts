@@ -1,6 +1,12 @@
 import { openScratchFile } from '../../storage/files.js';
-import type { RowBatch } from '../rows/batches.js';
+import { type RowBatch, wholeRows } from '../rows/batches.js';
 import { viewOf } from '../rows/rows.js';
+
+export interface Batching {
+  batchBytes: number;
+  /** The position of Size in a row, or -1. */
+  sizeColumn: number;
+}
 
 /** A cell's rows: some waiting in a buffer, the earlier ones in stretches of the file. */
 interface CellRows {
@@ -18,22 +24,23 @@ const MOST_BUFFER_BYTES = 128 * 1024;
  */
 export async function* sortByCell(
   batches: AsyncIterable<RowBatch>,
-  batchBytes: number,
-): AsyncIterable<{ cell: number; chunks: AsyncIterable<Buffer> }> {
+  wanted: Map<number, unknown>,
+  { batchBytes, sizeColumn }: Batching,
+): AsyncIterable<{ number: number; batches: AsyncIterable<RowBatch> }> {
   const bufferBytes = Math.ceil(Math.min(batchBytes, MOST_BUFFER_BYTES));
   const file = await openScratchFile();
   const cells = new Map<number, CellRows>();
   let position = 0;
 
-  async function* chunksOf({ buffer, used, stretches }: CellRows): AsyncIterable<Buffer> {
+  async function* chunksOf({ buffer, used, stretches }: CellRows): AsyncIterable<RowBatch> {
     while (stretches.length > 0) {
       const some = stretches.splice(0, Math.max(1, Math.floor(batchBytes / bufferBytes)));
       const batch = Buffer.allocUnsafe(some.reduce((sum, { length }) => sum + length, 0));
       let at = 0;
       for (const { position, length } of some) at += (await file.read(batch, at, length, position)).bytesRead;
-      yield batch;
+      yield wholeRows(batch, sizeColumn);
     }
-    yield buffer.subarray(0, used);
+    yield wholeRows(buffer.subarray(0, used), sizeColumn);
   }
 
   try {
@@ -46,6 +53,10 @@ export async function* sortByCell(
         const cell = input.getInt32(end - 4);
         let rows = cells.get(cell);
         if (!rows) {
+          if (!wanted.has(cell)) {
+            from = end;
+            continue;
+          }
           rows = { ...room(bufferBytes), used: 0, stretches: [] };
           cells.set(cell, rows);
         }
@@ -67,7 +78,7 @@ export async function* sortByCell(
         from = end;
       }
     }
-    for (const [cell, rows] of cells) yield { cell, chunks: chunksOf(rows) };
+    for (const [cell, rows] of cells) yield { number: cell, batches: chunksOf(rows) };
   } finally {
     await file.close();
   }

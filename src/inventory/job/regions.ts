@@ -10,8 +10,6 @@ export const HASH_SPACE = 2 ** 32;
 export interface KeyRange {
   from: string | null;
   to: string | null;
-  /** About what fraction of the bucket's keys it holds, where a planner knows. */
-  share?: number;
 }
 
 /** The objects with a key in `keys` and a hash in one of `hashes`, which are sorted and disjoint. */

@@ -38,28 +38,36 @@ export interface Remainder {
    * so every earlier read is void and the regions are the whole bucket.
    */
   reason: 'unread' | 'moved' | 'overran' | 'disordered';
+  /** No group may join parts of two of the regions. */
+  apart?: boolean;
 }
 
-/** The rows that one group has in one cell, which is the keys between two neighbouring boundaries. */
-export interface CellPart {
-  /** How many boundaries lie at or before its keys. */
-  cell: number;
+/**
+ * The rows of a group whose modification times are in a half-open range of epoch seconds. `rows` and `hash` are their
+ * fingerprint, which is the same for the same rows in any order.
+ */
+export interface TimeSpan {
+  from: number;
+  to: number;
   rows: number;
-  /** The same for the same rows, in any order. */
-  fingerprint: string;
+  /** The sum of the rows' hashes, in decimal. */
+  hash: string;
+}
+
+/** Its ends stand for all earlier and all later times. A row without a time counts as the earliest. */
+export const ALL_TIME = { from: -(2 ** 35), to: 2 ** 35 };
+
+/** A span that has files of its own, which may be those of the earlier report. */
+export interface Cell extends TimeSpan {
+  reused: boolean;
 }
 
 /** How an incremental run asks for only what has changed. */
 export interface CellChoice {
-  boundaries: string[];
-  /** Is told the group's parts in the reading snapshot, and returns the cells whose rows it wants. */
-  choose(parts: CellPart[]): Promise<number[]>;
-}
-
-/** The cells of an earlier run, with the rows of each one's largest part. */
-export interface EarlierCells {
-  boundaries: string[];
-  rows: number[];
+  /** Ascending times that cut the group into spans. */
+  boundaries: number[];
+  /** Is told the spans that have rows in the reading snapshot, and joins them into cells. Both are in order of time. */
+  choose(spans: TimeSpan[]): Promise<Cell[]>;
 }
 
 export interface ReadRequest {
@@ -69,7 +77,7 @@ export interface ReadRequest {
   fields: Field[];
   /** What `inspect` found when the job began. */
   facts: BucketFacts;
-  /** With this, only the chosen cells are read, and each row ends with its cell as a 32-bit field. */
+  /** With this, rows of reused cells may be left out, and each row ends with its cell's number as a 32-bit field. */
   cells?: CellChoice;
   /** The rate that `write` will hold the rows to. A source may use it to spread its work evenly. */
   rowsPerSecond?: number;
@@ -98,8 +106,11 @@ export interface Source {
   /** Cuts what remains into groups that hold it exactly once. */
   plan(job: Job, remainders: Remainder[]): Promise<Group[]>;
   read(request: ReadRequest): Promise<ReadResult>;
-  /** For incremental runs: cells as like the earlier ones as may be, and regions of whole cells to plan. */
-  cutIntoCells?(job: Job, earlier?: EarlierCells): Promise<{ boundaries: string[]; regions: Region[] }>;
+  /**
+   * For incremental runs: groups of the regions that an earlier run read, so that its files fit them. Undefined if
+   * those no longer suit the bucket, which had `objects` then.
+   */
+  planAgain?(job: Job, regions: Region[], objects: number): Promise<Group[] | undefined>;
   /** Rejects only if `signal` aborts: what cannot be learnt is said in the answer. */
   findUnlisted?(job: Job, signal: AbortSignal): Promise<Unlisted>;
   /** What would make a job slower than it need be, each with its fix. */

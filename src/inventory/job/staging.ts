@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { PermanentError } from '../../base/errors.js';
 import type { Storage, StoredFile } from '../../storage/storage.js';
 import type { RunName } from './run.js';
-import type { ReadResult } from './source.js';
+import type { ReadResult, TimeSpan } from './source.js';
 
 export interface DataFile extends StoredFile {
   /** Its place in the configuration's folder. */
@@ -13,8 +13,8 @@ export interface DataFile extends StoredFile {
   rows: number;
   /** The sum of its objects' sizes. */
   objectBytes: number;
-  /** In an incremental run, the part of a cell that it holds some or all of. */
-  part?: { cell: number; fingerprint: string };
+  /** In an incremental run, the cell that it holds some or all of. */
+  cell?: TimeSpan;
 }
 
 /** What one attempt at a group produced. It counts only if the workflow's history names it. */

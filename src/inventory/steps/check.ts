@@ -18,7 +18,7 @@ export interface CheckedJob {
 
 /** Finds, before anything is copied, whatever would make the job fail or mislead. */
 export async function checkJob(job: Job, source: Source, runId: string = randomUUID()): Promise<CheckedJob> {
-  if (job.incremental && !source.cutIntoCells)
+  if (job.incremental && !source.planAgain)
     throw new PermanentError('Only a PostgreSQL source can be read incrementally.');
   const facts = await source.inspect(job);
   const fields = chooseFields(job, facts.fields);

@@ -58,9 +58,7 @@ export async function copyGroup(
   const sizeColumn = fields.findIndex(({ name }) => name === 'Size');
   // Its errors reach both sides, but can come when neither is listening.
   const batches = rowBatches(batchBytes, sizeColumn).on('error', () => {});
-  const reuse = run.job.incremental
-    ? await reuseEarlierFiles(staging, run, output, batchBytes, sizeColumn)
-    : undefined;
+  const reuse = await reuseEarlierFiles(staging, run, group, output, { batchBytes, sizeColumn });
 
   // Whichever of the two sides fails first stops the other, and its error is the one that counts.
   const stopBoth = (error: Error): void => {

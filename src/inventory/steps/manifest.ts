@@ -65,7 +65,7 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
       MD5checksum: md5,
     })),
   };
-  const cells = job.incremental && (await finishedIndex(staging, run, files));
+  const cells = job.incremental && (await finishedIndex(staging, run, receipts));
   const { md5 } = await reservingFolder(run, async () => {
     // Staging is cleared when a run ends.
     await getStaged(staging, handoverKey(round.key));

@@ -1,5 +1,5 @@
 import type { Storage } from '../../storage/storage.js';
-import { planCells } from '../incremental/cell-index.js';
+import { planLikeEarlier } from '../incremental/cell-index.js';
 import type { Job } from '../job/job.js';
 import { WHOLE_BUCKET } from '../job/regions.js';
 import type { Run, RunName } from '../job/run.js';
@@ -62,12 +62,10 @@ export async function planJob(
   const { facts, fields, folders } = await checkJob(job, source, name.runId);
   const reportTime = chooseReportTime(startedAt, folders);
   const run = { ...name, job, startedAt, plannedAt, reportTime, sourceKind: source.kind, fields, facts };
-  const { cutIntoCells } = source;
-  const regions =
-    job.incremental && cutIntoCells
-      ? await planCells(staging, { cutIntoCells }, run, folders.past)
-      : [WHOLE_BUCKET];
-  const groups = await source.plan(job, [{ regions, reason }]);
+  // After a disordered read, the earlier report's regions may be what was wrong.
+  const earlierFolders = reason === 'disordered' ? [] : folders.past;
+  const kept = job.incremental ? await planLikeEarlier(staging, source, run, earlierFolders) : undefined;
+  const groups = kept ?? (await source.plan(job, [{ regions: [WHOLE_BUCKET], reason }]));
   await recordRun(staging, run);
   return { run, round: await stageRound(staging, run, 1, groups, { receipts: [] }) };
 }

@@ -22,8 +22,8 @@ const FIELD_SETS = ['default', 'all', ['ETag']];
 const EVENTS = {
   nothing: () => {},
   insert: ({ onShards }, n) =>
-    onShards(`INSERT INTO s3db.objects (bucket_id, key, key_hash, is_latest, size)
-      SELECT 1, 'logs/new/' || md5(key || ${n}), key_hash, true, 1 FROM s3db.objects LIMIT ${n % 2 ? 1 : 4000}`),
+    onShards(`INSERT INTO s3db.objects (bucket_id, key, key_hash, is_latest, size, last_modified_date)
+      SELECT 1, 'logs/new/' || md5(key || ${n}), key_hash, true, 1, now() FROM s3db.objects LIMIT ${n % 2 ? 1 : 4000}`),
   remove: ({ onShards }, n) =>
     onShards(`DELETE FROM s3db.objects WHERE ${n % 2 ? `key_hash % 4000 = ${n}` : "key LIKE 'backups/%'"}`),
   updateKeepingTime: ({ onShards }, n) =>
@@ -100,10 +100,7 @@ test("the files of 0.1.0's reports, which may hold an object twice, are not reus
   const { manifest, reusedObjects } = await run();
   expect(reusedObjects).toBe(1);
   const cells = join(dirname(manifest), 'stocktake-cells.json');
-  writeFileSync(
-    cells,
-    JSON.stringify({ ...JSON.parse(readFileSync(cells, 'utf8')), shape: 'csv Bucket,Key' }),
-  );
+  writeFileSync(cells, JSON.stringify({ ...JSON.parse(readFileSync(cells, 'utf8')), version: 1 }));
   expect((await run()).reusedObjects).toBe(0);
 });
 
@@ -111,8 +108,8 @@ test('one table in a language collation is reused in Parquet too', async () => {
   const url = await createDatabase();
   await sql(
     url,
-    `CREATE TABLE files (key varchar COLLATE "en-x-icu" PRIMARY KEY, size int);
-     INSERT INTO files SELECT (ARRAY['a"', 'B\\', 'é,'])[n % 3 + 1] || n, n FROM generate_series(1, 9000) n; ANALYZE files`,
+    `CREATE TABLE files (key varchar COLLATE "en-x-icu" PRIMARY KEY, size int, last_modified_date date);
+     INSERT INTO files SELECT (ARRAY['a"', 'B\\', 'é,'])[n % 3 + 1] || n, n, date '2000-01-01' + n FROM generate_series(1, 9000) n; ANALYZE files`,
   );
   // The rate only makes the planner cut several groups.
   const options = {

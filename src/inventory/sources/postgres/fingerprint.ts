@@ -1,11 +1,14 @@
-import pg from 'pg';
-import type { Field, FieldType } from '../../../report-format/fields.js';
-import { mergeRanges, type Region } from '../../job/regions.js';
-import type { CellChoice, CellPart } from '../../job/source.js';
-import { inKeys, type ObjectQuery } from './objects.js';
+import type pg from 'pg';
+import { type Field, type FieldType, fieldsNamed } from '../../../report-format/fields.js';
+import type { Region } from '../../job/regions.js';
+import { ALL_TIME, type Cell, type CellChoice, type TimeSpan } from '../../job/source.js';
+import { findKeyOrder } from './key-order.js';
+import { explain, type ObjectQuery } from './objects.js';
 
-/** Up to this many runs of changed cells are spelled out as key ranges, so that an index can serve each. */
-const SPELLED_RUNS = 16;
+/** Looking up a key costs about as much as sending this many rows. */
+const ROWS_PER_LOOKUP = 10;
+/** In the planner's units, the most that a lookup costs if an index serves it. */
+const MOST_LOOKUP_COST = 100;
 
 /**
  * Each value is hashed with the hash of those before it as the seed, so that moving a value to another row
@@ -19,8 +22,11 @@ const MIX: Record<FieldType, (value: string, seed: string) => string> = {
 };
 
 /**
- * Takes the fingerprint of each cell in a region, in one scan. Returns a SELECT of the rows in the cells that
- * are then chosen, unless there are none.
+ * Takes the fingerprints of a region in one scan. Returns a SELECT that has the rows of the cells which are then not
+ * reused, unless all are.
+ *
+ * A new row may be an object that a reused file lists already. So that the search for repeats finds it, the SELECT
+ * also has every other row with the key of a changed one. If those cannot be looked up cheaply, it has all rows.
  */
 export async function selectChanged(
   client: pg.Client,
@@ -29,45 +35,58 @@ export async function selectChanged(
   fields: Field[],
   { boundaries, choose }: CellChoice,
 ): Promise<string | undefined> {
-  // Only the boundaries within the region need be searched for each row.
-  const cellOfKey = async (key: string): Promise<number> => {
-    const text = `SELECT count(*)::int AS cell FROM unnest(${query.keyArray(boundaries)}) AS key WHERE key <= ${pg.escapeLiteral(key)}`;
-    return (await client.query(text)).rows[0].cell;
-  };
-  const { from, to } = region.keys;
-  const first = from === null ? 0 : await cellOfKey(from);
-  const cell = searchCells(
-    query.key,
-    boundaries,
-    first,
-    to === null ? boundaries.length : await cellOfKey(to),
-  );
-
+  const time = query.fields.has('LastModifiedDate')
+    ? query.values(fieldsNamed(['LastModifiedDate']))
+    : 'NULL::timestamptz';
+  const from = query.from(region);
   const hash = fields.reduce((seed, field) => MIX[field.type](query.values([field]), seed), '0');
-  // Unable to guess the number of cells, the planner might sort every row.
+  // Unable to guess the number of spans, the planner might sort every row.
   await client.query('SET LOCAL enable_sort = off');
-  const { rows } = await client.query<CellPart>(`
-    SELECT ${cell}::int AS cell, count(*)::float8 AS rows, count(*) || ':' || sum(${hash}) AS fingerprint
-    ${query.from(region)} GROUP BY 1`);
-  const chosen = await choose(rows);
-  if (chosen.length === 0) return undefined;
-
-  const runs = mergeRanges(chosen.map((each) => [each, each + 1]));
-  const ranges = runs.map(([start, end]) =>
-    inKeys(query.key, { from: boundaries[start - 1] ?? null, to: boundaries[end - 1] ?? null }),
+  const { rows } = await client.query<{ span: number; rows: number; hash: string }>(`
+    SELECT ${position(time, boundaries)} AS span, count(*)::float8 AS rows, sum(${hash}) AS hash ${from} GROUP BY 1`);
+  await client.query('SET LOCAL enable_sort TO DEFAULT');
+  const edges = [ALL_TIME.from, ...boundaries, ALL_TIME.to];
+  const cells = await choose(
+    rows
+      .sort((a, b) => a.span - b.span)
+      .map(
+        ({ span, ...fingerprint }) =>
+          ({ from: edges[span], to: edges[span + 1], ...fingerprint }) as TimeSpan,
+      ),
   );
-  const inChosen = runs.length <= SPELLED_RUNS ? ranges.join(' OR ') : `${cell} = ANY ('{${chosen}}')`;
-  return `SELECT ${query.values(fields)}, ${cell} ${query.from(region)} AND (${chosen.length === rows.length || inChosen})`;
+  const changed = cells.filter(({ reused }) => !reused);
+  if (changed.length === 0) return undefined;
+
+  const starts = cells.slice(1).map((cell) => cell.from);
+  const everyRow = `SELECT ${query.values(fields)}, ${position(time, starts)} ${from}`;
+  const count = (some: Cell[]): number => some.reduce((sum, cell) => sum + cell.rows, 0);
+  if (count(changed) * ROWS_PER_LOOKUP > count(cells)) return everyRow;
+
+  const { collate } = await findKeyOrder(client, query);
+  // OFFSET keeps the planner from making another kind of join of it, on a poor guess at the number of keys.
+  const rowsOfKeys = (keys: string): string => `
+    SELECT found.* FROM (${keys}) AS changed (key),
+    LATERAL (${everyRow} AND ${query.key} = ${collate('changed.key')} OFFSET 0) AS found`;
+  const cost = async (select: string): Promise<number> => (await explain(client, select))['Total Cost'];
+  const lookup = await cost(rowsOfKeys(`SELECT (SELECT ${query.key} ${from} AND false) OFFSET 0`));
+  // A planner that takes the whole region for a few rows would call even a scan of it cheap.
+  if (lookup > Math.min(MOST_LOOKUP_COST, (await cost(everyRow)) / ROWS_PER_LOOKUP)) return everyRow;
+  const inChanged = changed.map((cell) => inSpan(time, cell)).join(' OR ');
+  return rowsOfKeys(`SELECT DISTINCT ${query.key} ${from} AND (${inChanged})`);
 }
 
-/** A binary search as an expression. For text it takes half the time of width_bucket, which steps through its array. */
-function searchCells(key: string, boundaries: string[], first: number, last: number): string {
-  if (first >= last) return `${first}`;
-  const middle = Math.floor((first + last) / 2);
-  const below = inKeys(key, { from: null, to: boundaries[middle] ?? null });
-  const [lower, upper] = [
-    searchCells(key, boundaries, first, middle),
-    searchCells(key, boundaries, middle + 1, last),
-  ];
-  return `CASE WHEN ${below} THEN ${lower} ELSE ${upper} END`;
+/** How many of the boundaries lie at or before the time. */
+function position(time: string, boundaries: number[]): string {
+  return `coalesce(width_bucket(${time}, '{${boundaries.map(spell)}}'::timestamptz[]), 0)`;
+}
+
+function inSpan(time: string, { from, to }: TimeSpan): string {
+  const before = to === ALL_TIME.to ? 'true' : `${time} < '${spell(to)}'`;
+  return from === ALL_TIME.from
+    ? `${time} IS NULL OR ${before}`
+    : `${time} >= '${spell(from)}' AND ${before}`;
+}
+
+function spell(seconds: number): string {
+  return new Date(seconds * 1000).toISOString();
 }

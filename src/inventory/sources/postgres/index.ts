@@ -1,13 +1,13 @@
 import type { Job } from '../../job/job.js';
+import { HASH_SPACE, type Region, widthOf } from '../../job/regions.js';
 import type { Group, Remainder, Source } from '../../job/source.js';
 import { adviseOn } from './advise.js';
 import { readChunkMap } from './chunks.js';
-import { estimateRows, rowsPerGroup } from './group-size.js';
+import { estimateRows, OVERRUN_PIECES, parallelPieces, rowsPerGroup } from './group-size.js';
 import { askShards, inspectBucket } from './inspect.js';
 import { findLayout, subquery } from './layouts.js';
 import { describeObjects } from './objects.js';
 import { DEFAULT_TRANSACTION_SECONDS, findPlacement, type Placement, shardOf } from './placement.js';
-import { cutIntoCells } from './plan-cells.js';
 import { planChunks } from './plan-chunks.js';
 import { planKeys } from './plan-keys.js';
 import { readGroup } from './read.js';
@@ -24,7 +24,7 @@ export function postgresSource(
     listBuckets: () => listBuckets(settings),
     inspect: async (job) => inspectBucket(await place(job.bucket), job),
     plan: async (job, remainders) => plan(await place(job.bucket), job, remainders),
-    cutIntoCells: async (job, earlier) => cutIntoCells(await place(job.bucket), job, earlier),
+    planAgain: async (job, regions, objects) => planAgain(await place(job.bucket), job, regions, objects),
     advise: async (job) => adviseOn(await place(job.bucket), job),
     read: async (request) => readGroup(await place(request.job.bucket), request),
   };
@@ -64,4 +64,23 @@ async function plan(placement: Placement, job: Job, remainders: Remainder[]): Pr
     async (shard) => (await estimateRows(placement, shard, job)) / (widths.get(shard.id) || 1),
   );
   return planChunks({ job, chunks, density, groupRows: rowsPerGroup(placement, job) }, remainders);
+}
+
+async function planAgain(
+  placement: Placement,
+  job: Job,
+  regions: Region[],
+  objects: number,
+): Promise<Group[] | undefined> {
+  const suitsLayout = ({ keys, hashes }: Region): boolean =>
+    placement.layout.chunkMap ? keys.from === null : widthOf(hashes) === HASH_SPACE;
+  if (!regions.every(suitsLayout)) return undefined;
+  const groups = await plan(placement, job, [{ regions, reason: 'unread', apart: true }]);
+  // Chunks that move and groups that overrun leave ever more pieces. Once they are too many, all is cut afresh.
+  const needed = Math.max(
+    new Set(groups.map(({ shard }) => shard)).size,
+    Math.ceil(objects / rowsPerGroup(placement, job)),
+    parallelPieces(placement, job, objects),
+  );
+  return groups.length <= OVERRUN_PIECES * needed ? groups : undefined;
 }

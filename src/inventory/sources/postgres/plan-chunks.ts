@@ -18,10 +18,10 @@ export function planChunks(planning: ChunkPlanning, remainders: Remainder[]): Gr
   // Ranges of the same keys are planned together, so that leftovers of many groups make few new ones.
   const pooled = new Map<string, { keys: KeyRange; hashes: HashRange[][] }>();
   const groups: Group[][] = [];
-  for (const { regions, reason } of remainders) {
+  for (const { regions, reason, apart } of remainders) {
     for (const { keys, hashes } of regions) {
-      if (reason === 'overran') {
-        groups.push(planRanges(planning, keys, hashes, OVERRUN_PIECES));
+      if (reason === 'overran' || apart) {
+        groups.push(planRanges(planning, keys, hashes, apart ? 1 : OVERRUN_PIECES));
         continue;
       }
       const name = JSON.stringify([keys.from, keys.to]);
@@ -60,7 +60,7 @@ function planRanges(
     }
   }
   return [...runs.values()].flatMap(({ shard, hashes }) => {
-    const rows = widthOf(hashes) * (density.get(shard) ?? 0) * (keys.share ?? 1);
+    const rows = widthOf(hashes) * (density.get(shard) ?? 0);
     const count = Math.max(leastPieces, job.strategy === 'auto' ? Math.ceil(rows / groupRows) : 1);
     const pieces = cutEvenly(mergeRanges(hashes), count);
     return pieces.map((piece) => ({ shard, regions: [{ keys, hashes: piece }], rows: rows / pieces.length }));

@@ -15,7 +15,7 @@ const SAMPLE_ROWS = { least: 12_000, forEachPiece: 300 };
 /** About what the planner charges for fetching a row through an index. */
 const INDEXED_ROW_COST = 1;
 
-export interface Cut {
+interface Cut {
   region: Region;
   /** Estimated. */
   rows: number;
@@ -47,12 +47,7 @@ async function planRange(placement: Placement, job: Job, region: Region, overran
   }));
 }
 
-export async function findBoundaries(
-  placement: Placement,
-  shard: Shard,
-  job: Job,
-  cut: Cut,
-): Promise<string[]> {
+async function findBoundaries(placement: Placement, shard: Shard, job: Job, cut: Cut): Promise<string[]> {
   if (cut.pieces < 2) return [];
   const sampled = await inSnapshot(shard.reader, async (client) =>
     sampleKeys(client, await objectQuery(client, placement, job), cut),

@@ -123,10 +123,9 @@ async function isInOrder(
   client: pg.Client,
   query: ObjectQuery,
   { from, to }: KeyRange,
-  { facts, cells }: ReadRequest,
+  { facts }: ReadRequest,
 ): Promise<boolean> {
-  const boundaries = cells?.boundaries ?? [];
-  if (from === null && to === null && boundaries.length === 0) return true;
+  if (from === null && to === null) return true;
   if (facts.keyOrder && facts.keyOrder !== (await findKeyOrder(client, query)).name) return false;
-  return (await ascend(client, query, [from, to])) && ascend(client, query, boundaries);
+  return ascend(client, query, [from, to]);
 }

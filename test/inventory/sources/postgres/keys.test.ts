@@ -52,17 +52,15 @@ test.concurrent.each([
 });
 
 test.concurrent.each([
-  ['whose boundaries descend', 'text', keyRegion('Zoo/', 'apple/'), undefined],
-  ['whose cells descend', 'text', WHOLE_BUCKET, { boundaries: ['Zoo/', 'apple/'] }],
-  ['in another collation than the job began with', 'text COLLATE "C"', keyRegion(null, 'kiwi/'), undefined],
-])('a group %s makes the job start over', async (_, type, region, cells) => {
+  ['whose boundaries descend', 'text', keyRegion('Zoo/', 'apple/')],
+  ['in another collation than the job began with', 'text COLLATE "C"', keyRegion(null, 'kiwi/')],
+])('a group %s makes the job start over', async (_, type, region) => {
   const sourceOf = (type) => postgresSource({ url, objects: `SELECT key::${type} AS key FROM in_english` });
   const result = await sourceOf(type).read({
     job,
     facts: await sourceOf('text').inspect(job),
     group: { shard: 0, regions: [region], rows: 0 },
     fields: fieldsNamed(['Key']),
-    cells,
     signal: new AbortController().signal,
   });
   expect(result).toEqual({ covered: [], remainder: { regions: [WHOLE_BUCKET], reason: 'disordered' } });
@@ -107,25 +105,6 @@ test('a job whose key changes its collation after one group starts over, and giv
     jobId({ bucket: 'media', id: 'default', destination: { url: to } }),
   );
   expect(activities.filter(({ name }) => name === 'planJob')).toHaveLength(2);
-});
-
-test.concurrent.each([
-  ['collation', 'SELECT key FROM in_english'],
-  ['type', 'SELECT n AS key FROM files'],
-])("an earlier report's cells are dropped when the key's %s has changed", async (_, objects) => {
-  const earlier = { boundaries: ['Zoo/', 'apple/'], rows: [1000, 1000, 2000] };
-  const { boundaries } = await postgresSource({ url, objects }).cutIntoCells(job, earlier);
-  expect(boundaries).toHaveLength(3);
-  expect(boundaries).not.toContain('Zoo/');
-});
-
-test.concurrent('shards that order keys differently are not cut by key', async () => {
-  const store = await createShardedStore(2);
-  await addFilledBucket(store, 'media', 8000, 2);
-  const cut = () => postgresSource({ url: store.url }).cutIntoCells(job);
-  expect((await cut()).boundaries).not.toEqual([]);
-  await sql(store.shardUrls[1], 'ALTER TABLE s3db.objects ALTER key TYPE text COLLATE "en-x-icu"');
-  expect(await cut()).toEqual({ boundaries: [], regions: [WHOLE_BUCKET] });
 });
 
 test.concurrent.each([null, -5, 2 ** 32])(
