@@ -1,6 +1,6 @@
 // Turns the table `counts` into the two tables of a folder index. docs/folders.md describes their columns.
 import { quotedString } from '@duckdb/node-api';
-import { depthOf, type Grouping, groupOf } from '../sql/grouping.js';
+import { depthOf, type Grouping } from '../sql/grouping.js';
 import { type TablePaths, writeTable } from '../sql/stored-tables.js';
 import { select, type Workspace } from '../sql/workspace.js';
 
@@ -24,17 +24,20 @@ const TEXT = 'Making the folder index';
 
 /** Writes the index of a whole report to `directory`. */
 export async function writeIndex(workspace: Workspace, directory: string): Promise<TablePaths> {
-  const deepest = await chooseFolders(workspace);
-  const ancestors = Array.from({ length: deepest }, (_, index) => ancestor(deepest - index));
-  const nearestKept = ancestors.map((name) => `WHEN ${name} IN (SELECT folder FROM kept) THEN ${name}`);
+  await chooseFolders(workspace);
+  // In sorted order, all that is below a/ lies between a/ and a0. So the last such limit at or before a folder tells
+  // the nearest kept folder that it is in, however deep it is.
   await select(
     workspace,
     TEXT,
-    `CREATE VIEW placed AS
+    `CREATE TABLE limits AS
+       SELECT folder AS start, folder AS place FROM kept
+       UNION ALL SELECT folder[:-2] || '0', parent FROM kept WHERE depth > 0;
+     CREATE VIEW placed AS
        SELECT *, true AS own FROM counts SEMI JOIN kept USING (folder)
        UNION ALL
-       SELECT * REPLACE (CASE ${nearestKept.join(' ')} WHEN true THEN '' END AS folder), false
-       FROM counts ANTI JOIN kept USING (folder);
+       SELECT others.* REPLACE (place AS folder), false
+       FROM (FROM counts ANTI JOIN kept USING (folder)) others ASOF JOIN limits ON folder >= start;
      CREATE TABLE facets AS ${facetsOf('placed')};
      CREATE TABLE lineage AS
        SELECT folder, above, array_to_string(string_split(folder, '/')[:above], '/') || if(above = 0, '', '/') AS name
@@ -96,40 +99,35 @@ function facetsOf(counts: string): string {
 }
 
 /**
- * Makes the table `kept`, one depth at a time, and returns the greatest depth. Where some of a folder's subfolders
- * are left out, `ranked` says how many of the largest are sure to be there.
+ * Makes the table `kept`, one depth at a time. Where some of a folder's subfolders are left out, `ranked` says how
+ * many of the largest are sure to be there. The table `below` has the folders that are still to be gone into, each
+ * split into a kept `parent` and the `rest` of its name.
  */
-async function chooseFolders(workspace: Workspace): Promise<number> {
-  const [whole] = await select<{ objects: number; bytes: number; deepest: number }>(
+async function chooseFolders(workspace: Workspace): Promise<void> {
+  const [whole] = await select<{ objects: number; bytes: number }>(
     workspace,
     TEXT,
-    `CREATE TABLE direct AS
-       SELECT folder, strlen(folder) - strlen(replace(folder, '/', '')) AS depth, sum(objects)::BIGINT AS objects, sum(bytes) AS bytes
-       FROM counts GROUP BY folder;
-     CREATE TABLE kept AS SELECT '' AS folder, 0 AS depth, NULL::INTEGER AS ranked;
-     SELECT coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes, coalesce(max(depth), 0) AS deepest FROM direct`,
+    `CREATE TABLE kept AS
+       SELECT '' AS folder, NULL::VARCHAR AS parent, 0 AS depth, NULL::INTEGER AS ranked
+       UNION ALL SELECT DISTINCT ${firstPart('folder')}, '', 1, NULL FROM counts WHERE folder <> '';
+     CREATE TABLE below AS
+       SELECT ${firstPart('folder')} AS parent, ${laterParts('folder')} AS rest, objects, bytes
+       FROM (SELECT folder, sum(objects)::BIGINT AS objects, sum(bytes) AS bytes FROM counts GROUP BY folder)
+       WHERE rest <> '';
+     SELECT coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes FROM counts`,
   );
-  const { objects = 0, bytes = 0, deepest = 0 } = whole ?? {};
+  const { objects = 0, bytes = 0 } = whole ?? {};
   const isLarge = `objects >= ${Math.max(LARGE_OBJECTS, objects / 100_000)} OR bytes >= ${Math.max(1, bytes * LARGE_SHARE)}`;
   let room = Math.min(ROOM.most, Math.max(ROOM.least, Math.floor(objects / ROOM.objectsEach)));
+  const anyBelow = async (): Promise<boolean> =>
+    (await select(workspace, TEXT, 'SELECT 1 FROM below LIMIT 1')).length > 0;
+  for (let depth = 2; depth <= MAX_DEPTH && (await anyBelow()); depth++)
+    room -= await chooseAtDepth(workspace, depth, room, isLarge);
   await select(
     workspace,
     TEXT,
-    `INSERT INTO kept SELECT DISTINCT ${ancestor(1)}, 1, NULL FROM direct WHERE depth > 0`,
+    'UPDATE kept SET ranked = 0 WHERE folder IN (SELECT parent FROM below); DROP TABLE below; DROP TABLE IF EXISTS candidates',
   );
-  for (let depth = 2; depth <= deepest; depth++) {
-    if (depth > MAX_DEPTH) {
-      await select(
-        workspace,
-        TEXT,
-        `UPDATE kept SET ranked = 0 WHERE folder IN (SELECT ${ancestor(MAX_DEPTH)} FROM direct WHERE depth > ${MAX_DEPTH})`,
-      );
-      break;
-    }
-    room -= await chooseAtDepth(workspace, depth, room, isLarge);
-  }
-  await select(workspace, TEXT, 'DROP TABLE direct; DROP TABLE IF EXISTS candidates');
-  return Math.min(deepest, MAX_DEPTH);
 }
 
 /** The folders with the fewest subfolders keep them all, while there is room. Returns how much room that took. */
@@ -143,27 +141,34 @@ async function chooseAtDepth(
     workspace,
     TEXT,
     `CREATE OR REPLACE TABLE candidates AS
-       SELECT if(depth = ${depth}, folder, ${ancestor(depth)}) AS folder, ${ancestor(depth - 1)} AS parent,
-         sum(objects)::BIGINT AS objects, sum(bytes) AS bytes
-       FROM direct WHERE depth >= ${depth} AND parent IN (SELECT folder FROM kept WHERE depth = ${depth - 1}) GROUP BY 1, 2;
+       SELECT parent, ${firstPart('rest')} AS name, sum(objects)::BIGINT AS objects, sum(bytes) AS bytes
+       FROM below GROUP BY 1, 2;
      CREATE OR REPLACE TABLE families AS
        SELECT parent, count(*) AS children, ${FOLDER_PER_OBJECT} AS sparse,
          if(if(sparse, sum(count(*)) OVER (), sum(count(*)) OVER (ORDER BY sparse, count(*), parent)) > ${room},
            least(${RANKED.most}, sum(objects) // ${RANKED.objectsEach}), NULL)::INTEGER AS ranked
        FROM candidates GROUP BY parent;
-     INSERT INTO kept
-       SELECT folder, ${depth}, NULL FROM candidates JOIN families USING (parent) WHERE ranked IS NULL OR ${isLarge}
+     CREATE OR REPLACE TABLE chosen AS
+       SELECT parent, name FROM candidates JOIN families USING (parent) WHERE ranked IS NULL OR ${isLarge}
        UNION
-       SELECT unnest(min_by(folder, (-bytes, -objects, folder), ranked)), ${depth}, NULL
+       SELECT parent, unnest(min_by(name, (-bytes, -objects, name), ranked))
        FROM candidates JOIN families USING (parent) WHERE ranked > 0 GROUP BY parent;
-     UPDATE kept SET ranked = families.ranked FROM families
-       WHERE folder = parent AND families.ranked IS NOT NULL
-         AND children > (SELECT count(*) FROM kept child WHERE child.depth = ${depth} AND ${groupOf('child.folder', { prefix: '', depth: depth - 1 })} = parent);
+     UPDATE kept SET ranked = families.ranked
+       FROM families LEFT JOIN (SELECT parent, count(*) AS chosen FROM chosen GROUP BY parent) USING (parent)
+       WHERE folder = families.parent AND children > coalesce(chosen, 0);
+     INSERT INTO kept SELECT parent || name, parent, ${depth}, NULL FROM chosen;
+     CREATE OR REPLACE TABLE below AS
+       SELECT below.parent || name AS parent, ${laterParts('rest')} AS rest, objects, bytes
+       FROM below JOIN chosen ON below.parent = chosen.parent AND ${firstPart('rest')} = name WHERE below.rest <> name;
      SELECT coalesce(sum(children), 0) AS room FROM families WHERE ranked IS NULL`,
   );
   return taken?.room ?? 0;
 }
 
-function ancestor(depth: number): string {
-  return groupOf('folder', { prefix: '', depth });
+function firstPart(path: string): string {
+  return `left(${path}, instr(${path}, '/'))`;
+}
+
+function laterParts(path: string): string {
+  return `substr(${path}, instr(${path}, '/') + 1)`;
 }
