@@ -81,7 +81,13 @@ export function diffReports(old: Report, next: Report, options: DiffOptions = {}
       if (repeats.length > 0) throw new DamagedReportError(repeats);
     }
     if (!force && list?.changes.includes('removed')) await checkOrder(workspace, 'old_report', old, next);
-    const tallies = await tallyChanges(workspace, old, next, compare);
+    const tallies = await tallyChanges(
+      workspace,
+      old,
+      next,
+      compare,
+      list || options.byFolder ? 'TABLE' : 'VIEW',
+    );
     const of = (...changes: Tally['change'][]): Tally[] =>
       tallies.filter(({ change }) => changes.includes(change));
     const spans = {
@@ -148,12 +154,13 @@ function comparableFields(old: Report, next: Report): FieldName[] {
   return inBoth('Size', byTime ? 'LastModifiedDate' : 'ETag');
 }
 
-/** Makes the view `changes`, with a row for each key in either report, and counts each kind. */
+/** Makes `changes`, with a row for each key in either report, and counts each kind. A table spares a second join. */
 function tallyChanges(
   workspace: Workspace,
   old: Report,
   next: Report,
   compare: FieldName[],
+  keptAs: 'TABLE' | 'VIEW',
 ): Promise<Tally[]> {
   const fields = fieldsNamed(compare);
   const side = (view: string, report: Report): string => {
@@ -174,7 +181,7 @@ function tallyChanges(
   return select<Tally>(
     workspace,
     'Comparing',
-    `CREATE VIEW changes AS
+    `CREATE ${keptAs} changes AS
        SELECT coalesce(n.key, o.key) AS key, if(n.key IS NULL, o.size, n.size) AS size,
          coalesce(n.size, 0) - coalesce(o.size, 0) AS growth,
          CASE WHEN o.key IS NULL THEN 'added' WHEN n.key IS NULL THEN 'removed'

@@ -22,7 +22,7 @@ export interface FolderChanges {
   otherFolders: number;
 }
 
-/** Adds up a diff's view `changes`. */
+/** Adds up a diff's table `changes`. */
 export async function changesByFolder(
   workspace: Workspace,
   hasSizes: boolean,

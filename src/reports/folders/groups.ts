@@ -43,7 +43,7 @@ export async function loadGroups(
   const [text, depth] = [quotedString(prefix), depthOf(prefix) + question.depth];
   const rowsOf = (some: Index[], report: string): string =>
     `SELECT (${report})::INTEGER AS report, * FROM ${readTables(some.map(({ paths }) => paths.totals as string))}
-     WHERE depth <= ${depth} AND ${prefix === '' ? 'true' : `(starts_with(folder, ${text}) OR starts_with(${text}, folder))`}`;
+     WHERE depth <= ${depth} AND ${aboveOrBelow(prefix)}`;
   const rows = indexes.length > 0 ? rowsOf(indexes, 'file_index') : NO_ROWS;
   const lacking = await select<{ report: number }>(
     workspace,
@@ -73,6 +73,17 @@ export async function loadGroups(
      QUALIFY depth = min(depth) OVER (PARTITION BY report)`,
   );
   return read;
+}
+
+/** SQL for the folders above a prefix and below it. As a list and a range, it lets DuckDB skip most of a file. */
+function aboveOrBelow(prefix: string): string {
+  if (prefix === '') return 'true';
+  const above = ['', ...[...prefix.matchAll(/\//g)].map(({ index }) => prefix.slice(0, index + 1))];
+  const text = quotedString(prefix);
+  const below = isFolder(prefix)
+    ? `folder >= ${text} AND folder < ${quotedString(`${prefix.slice(0, -1)}0`)}`
+    : `starts_with(folder, ${text})`;
+  return `((${below}) OR folder IN (${above.map(quotedString)}))`;
 }
 
 /** SQL for the reports whose indexes cannot answer exactly. */

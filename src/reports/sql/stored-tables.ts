@@ -30,7 +30,7 @@ export async function writeTable(workspace: Workspace, directory: string, query:
   await select(
     workspace,
     'Writing the folder index',
-    `COPY (${query}) TO ${quotedString(path)} (COMPRESSION zstd, PARQUET_VERSION v2, ROW_GROUP_SIZE 16384)`,
+    `COPY (${query}) TO ${quotedString(path)} (COMPRESSION zstd, PARQUET_VERSION v2, ROW_GROUP_SIZE 4096)`,
   );
   return path;
 }
