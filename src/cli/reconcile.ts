@@ -45,7 +45,7 @@ export function define(command: Command): void {
     .action(run);
 }
 
-async function run(flags: Flags): Promise<void> {
+async function run({ json, csv, exitCode, ...flags }: Flags): Promise<void> {
   let progress: Progress | undefined;
   const endLine = (): void => {
     progress?.stop();
@@ -65,9 +65,9 @@ async function run(flags: Flags): Promise<void> {
       printError(notice);
     },
   }).finally(endLine);
-  if (flags.json) printJson(result);
-  else if (flags.csv) await printTotalsAsCsv(result);
+  if (json) printJson(result);
+  else if (csv) await printTotalsAsCsv(result);
   else printReconciled(result);
   warnOfGaps(result);
-  if (flags.exitCode && hasFaults(result)) process.exitCode = 1;
+  if (exitCode && hasFaults(result)) process.exitCode = 1;
 }

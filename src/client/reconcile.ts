@@ -3,6 +3,7 @@ import type { RunsQuery } from '../reconcile/job/runs.js';
 import { parseLocation } from '../storage/location.js';
 import type { S3Options } from '../storage/s3-options.js';
 import type { ReconcileOptions, ReconcileResult } from '../workers/one-shot/reconcile-options.js';
+import { checkOptionNames } from './option-names.js';
 
 export type { Faults, ReconcileTotals } from '../inventory/job/summary.js';
 export type { Reconciled, ReconcileOptions, ReconcileResult };
@@ -13,6 +14,7 @@ export type { Reconciled, ReconcileOptions, ReconcileResult };
  */
 export async function reconcile(options: ReconcileOptions): Promise<ReconcileResult> {
   const began = performance.now();
+  checkOptionNames('reconcile', options);
   options.signal?.throwIfAborted();
   // Loaded only now, so that importing the library stays quick.
   const [{ prepareReconcile }, { controlsOf, openEnvironment }, { reconcileJobId }] = await Promise.all([

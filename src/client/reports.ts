@@ -14,6 +14,7 @@ import type { RecordedReads, RecordReadsOptions } from '../reports/reads/record.
 import type { Report } from '../reports/report.js';
 import { parseLocation } from '../storage/location.js';
 import type { S3Options } from '../storage/s3-options.js';
+import { checkOptionNames } from './option-names.js';
 
 export { type Damage, DamagedReportError } from '../reports/damage.js';
 export type { Change, ListOptions } from '../reports/diff/diff.js';
@@ -151,6 +152,7 @@ export async function verifyReport(
 
 /** Removes all but the newest reports in a configuration's folder. */
 export async function pruneReports(target: string, options: S3Options & PruneOptions): Promise<Pruned> {
+  checkOptionNames('pruneReports', options);
   return (await import('../reports/prune/prune.js')).pruneReports(parseLocation(target, options), options);
 }
 

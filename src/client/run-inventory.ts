@@ -1,5 +1,6 @@
 import { jobId } from '../inventory/job/build.js';
 import type { InventoryOptions, InventoryResult } from '../workers/one-shot/inventory-options.js';
+import { checkOptionNames } from './option-names.js';
 
 export type {
   InventoryOptions,
@@ -18,6 +19,7 @@ export async function runInventory(
   options: InventoryOptions = {},
 ): Promise<InventoryResult | InventoryResult[]> {
   const began = performance.now();
+  checkOptionNames('runInventory', options);
   options.signal?.throwIfAborted();
   // Loaded only now, so that importing the library stays quick.
   const [{ prepareJobs }, { controlsOf, openEnvironment }] = await Promise.all([

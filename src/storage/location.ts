@@ -18,7 +18,14 @@ export function parseLocation(text: string, s3: S3Options = {}): Location {
 }
 
 /** The names alone, for commands that would start more slowly if they loaded the schema. */
-const S3_OPTIONS = ['endpoint', 'profile', 'region', 'addressing', 'unsigned', 'requesterPays'] as const;
+export const S3_OPTIONS = [
+  'endpoint',
+  'profile',
+  'region',
+  'addressing',
+  'unsigned',
+  'requesterPays',
+] as const;
 
 /** The S3 options that are set among flags or settings. With the prefix `to`, `endpoint` is `toEndpoint`. */
 export function s3OptionsOf(values: S3Options): S3Options;
@@ -35,7 +42,7 @@ export function prefixed<P extends string, T extends object>(prefix: P, options:
   return Object.fromEntries(entries);
 }
 
-function prefixedName(prefix: string, name: string): string {
+export function prefixedName(prefix: string, name: string): string {
   return prefix ? prefix + name.charAt(0).toUpperCase() + name.slice(1) : name;
 }
 

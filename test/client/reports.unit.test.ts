@@ -32,6 +32,7 @@ test('wrong options and damage are errors of their own classes, and remove nothi
   for (const call of [
     () => pruneReports(dir, { keep: 0 }),
     () => pruneReports(dir, {}),
+    () => pruneReports(dir, { keep: 1, dryrun: true }),
     () => report.summarize({ top: '1; SELECT 1' }),
     () => report.verify({ maxAgeMs: '26h' }),
     () => report.diff(dir),

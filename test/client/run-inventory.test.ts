@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { runInventory, UsageError } from '../../src/client/library.js';
+import { reconcile, runInventory, UsageError } from '../../src/client/library.js';
 import { isolatedEnv } from '../support/environment.js';
 import { createNamespace, PROJECT, tempDir } from '../support/index.js';
 import { readReport } from '../support/read-report.js';
@@ -67,4 +67,11 @@ test.each([
   const error = await runInventory({ source: 'unused', ...option }).catch((error) => error);
   expect(error).toBeInstanceOf(UsageError);
   expect(error.message).toMatch(new RegExp(`^${Object.keys(option)}: `));
+});
+
+test('a misspelt option is refused before anything is read', async () => {
+  await expect(runInventory({ source: 'unused', prefx: 'a/' })).rejects.toThrow('has no option "prefx"');
+  await expect(reconcile({ source: 'unused', with: 's3://unused', ignores: ['tmp/*'] })).rejects.toThrow(
+    'has no option "ignores"',
+  );
 });

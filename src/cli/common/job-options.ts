@@ -7,23 +7,12 @@ import { FORMAT_NAMES } from '../../report-format/formats.js';
 import { VERSIONS } from '../../report-format/manifest.js';
 import { choice, positiveInteger } from './options.js';
 
-const JOB_FLAGS = [
-  'id',
-  'format',
-  'fields',
-  'versions',
-  'prefix',
-  'strategy',
-  'chunksPerGroup',
-  'concurrency',
-  'rowsPerSecond',
-  'incremental',
-] as const;
-
-export interface JobFlags extends Partial<Pick<Job, (typeof JOB_FLAGS)[number]>> {
-  /** In bytes. */
-  fileSize?: number;
-}
+export type ContentFlags = Partial<
+  Pick<
+    Job,
+    'id' | 'format' | 'fields' | 'versions' | 'prefix' | 'incremental' | 'concurrency' | 'rowsPerSecond'
+  >
+>;
 
 /** The flags that say what a report holds and how fast it is read. A configuration has these too. */
 export function addContentOptions(command: Command): Command {
@@ -56,10 +45,6 @@ export function addJobOptions(command: Command): Command {
       `cut data files at about this size (default: ${fileBytes / 2 ** 20})`,
       parseMebibytes,
     );
-}
-
-export function jobOptionsOf(flags: JobFlags): Partial<Job> {
-  return { ...Object.fromEntries(JOB_FLAGS.map((name) => [name, flags[name]])), fileBytes: flags.fileSize };
 }
 
 function parseFields(text: string): Job['fields'] {

@@ -4,14 +4,14 @@ import { UsageError } from '../../base/errors.js';
 import { collectGarbageLessOften } from '../../base/heap.js';
 import { type InventoryOptions, type InventoryResult, runInventory } from '../../client/run-inventory.js';
 import { interruptSignal } from '../common/interrupt.js';
-import { addJobOptions, type JobFlags, jobOptionsOf } from '../common/job-options.js';
+import { addJobOptions } from '../common/job-options.js';
 import { examples, jsonOption, positiveInteger } from '../common/options.js';
 import { type Progress, startProgress } from '../common/progress.js';
 import { showStatus } from '../common/progress-line.js';
 import { addS3Options } from '../common/s3-options.js';
 import { counted, formatCount, printable, printError, printJson } from '../common/terminal.js';
 
-type RunFlags = InventoryOptions & JobFlags & { json?: boolean };
+type RunFlags = InventoryOptions & { json?: boolean; fileSize?: number };
 
 export function define(command: Command): void {
   command
@@ -40,7 +40,7 @@ export function define(command: Command): void {
     .action(run);
 }
 
-async function run(source: string | undefined, flags: RunFlags): Promise<void> {
+async function run(source: string | undefined, { json, fileSize, ...flags }: RunFlags): Promise<void> {
   if (source && flags.source)
     throw new UsageError('Give the source as an argument or with --source, not both.');
   const results: InventoryResult[] = [];
@@ -52,7 +52,7 @@ async function run(source: string | undefined, flags: RunFlags): Promise<void> {
   try {
     await runInventory({
       ...flags,
-      ...jobOptionsOf(flags),
+      fileBytes: fileSize,
       source: source ?? flags.source,
       signal: interruptSignal('Stopped. The same command resumes the job.'),
       // Each look costs Temporal a little, so a log gets fewer than a terminal.
@@ -72,12 +72,12 @@ async function run(source: string | undefined, flags: RunFlags): Promise<void> {
         endLine();
         results.push(result);
         printNotes(result);
-        if (!flags.json) printResult(result);
+        if (!json) printResult(result);
       },
     });
   } finally {
     endLine();
-    if (flags.json && results.length > 0) printJson(flags.allBuckets ? results : results[0]);
+    if (json && results.length > 0) printJson(flags.allBuckets ? results : results[0]);
   }
 }
 

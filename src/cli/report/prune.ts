@@ -12,10 +12,10 @@ export function define(command: Command): void {
     .option('--dry-run', 'say what would be removed, and remove nothing');
   addReadingOptions(command)
     .addHelpText('after', examples('stocktake report prune s3://reports/photos/daily --keep 30 --dry-run'))
-    .action(async (target: string, flags: S3Options & PruneOptions & { json?: boolean }) => {
+    .action(async (target: string, { json, ...flags }: S3Options & PruneOptions & { json?: boolean }) => {
       const pruned = await watched((watcher) => pruneReports(target, { ...flags, ...watcher }));
       if (pruned.skipped.length > 0) process.exitCode = 1;
-      (flags.json ? printJson : print)(pruned);
+      (json ? printJson : print)(pruned);
       for (const folder of pruned.unindexed)
         printError(`No folder index could be made of ${folder}, so histories and bills will lack its time.`);
       if (!pruned.hold || pruned.held.length === 0) return;

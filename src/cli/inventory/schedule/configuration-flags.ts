@@ -8,9 +8,9 @@ import { DEFAULT_FIELDS, FIELDS, VERSION_FIELDS } from '../../../report-format/f
 import { FORMATS } from '../../../report-format/formats.js';
 import { isS3, parseLocation, prefixed, s3OptionsOf, splitS3Url } from '../../../storage/location.js';
 import type { Prefixed } from '../../../storage/s3-options.js';
-import type { JobFlags } from '../../common/job-options.js';
+import type { ContentFlags } from '../../common/job-options.js';
 
-export interface ConfigurationFlags extends JobFlags, Prefixed<'to'>, Prefixed<'with'> {
+export interface ConfigurationFlags extends ContentFlags, Prefixed<'to'>, Prefixed<'with'> {
   with?: string;
   allBuckets?: boolean;
   grace?: string;
