@@ -5,11 +5,17 @@ import type { Transport } from './transport.js';
 /** Gives the time at which to count an event, or undefined to refuse it. */
 export type Correction = (time: number) => number | undefined;
 
-/** What the clock knew when some events had been logged. Both times are `steadyNow`. */
+/** Some events that took their time from the clock. */
 export interface Stamp {
+  /** What the clock knew before they were logged. */
   offset: number;
+  origin: number | undefined;
+  /** When they were logged, as `steadyNow`. */
   from: number;
   to: number;
+  /** The range of the times that they were given. */
+  earliest: number;
+  latest: number;
 }
 
 /** Clocks that differ by less are taken to agree. */
@@ -24,6 +30,8 @@ export function steadyNow(): number {
 export class ServerClock {
   /** What to add to `Date.now()`. */
   offset = 0;
+  /** What to add to `steadyNow()`, as of the last comparison. */
+  origin: number | undefined;
   isKnown: boolean;
   readonly #read: Transport['readClock'];
   #last = { local: 0, steady: -Infinity };
@@ -47,12 +55,16 @@ export class ServerClock {
   }
 
   /** For events that took their time from this clock. Undefined if it was right. */
-  correctStamped({ offset, from, to }: Stamp): Correction | undefined {
-    if (offset === this.offset) return undefined;
-    // The bounds also put right the events on the other side of a moment when the clock was set.
+  correctStamped(stamp: Stamp): Correction | undefined {
+    const shift = this.offset - stamp.offset;
     const origin = Math.round(Date.now() + this.offset - steadyNow());
-    const [earliest, latest] = [origin + Math.floor(from), origin + Math.floor(to)];
-    return (time) => Math.min(Math.max(time + this.offset - offset, earliest), latest);
+    // The steady clock stands still while the machine sleeps, so events from before that are older than it says.
+    const firstOrigin = shift === 0 ? Math.min(stamp.origin ?? origin, origin) : origin;
+    // The bounds put right the events on the other side of a moment when the clock was set, even if it was set back.
+    const [earliest, latest] = [firstOrigin + Math.floor(stamp.from), origin + Math.floor(stamp.to)];
+    const isWithin = stamp.earliest > earliest - TOLERANCE_MS && stamp.latest < latest + TOLERANCE_MS;
+    if (shift === 0 && (isWithin || this.origin === undefined)) return undefined;
+    return (time) => Math.min(Math.max(time + shift, earliest), latest);
   }
 
   /** For events whose time the app gave. Undefined if none of them, up to `latest`, is in the future. */
@@ -72,6 +84,7 @@ export class ServerClock {
     const measured = Math.round(server + half - this.#last.local);
     const fits = (offset: number): boolean => Math.abs(offset - measured) <= half + TOLERANCE_MS;
     this.offset = [0, this.offset].find(fits) ?? measured;
+    this.origin = Math.round(this.#last.local + this.offset - this.#last.steady);
     this.isKnown = true;
   }
 }

@@ -43,7 +43,8 @@ export class Draft implements Counts {
   readonly events: CheckedEvent[] = [];
   /** When its first event was added, as `steadyNow`. */
   openedAt = 0;
-  /** The latest time of any event. */
+  /** The range of its events' times. */
+  earliest = Infinity;
   latest = 0;
   #eventBytes = 0;
 
@@ -74,6 +75,7 @@ export class Draft implements Counts {
   ): boolean {
     if (count === 0) return true;
     if (this.latest === 0) this.openedAt = steadyNow();
+    if (time < this.earliest) this.earliest = time;
     if (time > this.latest) this.latest = time;
     if (!keepWhole && !sorter.keepsWhole(user, action)) {
       const slice = sliceOf(time, sorter.sliceSeconds);

@@ -65,6 +65,7 @@ export function createProducer(
   let [stamped, given] = [new Draft(), new Draft()];
   /** The offset by which the draft's events are stamped. The clock may have learnt a better one since. */
   let offset = 0;
+  let origin: number | undefined;
   let sequence = 0;
   let policy: Policy | undefined;
   let closed = false;
@@ -106,11 +107,12 @@ export function createProducer(
 
   /** Starts new drafts, and has the last ones delivered. */
   function seal(): void {
-    const stamp = { offset, from: stamped.openedAt, to: steadyNow() };
-    const { latest } = given;
+    const { openedAt, earliest, latest } = stamped;
+    const stamp = { offset, origin, from: openedAt, to: steadyNow(), earliest, latest };
+    const latestGiven = given.latest;
     deliverDraft(stamped, () => clock.correctStamped(stamp));
-    deliverDraft(given, () => clock.correctGiven(latest));
-    [stamped, given, offset] = [new Draft(), new Draft(), clock.offset];
+    deliverDraft(given, () => clock.correctGiven(latestGiven));
+    [stamped, given, offset, origin] = [new Draft(), new Draft(), clock.offset, clock.origin];
   }
 
   /** Turns it into batches, one in each turn of the event loop. */

@@ -13,8 +13,8 @@ beforeEach(() => {
 
 async function start(skew: number) {
   const origin = performance.now();
-  const serverNow = () => START + performance.now() - origin;
-  const link = { isUp: true, losesReplies: 0, sends: [], clockReads: 0 };
+  const serverNow = () => START + performance.now() - origin + link.sleptMs;
+  const link = { isUp: true, losesReplies: 0, sends: [], clockReads: 0, sleptMs: 0 };
   const errors = [];
   vi.setSystemTime(START + skew);
   const transport = {
@@ -93,6 +93,38 @@ test('a clock that is put right while the app runs moves no event', async () => 
   producer.log('after', 'a');
   await vi.advanceTimersByTimeAsync(3000);
   expect(times()).toEqual({ first: sliceOf(START), before: START + 2000, after: START + 2000 });
+});
+
+test.each([
+  [30 * HOUR, 0],
+  [-30 * HOUR, 0],
+  [30 * HOUR, 1],
+  [-30 * HOUR, 1],
+])(
+  'a clock that is %d ms ahead for a moment, after %d deliveries, moves no event',
+  async (skew, deliveries) => {
+    const { producer, times, serverNow } = await start(0);
+    if (deliveries > 0) producer.log('first', 'a');
+    await vi.advanceTimersByTimeAsync(6000);
+    vi.setSystemTime(serverNow() + skew);
+    producer.log('during', 'a');
+    vi.setSystemTime(serverNow());
+    producer.log('after', 'a');
+    await vi.advanceTimersByTimeAsync(3000);
+    expect(times()).toMatchObject({ during: START + 2000, after: START + 2000 });
+  },
+);
+
+test('events from before the machine slept keep their time', async () => {
+  const { producer, link, times, serverNow } = await start(0);
+  producer.log('first', 'a');
+  await vi.advanceTimersByTimeAsync(6000);
+  producer.log('before', 'a');
+  link.sleptMs = 8 * HOUR;
+  vi.setSystemTime(serverNow());
+  producer.log('after', 'a');
+  await vi.advanceTimersByTimeAsync(3000);
+  expect(times()).toMatchObject({ before: START + 2000, after: START + 2000 + 8 * HOUR });
 });
 
 test('events keep their time through an outage, and a batch is sent again unchanged', async () => {
