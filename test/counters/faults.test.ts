@@ -10,6 +10,7 @@ import { createPool } from '../../src/database/pool.js';
 import { startMemcached, startPostgres, startTemporal } from '../../src/local/index.js';
 import { connectTemporal } from '../../src/temporal/connect.js';
 import { createTemporalTransport } from '../../src/temporal/transport.js';
+import { startProxy } from '../chaos/proxy.js';
 import { PATIENCE_MS } from '../support/eventually.js';
 import { eventually, reservePort, tempDir } from '../support/index.js';
 import { batchOf, startWorker } from './support.js';
@@ -22,6 +23,8 @@ const SLICE_SECONDS = 3;
 const LAP_MS = 6 * SLICE_SECONDS * 1000;
 /** In place of Temporal's 10,000, which would take minutes to reach. */
 const SIGNALS_A_HISTORY = 210;
+/** How that request begins in the binary protocol. */
+const MEMCACHED_SET = '\x80\x01';
 
 async function ask(port: number, command: string) {
   const socket = connect(port, '127.0.0.1').end(`${command}\r\n`);
@@ -42,10 +45,11 @@ test('totals are exact through every fault', async () => {
     startMemcached({ port: await reservePort() }),
     startMemcached(),
   ]);
+  const proxy = await startProxy(memcached.port);
   const env = {
     TEMPORAL_ADDRESS: temporal.address,
     STOCKTAKE_DATABASE_URL: postgres.url,
-    STOCKTAKE_MEMCACHED: memcached.address,
+    STOCKTAKE_MEMCACHED: proxy.address,
     STOCKTAKE_SLICE_SECONDS: `${SLICE_SECONDS}`,
   };
   Object.assign(process.env, env);
@@ -57,6 +61,7 @@ test('totals are exact through every fault', async () => {
   const transport = createTemporalTransport({ connectionOptions: { address: temporal.address } });
   onTestFinished(async () => {
     for (const app of apps) app.kill('SIGKILL');
+    proxy.close();
     await Promise.allSettled([
       worker.stop('SIGKILL'),
       pool.end(),
@@ -87,6 +92,8 @@ test('totals are exact through every fault', async () => {
     for (const app of apps) app.send({ action });
     return action;
   };
+  // One send has a deadline, and may find Temporal not yet back.
+  const send = (batch) => eventually(() => transport.send([batch]), 1000);
   const untilCounted = (action: string) =>
     eventually(async () => expect(await client.counts({ action })).not.toMatchObject([{ count: 0 }]));
   const untilRingIsWritten = async () => {
@@ -95,12 +102,12 @@ test('totals are exact through every fault', async () => {
   };
 
   const twice = batchOf([expectOne('once', begin('batch repeated'))]);
-  await transport.send([twice]);
-  await transport.send([twice]);
+  await send(twice);
+  await send(twice);
   await eventually(async () =>
     expect(await stored('batch repeated')).toHaveProperty(['batch repeated once']),
   );
-  await transport.send([twice]);
+  await send(twice);
 
   await untilCounted(begin('memcached flushed'));
   await untilRingIsWritten();
@@ -113,24 +120,32 @@ test('totals are exact through every fault', async () => {
   memcached = await startMemcached({ port: memcached.port, megabytes: 2 });
 
   // The worker is held back, so that however slow Temporal is, the 3 MB reach memcached within one expiry.
+  // Intake commits without the ring if a write to it fails or is late, and then more are needed.
   begin('memcached too small');
-  process.kill(worker.pid, 'SIGSTOP');
-  for (let index = 0; index < 3800; index++) {
-    const { user, action } = expectOne(randomBytes(750).toString('base64'), 'memcached too small');
-    client.log(user, action);
+  for (
+    let looks = 0;
+    !/:(evicted|outofmemory) [1-9]/.test(await ask(memcached.port, 'stats items'));
+    looks++
+  ) {
+    if (looks % 80 === 0) {
+      process.kill(worker.pid, 'SIGSTOP');
+      for (let index = 0; index < 3800; index++) {
+        const { user, action } = expectOne(randomBytes(750).toString('base64'), 'memcached too small');
+        client.log(user, action);
+      }
+      await client.flush({ timeoutMs: PATIENCE_MS });
+      process.kill(worker.pid, 'SIGCONT');
+    }
+    await sleep(250);
   }
-  await client.flush({ timeoutMs: PATIENCE_MS });
-  process.kill(worker.pid, 'SIGCONT');
-  await eventually(async () =>
-    expect(await ask(memcached.port, 'stats items')).toMatch(/:(evicted|outofmemory) [1-9]/),
-  );
   await memcached.stop('SIGKILL');
   memcached = await startMemcached({ port: memcached.port });
 
   await untilCounted(begin('PostgreSQL restarted'));
   await postgres.stop('SIGQUIT');
   await sleep(SLICE_SECONDS * 1000);
-  postgres = await startPostgres({ dir: postgresDir, port: postgres.port });
+  // The children of a crashed PostgreSQL may hold its files for a moment.
+  postgres = await eventually(() => startPostgres({ dir: postgresDir, port: postgres.port }));
 
   await untilCounted(begin('Temporal restarted'));
   await temporal.stop('SIGKILL');
@@ -146,27 +161,26 @@ test('totals are exact through every fault', async () => {
   blocker.release(true);
   worker = await startWorker(env);
 
-  // A frozen memcached holds intake in the middle of its write.
+  // memcached takes the parcel, but the worker dies before it can tell Temporal so.
   await untilCounted(begin('worker killed in intake'));
-  process.kill(memcached.pid, 'SIGSTOP');
-  await transport.send([batchOf([expectOne('held', 'worker killed in intake')])]);
-  await sleep(1000);
-  await worker.stop('SIGKILL');
-  process.kill(memcached.pid, 'SIGCONT');
+  await new Promise((resolve) =>
+    proxy.watchers.add((sent) => sent.startsWith(MEMCACHED_SET) && resolve(worker.stop('SIGKILL'))),
+  );
+  proxy.watchers.clear();
 
   begin('workers down');
   const outage = sleep(LAP_MS + 1000);
   const batches = Array.from({ length: SIGNALS_A_HISTORY + 1 }, (_, n) =>
     batchOf([expectOne(`send${n}`, 'workers down')]),
   );
-  await pMap(batches, (batch) => transport.send([batch]), { concurrency: 4 });
+  await pMap(batches, send, { concurrency: 4 });
   await outage;
   worker = await startWorker(env);
 
   await untilCounted(begin('slices and servers changed'));
   await untilRingIsWritten();
   await worker.stop();
-  const servers = `${otherMemcached.address},${memcached.address}`;
+  const servers = `${otherMemcached.address},${proxy.address}`;
   worker = await startWorker({ ...env, STOCKTAKE_SLICE_SECONDS: '4', STOCKTAKE_MEMCACHED: servers });
   await eventually(async () => expect(await statistic(otherMemcached.port, 'cmd_set')).toBeGreaterThan(0));
 

@@ -2,21 +2,26 @@
 // event. Told "stop", it flushes and answers with that count.
 import { createClient } from '../../dist/client/index.js';
 
+const USERS = 101;
 const client = createClient({ onError: () => {} });
 const counts = {};
 let action;
 let turn = 0;
 
-const timer = setInterval(() => {
-  for (let index = 0; action && index < 20; index++) {
-    const user = `user${(turn++ * 7919) % 101}`;
+function logSome(events) {
+  for (let index = 0; action && index < events; index++) {
+    const user = `user${(turn++ * 7919) % USERS}`;
     client.log(user, action);
     counts[`${action} ${user}`] = (counts[`${action} ${user}`] ?? 0) + 1;
   }
-}, 20);
+}
+
+const timer = setInterval(logSome, 20, 20);
 
 process.on('message', async (message) => {
   action = message.action;
+  // Every user does every action, however soon the next message comes.
+  logSome(USERS);
   if (!message.stop) return;
   clearInterval(timer);
   await client.close({ timeoutMs: 300_000 });
