@@ -1,14 +1,32 @@
+import assert from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from './clock.js';
+import type { Destination } from './destination.js';
 import type { Jobs } from './jobs.js';
 import type { Random } from './random.js';
 import type { Server } from './servers.js';
 import type { BusyStore } from './sources.js';
+import type { Traffic } from './traffic.js';
 import { PATIENCE_MS, persist } from './waiting.js';
 import type { Worker } from './workers.js';
 import type { World } from './world.js';
 
 /** How long each cut after the first waits for a reply to break. */
-const CUT_WAIT_MS = 10_000;
+const CUT_WAIT_MS = 5000;
+const MINUTE_MS = 60_000;
+/** Requests to S3 by which a worker shows that it is part way through a step. */
+const STORING_AN_INDEX = ['totals', 'details', 'json'].map(
+  (file) => `PUT \\S*/\\.folder-index/\\S*\\.${file}`,
+);
+const REMOVING_A_REPORT = ['checksum', '(gz|parquet)', 'txt'].map((file) => `DELETE /reports-\\S*\\.${file}`);
+
+export interface Targets {
+  world: World;
+  store: BusyStore;
+  jobs: Jobs;
+  traffic: Traffic;
+  destinations: Destination[];
+}
 
 export interface Fault {
   kind: string;
@@ -19,21 +37,53 @@ export interface Fault {
 }
 
 /** One round's faults, in a random order. Those that cost the most processor time are the rarest. */
-export function dealFaults(world: World, store: BusyStore, jobs: Jobs, random: Random): Fault[] {
+export function dealFaults({ world, store, jobs, traffic, destinations }: Targets, random: Random): Fault[] {
   const { servers, disk, workers } = world;
   const { shardsA, shardsB } = servers;
   const times = (count: number, deal: () => Fault) => Array.from({ length: count }, deal);
 
   function onWorker(kind: string, strike: (worker: Worker) => Promise<void>): Fault {
     const worker = random.pick(workers);
-    return { kind, target: worker, strike: () => strike(worker) };
+    return {
+      kind,
+      target: worker,
+      strike: async () => {
+        await worker.untilUp();
+        await strike(worker);
+      },
+    };
   }
 
-  const stop = (kind: string, signal: NodeJS.Signals) =>
-    onWorker(kind, async (worker) => {
-      await worker.stop(signal);
-      await worker.start();
-    });
+  const stop = (kind: string, signal: NodeJS.Signals) => onWorker(kind, (worker) => worker.restart(signal));
+
+  /** A step that takes milliseconds would hardly ever be hit by chance. */
+  function killAt(step: string, requests: string[]): Fault {
+    const request = new RegExp(`^${random.pick(requests)}.* app/(\\S+)`, 's');
+    async function strike() {
+      let restarted: Promise<void> | undefined;
+      function watch(sent: string) {
+        const name = request.exec(sent)?.[1];
+        restarted ??= workers.find((worker) => worker.name === name && worker.isUp())?.restart('SIGKILL');
+      }
+      servers.s3.proxy.watchers.add(watch);
+      await persist(async () => assert(restarted, `No worker was seen ${step}`));
+      servers.s3.proxy.watchers.delete(watch);
+      // What it left is there only until the step is tried again.
+      await Promise.all([restarted, ...destinations.map(({ look }) => look())]);
+    }
+    return { kind: `kill a worker ${step}`, target: step, strike };
+  }
+
+  function setClock(whose: string, clock: Clock, minutes: number[]): Fault {
+    const fastMs = random.pick([-1, 1]) * random.pick(minutes) * MINUTE_MS;
+    const forMs = random.pick([1000, 5000, 12_000]);
+    async function strike() {
+      clock.set(fastMs);
+      await sleep(forMs);
+      clock.set();
+    }
+    return { kind: `set the clock of ${whose} wrong`, target: clock, strike };
+  }
 
   const freeze = (kind: string, ms: number) =>
     onWorker(kind, async (worker) => {
@@ -73,8 +123,8 @@ export function dealFaults(world: World, store: BusyStore, jobs: Jobs, random: R
   }
 
   function endJob(how: 'cancel' | 'terminate'): Fault {
-    const job = random.pick(jobs.configurations);
-    return { kind: `${how} a job`, target: jobs, strike: () => persist(() => jobs.end(job, how)) };
+    const id = random.pick(jobs.ids);
+    return { kind: `${how} a job`, target: jobs, strike: () => persist(() => jobs.end(id, how)) };
   }
 
   async function fillDisk() {
@@ -85,25 +135,40 @@ export function dealFaults(world: World, store: BusyStore, jobs: Jobs, random: R
     jobs.setDiskFull(false);
   }
 
-  return random.shuffle([
-    ...times(3, () => stop('kill a worker', 'SIGKILL')),
+  const brief = [
+    ...times(4, () => stop('kill a worker', 'SIGKILL')),
     stop('drain a worker', 'SIGTERM'),
     // Long enough for its activities to be tried again, and for those that it holds to wake beside them.
-    ...times(2, () => freeze('freeze a worker', random.between(6000, 10_000))),
+    ...times(3, () => freeze('freeze a worker', random.between(6000, 10_000))),
+    ...times(2, () => restart('Temporal', servers.temporal)),
+    ...times(2, () => restart('S3', servers.s3)),
+    ...times(3, () => restart('the reporting database', servers.reporting)),
+    ...times(3, () => restart('memcached', servers.memcached)),
+    ...times(5, () => restartShards(random.pick([shardsA, shardsB]))),
+    ...[shardsA, shardsB, shardsA, shardsB].map((server) => cut('shards', server, 200_000)),
+    ...times(2, () => cut('Temporal', servers.temporal, 20_000)),
+    ...times(3, () => cut('S3', servers.s3, 5000)),
+    ...times(2, () => cut('the reporting database', servers.reporting, 1500)),
+    ...times(2, () => cut('memcached', servers.memcached, 300)),
+    ...times(2, () => endJob('cancel')),
+    ...times(2, () => endJob('terminate')),
+    // An hour, a day and a year. S3 refuses a client whose clock is 15 minutes out, so a worker's is wrong by less.
+    ...times(3, () => setClock('an app', random.pick(traffic.clocks), [60, 1440, 525_600])),
+    ...times(2, () => setClock('a worker', random.pick(workers).clock, [1, 10])),
+    ...times(2, () =>
+      disk
+        ? { kind: 'fill the staging disk', target: disk, strike: fillDisk }
+        : cut('S3', servers.s3, 50_000),
+    ),
+  ];
+  const lasting = [
+    killAt('storing an index', STORING_AN_INDEX),
+    killAt('removing a report', REMOVING_A_REPORT),
     // Long enough for whole jobs to end meanwhile, and for the shards to give up on its transactions.
     freeze('freeze a worker for 30 s', 30_000),
-    restart('Temporal', servers.temporal),
-    restart('S3', servers.s3),
-    ...times(2, () => restart('the reporting database', servers.reporting)),
-    ...times(2, () => restart('memcached', servers.memcached)),
-    ...times(3, () => restartShards(random.pick([shardsA, shardsB]))),
-    ...[shardsA, shardsB].map((server) => cut('shards', server, 200_000)),
-    cut('Temporal', servers.temporal, 20_000),
-    cut('S3', servers.s3, 5000),
-    cut('the reporting database', servers.reporting, 1500),
-    cut('memcached', servers.memcached, 300),
-    endJob('cancel'),
-    endJob('terminate'),
-    ...(disk ? [{ kind: 'fill the staging disk', target: disk, strike: fillDisk }] : []),
-  ]);
+  ];
+  // Those that last begin in the first half, so that the round seldom waits for one alone.
+  const faults = random.shuffle(brief);
+  for (const fault of lasting) faults.splice(random.between(0, brief.length >> 1), 0, fault);
+  return faults;
 }

@@ -1,5 +1,8 @@
-/** One of the promises in docs/architecture.md, that of reconcile's lists, or the unwritten one: that work goes on and ends. */
-export type Broken = 1 | 2 | 3 | 4 | 5 | 'lists' | 'progress';
+/**
+ * One of the promises in docs/architecture.md; that of reconcile's lists, of folder indexes or of `Keep`; or the
+ * unwritten one, that work goes on and ends.
+ */
+export type Broken = 1 | 2 | 3 | 4 | 5 | 'lists' | 'indexes' | 'Keep' | 'progress';
 
 export type Findings = ReturnType<typeof createFindings>;
 

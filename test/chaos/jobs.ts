@@ -1,8 +1,8 @@
 import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError } from '@temporalio/client';
 import { messageOf } from '../../src/base/errors.js';
-import { buildJob, jobId } from '../../src/inventory/job/build.js';
-import type { Job, JobResult } from '../../src/inventory/job/job.js';
-import { buildReconcileJob, reconcileJobId } from '../../src/reconcile/job/job.js';
+import { jobId } from '../../src/inventory/job/build.js';
+import type { JobResult } from '../../src/inventory/job/job.js';
+import { reconcileJobId } from '../../src/reconcile/job/job.js';
 import type { Reconciled } from '../../src/reconcile/job/run.js';
 import {
   type AnyJob,
@@ -11,76 +11,75 @@ import {
   RECONCILE_WORKFLOW,
   ROLE_QUEUES,
 } from '../../src/workflows/job/protocol.js';
-import { APP_BUCKET } from './lists.js';
-import type { Random } from './random.js';
+import { reconciliationOf } from './configurations.js';
+import type { Destination } from './destination.js';
 import { STORE_OBJECTS } from './sources.js';
 import { PATIENCE_MS, persist, repeat } from './waiting.js';
-import { REPORTS_BUCKET, SETTINGS, type World } from './world.js';
+import { SETTINGS, type World } from './world.js';
 
-/** A job's limit makes it last at least this long, so that faults find it at work. */
-const JOB_SECONDS = 3;
+const DAY_MS = 86_400_000;
+const FULL_DISK = /ENOSPC|No space left/;
 
 export type Jobs = ReturnType<typeof keepJobsRunning>;
 
-/** The three configurations of a round. Each is run again as soon as it has ended. */
-function configurationsOf({ paths }: World, id: string): Job[] {
-  const common = { id, fields: ['Size', 'ETag'], concurrency: 3 } satisfies Partial<Job>;
-  const media = {
-    ...common,
-    source: 'media',
-    bucket: 'media',
-    rowsPerSecond: STORE_OBJECTS / JOB_SECONDS,
-    fileBytes: 32 * 1024,
-  };
-  return [
-    buildJob({ ...media, destination: { url: paths.reports } }),
-    buildJob({ ...media, destination: { url: `s3://${REPORTS_BUCKET}` } }),
-    buildJob({ ...common, source: 'listed', bucket: 'listed', destination: { url: paths.reports } }),
-  ];
-}
+const idOf = (job: AnyJob) => ('with' in job ? reconcileJobId(job) : jobId(job));
 
 /** Jobs start as a schedule would start them, but directly, since a schedule cannot ask for such small files. */
-export function keepJobsRunning(world: World, id: string, random: Random) {
+function startOptions(job: AnyJob, keep?: number) {
+  return jobStartOptions({
+    job,
+    queues: { steps: ROLE_QUEUES.workflow, copy: ROLE_QUEUES.copy, transfer: ROLE_QUEUES.transfer },
+    heartbeatSeconds: SETTINGS.heartbeatSeconds,
+    waitSeconds: 900,
+    recordsUsage: true,
+    ...(keep && {
+      // The store's reports are indexed in two parts, and the others in one.
+      upkeep: { keep, maxLossPercent: 50, objectsPerIndexPart: STORE_OBJECTS * 0.75 },
+      // Each report takes the next free minute. From today they would soon be in the future, and never be pruned.
+      scheduledAt: Date.now() - DAY_MS,
+    }),
+  });
+}
+
+/** Runs each configuration, and a reconciliation, again as soon as it has ended. */
+export function keepJobsRunning(world: World, destinations: Destination[]) {
   const { temporal, findings } = world;
-  const configurations = configurationsOf(world, id);
   const results: JobResult[] = [];
+  const reconciled: Reconciled[] = [];
   /** The runs in progress by workflow id, each with the ways in which a fault has entitled it to end. */
   const running = new Map<string, { mayEndAs: Set<string>; diskWasFull: boolean }>();
   let diskIsFull = false;
 
-  /** Whether the job gave a result. */
-  async function run(job: AnyJob) {
-    const [type, workflowId] =
-      'with' in job ? [RECONCILE_WORKFLOW, reconcileJobId(job)] : [INVENTORY_WORKFLOW, jobId(job)];
+  /** Whether the job did all its work. */
+  async function run(job: AnyJob, keep?: number) {
+    const [workflowId, type] = [idOf(job), 'with' in job ? RECONCILE_WORKFLOW : INVENTORY_WORKFLOW];
     const state = { mayEndAs: new Set<string>(), diskWasFull: diskIsFull };
     running.set(workflowId, state);
-    const options = jobStartOptions({
-      job,
-      queues: { steps: ROLE_QUEUES.workflow, copy: ROLE_QUEUES.copy, transfer: ROLE_QUEUES.transfer },
-      heartbeatSeconds: SETTINGS.heartbeatSeconds,
-      waitSeconds: 900,
-      recordsUsage: true,
-    });
     await persist(() =>
-      temporal.workflow.start(type, { ...options, workflowId }).catch((error) => {
+      temporal.workflow.start(type, { ...startOptions(job, keep), workflowId }).catch((error) => {
         if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       }),
     );
     const outcome = await outcomeOf(workflowId);
     running.delete(workflowId);
+    findings.print(`    ${workflowId} ended`);
 
-    if (!(outcome instanceof WorkflowFailedError)) {
-      if ('orphans' in outcome) world.sources.app.results.push(outcome);
-      else results.push(outcome);
-      findings.count('jobs done');
-      return true;
+    function excuse(name: string, message: string) {
+      if (state.mayEndAs.has(name)) findings.count('jobs cancelled or terminated');
+      else if (state.diskWasFull && FULL_DISK.test(message)) findings.count('jobs failed on the full disk');
+      else findings.violate('progress', `Job ${workflowId} failed: ${message}`);
+      return false;
     }
-    const { name, message } = outcome.cause as Error;
-    if (state.mayEndAs.has(name)) findings.count('jobs cancelled or terminated');
-    else if (state.diskWasFull && /ENOSPC|No space left/.test(message))
-      findings.count('jobs failed on the full disk');
-    else findings.violate('progress', `Job ${workflowId} failed: ${message}`);
-    return false;
+    if (outcome instanceof WorkflowFailedError) return excuse(outcome.cause.name, outcome.cause.message);
+    if ('orphans' in outcome) reconciled.push(outcome);
+    else {
+      results.push(outcome);
+      // What stops a job after its checksum is only a warning.
+      const { warning } = outcome;
+      if (warning) return excuse(warning.includes('was cancelled') ? 'CancelledFailure' : 'Error', warning);
+    }
+    findings.count('jobs done');
+    return true;
   }
 
   /** A job may be held up by one fault after another, so it has twice the usual time. */
@@ -96,17 +95,18 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
     return persist<JobResult | Reconciled | WorkflowFailedError>(result, 2 * PATIENCE_MS);
   }
 
-  /** Runs one job after another. The function that this returns ends that, but only with a run that went well. */
-  function keepRunning(next: () => AnyJob) {
+  /** The function that this returns ends the runs, but only with one that went well. */
+  function keepRunning(next: () => AnyJob, destination?: Destination) {
     let wentWell = false;
     async function runNext() {
       const job = next();
-      wentWell = await run(job).catch((error) => {
-        findings.violate('progress', `A job of ${job.source} is stuck: ${messageOf(error)}`);
+      wentWell = await run(job, destination?.keep).catch((error) => {
+        findings.violate('progress', `Job ${idOf(job)} is stuck: ${messageOf(error)}`);
         return false;
       });
+      await destination?.look();
     }
-    const stop = repeat(500, runNext);
+    const stop = repeat(100, runNext);
     return async () => {
       await stop();
       // The faults are mended by now, so this run has no excuse: it gives a result or a violation.
@@ -114,37 +114,30 @@ export function keepJobsRunning(world: World, id: string, random: Random) {
     };
   }
 
-  const choices: Partial<Job>[] = [{}, { strategy: 'shard' }, { strategy: 'group' }, { incremental: true }];
-  const lanes = configurations.map((job) =>
-    keepRunning(() => ({ ...job, ...(job.source === 'media' && random.pick(choices)) })),
-  );
-  const reconciliation = buildReconcileJob({
-    id,
-    source: 'app',
-    bucket: 'app',
-    destination: { url: world.paths.lists },
-    with: `s3://${APP_BUCKET}`,
-    withOptions: {},
-    grace: '0s',
-  });
-  lanes.push(keepRunning(() => reconciliation));
+  const reconciliation = reconciliationOf(world);
+  const lanes = [
+    ...destinations.map((destination) => keepRunning(destination.next, destination)),
+    keepRunning(() => reconciliation),
+  ];
 
   return {
-    configurations,
+    ids: [...destinations.map(({ job }) => job), reconciliation].map(idOf),
     results,
+    reconciled,
     /** Fails if that job is between two runs. */
-    async end(job: Job, how: 'cancel' | 'terminate') {
-      const { status, runId } = await temporal.workflow.getHandle(jobId(job)).describe();
-      const state = running.get(jobId(job));
-      if (!state || status.name !== 'RUNNING') throw new Error(`Job ${jobId(job)} is not running`);
+    async end(workflowId: string, how: 'cancel' | 'terminate') {
+      const state = running.get(workflowId);
+      const { status, runId } = await temporal.workflow.getHandle(workflowId).describe();
+      if (!state || state !== running.get(workflowId) || status.name !== 'RUNNING')
+        throw new Error(`Job ${workflowId} is not running`);
       state.mayEndAs.add(how === 'cancel' ? 'CancelledFailure' : 'TerminatedFailure');
-      await temporal.workflow.getHandle(jobId(job), runId)[how]();
+      await temporal.workflow.getHandle(workflowId, runId)[how]();
     },
     setDiskFull(full: boolean) {
       diskIsFull = full;
       for (const state of running.values()) state.diskWasFull ||= full;
     },
-    /** Call it once the faults are mended. It waits until each configuration's last run has given a result. */
+    /** Call it once the faults are mended. It waits until the last run of each job has gone well. */
     finish: () => Promise.all(lanes.map((stop) => stop())),
   };
 }

@@ -9,6 +9,7 @@ export type CuttingProxy = Awaited<ReturnType<typeof startProxy>>;
 export async function startProxy(serverPort: number) {
   const sockets = new Set<Socket>();
   let armed: { bytesLeft: number; onCut(): void } | undefined;
+  const watchers = new Set<(request: string) => void>();
 
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ port: serverPort, host: LOOPBACK, noDelay: true });
@@ -28,6 +29,9 @@ export async function startProxy(serverPort: number) {
         armed.onCut();
         armed = undefined;
       },
+    });
+    client.on('data', (bytes) => {
+      for (const watch of watchers) watch(bytes.toString('latin1', 0, 4096));
     });
     client.pipe(upstream).pipe(replies).pipe(client);
   });
@@ -49,6 +53,8 @@ export async function startProxy(serverPort: number) {
           },
         };
       }),
+    /** Shown the start of all that clients send, before the server is. */
+    watchers,
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();

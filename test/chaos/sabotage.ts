@@ -1,6 +1,7 @@
 import { cp, readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PROJECT } from '../support/environment.js';
+import type { Findings } from './findings.js';
 
 /** Each takes one safeguard out, by making its function return at once. `breaks` is the promise that needs it. */
 export const SABOTAGES = {
@@ -22,21 +23,36 @@ export const SABOTAGES = {
     result: "'c.verdict'",
     breaks: 'lists',
   },
+  'prune-order': {
+    file: 'dist/reports/prune/prune.js',
+    name: 'withdraw',
+    result: 'undefined',
+    breaks: 2,
+  },
+  'index-parts': {
+    file: 'dist/reports/sql/stored-tables.js',
+    name: 'readTables',
+    result: 'quotedString(paths[0])',
+    breaks: 'indexes',
+  },
 };
 
 export type Sabotage = keyof typeof SABOTAGES;
 
 /** Copies the built product to `folder`, so that it can be damaged, and no later build changes it in mid-run. */
-export async function copyProduct(folder: string, sabotage?: Sabotage) {
+export async function copyProduct(folder: string, sabotage: Sabotage[]) {
   for (const name of ['dist', 'migrations', 'package.json'])
     await cp(join(PROJECT, name), join(folder, name), { recursive: true });
   await symlink(join(PROJECT, 'node_modules'), join(folder, 'node_modules'));
-  if (sabotage) {
-    const { file, name, result } = SABOTAGES[sabotage];
+  for (const { file, name, result } of sabotage.map((safeguard) => SABOTAGES[safeguard])) {
     const code = await readFile(join(folder, file), 'utf8');
     const opening = new RegExp(`function ${name}\\(.*\\) \\{$`, 'm');
     if (!opening.test(code)) throw new Error(`${file} no longer has ${name}(). Update the sabotage.`);
     await writeFile(join(folder, file), code.replace(opening, `$& return ${result};`));
   }
-  return join(folder, 'dist/cli/main.js');
+}
+
+/** Those of the sabotages whose promise has not been found broken. */
+export function uncaught(sabotage: Sabotage[], { violations }: Findings) {
+  return sabotage.filter((name) => !violations.some(({ broken }) => broken === SABOTAGES[name].breaks));
 }

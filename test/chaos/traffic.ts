@@ -1,84 +1,117 @@
-import { messageOf } from '../../src/base/errors.js';
+// Promise 4. Two apps log all the time, and a plain array keeps the true totals.
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Worker as Thread } from 'node:worker_threads';
 import { createClient } from '../../src/client/index.js';
 import { sql } from '../support/sharded-layout.js';
+import { searchForSecrets } from './check-secrets.js';
+import { createClock } from './clock.js';
 import { sample } from './findings.js';
-import type { Random } from './random.js';
 import type { Defer } from './servers.js';
 import { PATIENCE_MS, persist, repeat } from './waiting.js';
 import type { World } from './world.js';
 
-const ACTIONS = ['login', 'upload', 'download', 'share'];
-/** A busy machine may hold any call up for a while, but one that waited for a server that is down takes longer. */
-const LONGEST_LOG_MS = 2000;
+const EVENTS = ['login', 'upload', 'download', 'share'].flatMap((action) =>
+  Array.from({ length: 500 }, (_, user) => [`user${user}`, action]),
+);
+/** One app's clock is wrong from the start. */
+const CLOCKS_FAST_MS = [0, -3 * 86_400_000];
+/** An app learns the time only to within a call's round trip. A fault makes its clock wrong by much more than this. */
+const TIME_TOLERANCE_MS = 10 * 60_000;
+/** A machine that stalls may hold up a call or two. A `log()` that waited for a server would do so again and again. */
+const MOST_STALLS = 2;
 
-/** Promise 4. Two apps log all the time, and a plain Map keeps the true totals. */
-export function startTraffic({ servers, temporal, findings }: World, random: Random, defer: Defer) {
-  const errors: string[] = [];
-  const connect = () =>
-    createClient({
-      temporal: { address: servers.temporal.proxy.address },
-      databaseUrl: servers.reporting.direct.url,
-      memcached: servers.memcached.direct.address,
-      onError: (error) => void errors.push(error.message),
-    });
-  const [reader, other] = [connect(), connect()];
-  const apps = [reader, other];
-  defer(() => Promise.allSettled(apps.map((app) => app.close({ timeoutMs: 0 }))));
-  const expected = new Map<string, number>();
-  let logged = 0;
+const STORED = `
+  SELECT user_name || ',' || action AS event, sum(count)::int, coalesce(sum(count) FILTER (WHERE time NOT BETWEEN $1 AND $2), 0)::int AS misdated
+  FROM stocktake.counts GROUP BY 1`;
 
-  const stopLogging = repeat(100, () => {
-    for (let event = 0; event < 50; event++) {
-      const [app, user, action] = [random.pick(apps), `user${random.between(1, 500)}`, random.pick(ACTIONS)];
-      const began = performance.now();
-      try {
-        app.log(user, action);
-      } catch (error) {
-        findings.violate(4, `log() threw: ${messageOf(error)}`);
-      }
-      const took = performance.now() - began;
-      if (took > LONGEST_LOG_MS) findings.violate(4, `log() blocked for ${Math.round(took)} ms.`);
-      expected.set(`${user} ${action}`, (expected.get(`${user} ${action}`) ?? 0) + 1);
-      logged++;
-    }
+export type Traffic = ReturnType<typeof startTraffic>;
+
+export function startTraffic(world: World, defer: Defer) {
+  const { servers, temporal, findings } = world;
+  const began = Date.now();
+  const logged = new Int32Array(new SharedArrayBuffer(4 * EVENTS.length));
+  const loggedInAll = () => logged.reduce((sum, count) => sum + count);
+  const apps = CLOCKS_FAST_MS.map((fastMs, index) => startApp(world, `app-${index}`, fastMs, logged));
+  defer(() => Promise.all(apps.map(({ thread }) => thread.terminate())));
+
+  const reader = createClient({
+    temporal: { address: servers.temporal.direct.address },
+    databaseUrl: servers.reporting.direct.url,
+    memcached: servers.memcached.direct.address,
+    onError: ({ message }) => searchForSecrets(world, "A client's error", message),
   });
-
+  defer(() => reader.close({ timeoutMs: 0 }).catch(() => {}));
   const stopReading = repeat(2000, async () => {
     const [total] = await reader.counts().catch(() => []);
-    if (total && total.count > logged) findings.violate(4, 'A live query counted more than was logged.');
+    if (total && total.count > loggedInAll())
+      findings.violate(4, 'A live query counted more than was logged.');
   });
+  defer(stopReading);
 
-  async function stop() {
-    await Promise.all([stopLogging(), stopReading()]);
+  /** Only when no intake is left can nothing more be added. Lists lag, so one may be missing from them at first. */
+  async function settledTotals() {
+    const running = "WorkflowType = 'intake' AND ExecutionStatus = 'Running'";
+    const span = [new Date(began - TIME_TOLERANCE_MS), new Date(Date.now() + TIME_TOLERANCE_MS)];
+    let quietLooks = 0;
+    return persist(
+      async () => {
+        quietLooks = (await temporal.workflow.count(running)).count === 0 ? quietLooks + 1 : 0;
+        const rows = await sql(servers.reporting.direct.url, STORED, span);
+        const stored = rows.reduce((total, { sum }) => total + sum, 0);
+        if (stored > loggedInAll()) return rows;
+        if (quietLooks < 3) throw new Error('Intake has not ended');
+        if (stored < loggedInAll()) throw new Error(`Only ${stored} events of ${loggedInAll()} are stored`);
+        return rows;
+      },
+      PATIENCE_MS,
+      1500,
+    );
   }
-  defer(stop);
 
   return {
-    errors,
+    clocks: apps.map(({ clock }) => clock),
     async check() {
-      await stop();
-      await Promise.all(apps.map((app) => app.flush({ timeoutMs: PATIENCE_MS })));
-      // Only when no intake is left can nothing more be added. Lists lag, so they must stay empty for a while.
-      let quietLooks = 0;
-      await persist(async () => {
-        const { count } = await temporal.workflow.count(
-          "WorkflowType = 'intake' AND ExecutionStatus = 'Running'",
-        );
-        quietLooks = count === 0 ? quietLooks + 1 : 0;
-        if (quietLooks < 4) throw new Error('Intake has not ended');
-      });
-      const rows = await sql(
-        servers.reporting.direct.url,
-        "SELECT user_name || ' ' || action AS key, sum(count)::int FROM stocktake.counts GROUP BY 1",
-      );
-      const stored = new Map<string, number>(rows.map(({ key, sum }) => [key, sum]));
-      const wrong = [...new Set([...expected.keys(), ...stored.keys()])]
-        .filter((key) => stored.get(key) !== expected.get(key))
-        .map((key) => `${key} is ${stored.get(key) ?? 0}, not ${expected.get(key) ?? 0}`);
+      for (const { thread } of apps) thread.postMessage('stop');
+      await Promise.all([stopReading(), ...apps.map(({ thread }) => once(thread, 'exit'))]);
+      const rows = await settledTotals().catch((error) => findings.violate(4, error.message));
+      if (!rows) return;
+      const expected = new Map(EVENTS.map((event, index) => [String(event), logged[index]]));
+      // No total is too low unless another is too high, since as many are stored as were logged.
+      const wrong = rows
+        .filter(({ event, sum }) => sum !== expected.get(event))
+        .map(({ event, sum }) => `${event} is ${sum}, not ${expected.get(event) ?? 0}`);
       if (wrong.length > 0) findings.violate(4, `Wrong totals: ${sample(wrong)}`);
-      const [total] = await reader.counts();
-      if (total?.count !== logged) findings.violate(4, `A query counts ${total?.count} events of ${logged}.`);
-      findings.count('events counted', logged);
+      const misdated = rows.reduce((sum, row) => sum + row.misdated, 0);
+      if (misdated > 0) findings.violate(4, `${misdated} events are stored under the time of a wrong clock.`);
+      const [total] = await persist(() => reader.counts());
+      if (total?.count !== loggedInAll())
+        findings.violate(4, `A query counts ${total?.count} events of ${loggedInAll()}.`);
+      findings.count('events counted', loggedInAll());
     },
   };
+}
+
+function startApp(world: World, name: string, fastMs: number, logged: Int32Array) {
+  const { paths, product, servers, findings } = world;
+  const clock = createClock(join(paths.logs, `${name}.clock`), fastMs);
+  const thread = new Thread(new URL('logging-app.mjs', import.meta.url), {
+    execArgv: [],
+    env: { ...process.env, ...clock.env },
+    workerData: {
+      library: pathToFileURL(join(product, 'dist/client/index.js')).href,
+      address: servers.temporal.proxy.address,
+      events: EVENTS,
+      logged,
+      patienceMs: PATIENCE_MS,
+    },
+  });
+  let stalls = 0;
+  thread.on('error', ({ message }) => findings.violate(4, `An app crashed: ${message}`));
+  thread.on('message', ({ error, blockedMs }) => {
+    if (error) searchForSecrets(world, "A client's error", error);
+    else if (++stalls > MOST_STALLS) findings.violate(4, `log() blocked for ${Math.round(blockedMs)} ms.`);
+  });
+  return { thread, clock };
 }

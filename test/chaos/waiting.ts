@@ -5,14 +5,14 @@ import { messageOf } from '../../src/base/errors.js';
 export const PATIENCE_MS = 300_000;
 
 /** Tries `work` until it succeeds: whatever it needs may be down just now. */
-export async function persist<T>(work: () => Promise<T>, limitMs = PATIENCE_MS): Promise<T> {
+export async function persist<T>(work: () => Promise<T>, limitMs = PATIENCE_MS, pauseMs = 500): Promise<T> {
   const deadline = Date.now() + limitMs;
   for (;;) {
     try {
       return await work();
     } catch (error) {
       if (Date.now() > deadline) throw new Error(`${messageOf(error)} (after ${limitMs / 1000} s)`);
-      await sleep(500);
+      await sleep(pauseMs);
     }
   }
 }

@@ -10,32 +10,41 @@ import { type Defer, startServers, throughProxy } from './servers.js';
 import { createSources } from './sources.js';
 import { superviseWorker } from './workers.js';
 
-/** Short, so that a dead worker is noticed, a slice collected and a leftover swept within seconds. */
-export const SETTINGS = { heartbeatSeconds: 5, sliceSeconds: 3, sweepSeconds: 3, drainSeconds: 2 };
-export const REPORTS_BUCKET = 'reports';
+/**
+ * Short, so that a dead worker is noticed, a slice collected and a leftover swept within seconds. Slices and sweeps ask
+ * things of Temporal by the clock. Any shorter, and an emulated Temporal on a busy machine has no time left for jobs.
+ */
+export const SETTINGS = { heartbeatSeconds: 5, sliceSeconds: 8, sweepSeconds: 8, drainSeconds: 2 };
+export const STAGINGS = ['directory', 's3'] as const;
+/** Each configuration that delivers to S3 has a bucket of its own. */
+const BUCKETS = ['staging', 'reports-media', 'reports-partitioned'];
+
+export interface Setup {
+  staging: (typeof STAGINGS)[number];
+  sabotage: Sabotage[];
+}
 
 export type World = Awaited<ReturnType<typeof createWorld>>;
 
 /** A whole installation under `root`: servers, sources, staging, destinations and two workers. */
-export async function createWorld(root: string, findings: Findings, defer: Defer, sabotage?: Sabotage) {
+export async function createWorld(root: string, setup: Setup, findings: Findings, defer: Defer) {
   const paths = {
-    staging: join(root, 'staging'),
+    staging: setup.staging === 's3' ? 's3://staging' : join(root, 'staging'),
     reports: join(root, 'reports'),
     lists: join(root, 'lists'),
     logs: join(root, 'logs'),
   };
   await mkdir(paths.logs);
-  const main = await copyProduct(join(root, 'product'), sabotage);
-  const disk = await mountSmallDisk(paths.staging);
+  const product = join(root, 'product');
+  const disk = setup.staging === 'directory' ? await mountSmallDisk(paths.staging) : undefined;
   defer(() => disk?.unmount());
 
-  const servers = await startServers(root, defer);
+  const [servers] = await Promise.all([startServers(root, defer), copyProduct(product, setup.sabotage)]);
   const s3Env = servers.s3.direct.env;
   isolateProcess(s3Env);
   const s3 = new S3Client({ forcePathStyle: true });
-  await s3.send(new CreateBucketCommand({ Bucket: REPORTS_BUCKET }));
+  await Promise.all(BUCKETS.map((Bucket) => s3.send(new CreateBucketCommand({ Bucket }))));
   const sources = await createSources(servers, s3);
-  defer(sources.app.stop);
   const temporal = await connectTemporal({ connectionOptions: { address: servers.temporal.direct.address } });
   defer(() => temporal.connection.close());
 
@@ -57,7 +66,7 @@ export async function createWorld(root: string, findings: Findings, defer: Defer
     STOCKTAKE_CONFIG: configFile,
   };
   const workers = ['worker-a', 'worker-b'].map((name) =>
-    superviseWorker(name, { main, env, logs: paths.logs }, findings),
+    superviseWorker(name, { main: join(product, 'dist/cli/main.js'), env, logs: paths.logs }, findings),
   );
   for (const worker of workers) defer(() => worker.stop());
   await Promise.all(workers.map((worker) => worker.start()));
@@ -68,5 +77,5 @@ export async function createWorld(root: string, findings: Findings, defer: Defer
     'the S3 access key': s3Env.AWS_ACCESS_KEY_ID,
     'the S3 secret key': s3Env.AWS_SECRET_ACCESS_KEY,
   };
-  return { paths, disk, servers, s3, sources, temporal, workers, secrets, findings };
+  return { paths, product, disk, servers, s3, sources, temporal, workers, secrets, findings };
 }

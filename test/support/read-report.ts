@@ -40,18 +40,28 @@ export async function filesUnder(root: string): Promise<string[]> {
   return keys.sort();
 }
 
-/** Checks every size and checksum on the way. `rows` have decoded keys; `lines` are as written. */
-export async function readReport(manifestAt: string) {
+/** Checks every size and checksum on the way. */
+export async function readDataFiles(manifestAt: string) {
   const bytes = await readBytes(manifestAt);
   expect(String(await readBytes(manifestAt.replace(/json$/, 'checksum')))).toBe(`${md5(bytes)}\n`);
   const manifest = JSON.parse(String(bytes));
   const root = manifest.destinationBucket.replace('arn:aws:s3:::', 's3://');
-  let text = '';
+  const files: Buffer[] = [];
   for (const file of manifest.files) {
     const data = await readBytes(`${root}/${file.key}`);
     expect({ size: data.length, MD5checksum: md5(data), key: file.key }).toEqual(file);
-    text += gunzipSync(data);
+    files.push(data);
   }
+  return { manifest, checksum: md5(bytes), files };
+}
+
+export async function readReport(manifestAt: string) {
+  return parseCsvReport(await readDataFiles(manifestAt));
+}
+
+/** `rows` have decoded keys; `lines` are as written. */
+export function parseCsvReport({ manifest, files }: Awaited<ReturnType<typeof readDataFiles>>) {
+  const text = files.map((data) => gunzipSync(data)).join('');
   const lines = text.split('\n').slice(0, -1);
   const names: string[] = manifest.fileSchema.split(', ');
   const rows = lines.map((line) => {
