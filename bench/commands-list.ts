@@ -1,9 +1,9 @@
 // What bench/commands.ts measures. Each list runs in its order, and can run again.
+// Those that read reports are in answers-list.ts.
 import { pathToFileURL } from 'node:url';
 import pRetry from 'p-retry';
+import { createClient as createHttpClient } from '../src/client/http.js';
 import { type Configuration, createClient, type StocktakeClient } from '../src/client/index.js';
-
-const REPORTS = 'inventory/tiny/default';
 
 /** What follows a comma in a name is only a remark. */
 export const COMMAND_LINES: [name: string, flags?: string, env?: Record<string, string>][] = [
@@ -13,18 +13,13 @@ export const COMMAND_LINES: [name: string, flags?: string, env?: Record<string, 
   ['doctor'],
   ['inventory run', '--bucket tiny'],
   ['inventory run, with its own Temporal counted as ours', '--bucket tiny', { TEMPORAL_ADDRESS: '' }],
-  ['report verify', REPORTS],
-  ['report summary', REPORTS],
-  ['report duplicates', REPORTS],
-  ['report diff', `${REPORTS} ${REPORTS}`],
-  ['report query', `${REPORTS} FROM\tinventory`],
-  ['report prune', `${REPORTS} --keep 1`],
   ['inventory schedule put', '--bucket tiny --to scheduled'],
   ['inventory schedule get', '--bucket tiny'],
   ['inventory schedule trigger --wait', '--bucket tiny'],
   ['inventory schedule put, of a slow job', '--bucket slow --to scheduled --rows-per-second 1'],
   ['inventory schedule trigger', '--bucket slow'],
   ['inventory schedule list'],
+  ['inventory schedule export'],
   ['jobs list'],
   ['jobs show', '--bucket slow'],
   ['jobs pause', '--bucket slow'],
@@ -49,10 +44,12 @@ export const READING_PATHS = [
   '/v1/info',
   '/v1/counts?by=action',
   '/v1/events',
+  '/v1/names?containing=a',
+  '/v1/watchlist',
   '/v1/jobs',
+  '/v1/workers',
   '/v1/configurations',
-  '/v1/reports?bucket=tiny&id=default',
-  '/v1/reports/summary?bucket=tiny&id=default',
+  '/v1/schedules',
 ];
 
 export function configurationXml(id: string): string {
@@ -106,5 +103,15 @@ export function libraryCalls(destination: string): [name: string, call: () => un
     ['jobs.usage()', () => client.jobs.usage()],
     ['configurations.delete()', () => client.configurations.delete('slow', 'library')],
     ['close()', () => client.close()],
+  ];
+}
+
+export function httpClientCalls(url: string): [name: string, call: () => unknown][] {
+  const client = createHttpClient({ url });
+  return [
+    ['log(), over HTTP', () => client.log('cat', 'login')],
+    ['flush(), over HTTP', () => client.flush()],
+    ['counts(), over HTTP', () => client.counts()],
+    ['close(), over HTTP', () => client.close()],
   ];
 }

@@ -6,7 +6,13 @@ import { execa } from 'execa';
 import { printTable } from '../src/cli/common/terminal.js';
 import { stopTogether } from '../src/local/index.js';
 import { sql } from '../test/support/sharded-layout.js';
-import { COMMAND_LINES, configurationXml, libraryCalls, READING_PATHS } from './commands-list.js';
+import {
+  COMMAND_LINES,
+  configurationXml,
+  httpClientCalls,
+  libraryCalls,
+  READING_PATHS,
+} from './commands-list.js';
 import { startCommand, startServe, useCounterServices } from './support/commands.js';
 import { type Bench, STOCKTAKE, time } from './support/index.js';
 import { processorSeconds } from './support/usage.js';
@@ -46,7 +52,7 @@ export async function run(bench: Bench): Promise<void> {
     for (let round = 0; round < Math.ceil(ROUNDS * bench.scale); round++) {
       await measureCommands(measure, cwd);
       await measureEndpoints(measure, server);
-      await measureLibrary(measure, cwd);
+      await measureLibrary(measure, cwd, server.url);
     }
   } finally {
     await stopTogether([worker, server]);
@@ -121,8 +127,8 @@ async function measureEndpoints(measure: Measure, server: { url: string; pid: nu
   await request('AWS delete', path, { method: 'DELETE' }, 1);
 }
 
-async function measureLibrary(measure: Measure, cwd: string): Promise<void> {
-  for (const [name, call] of libraryCalls(join(cwd, 'library'))) {
+async function measureLibrary(measure: Measure, cwd: string, url: string): Promise<void> {
+  for (const [name, call] of [...libraryCalls(join(cwd, 'library')), ...httpClientCalls(url)]) {
     await measure(name, async () => {
       const before = process.cpuUsage();
       await call();
