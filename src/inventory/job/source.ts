@@ -101,8 +101,8 @@ export interface Source {
   /** Whether its rows are a database's record of the bucket, or the bucket's own listing. */
   kind: NonNullable<ReportDetails['sourceKind']>;
   listBuckets(): Promise<string[]>;
-  /** Fails quickly if the job could not read the bucket. */
-  inspect(job: Job): Promise<BucketFacts>;
+  /** Fails if the job could not read the bucket. With `quick`, it asks only one shard, so no job may rely on the facts. */
+  inspect(job: Job, options?: { quick?: boolean }): Promise<BucketFacts>;
   /** Cuts what remains into groups that hold it exactly once. */
   plan(job: Job, remainders: Remainder[]): Promise<Group[]>;
   read(request: ReadRequest): Promise<ReadResult>;

@@ -1,5 +1,5 @@
 import { Transform } from 'node:stream';
-import { int32At } from './rows.js';
+import { viewOf } from './rows.js';
 
 export interface RowBatch {
   /** One or more whole rows. */
@@ -46,23 +46,24 @@ export function rowBatches(batchBytes: number, sizeColumn: number): Transform {
 
 /** As many whole rows as `bytes` begins with. */
 export function wholeRows(bytes: Buffer, sizeColumn: number): RowBatch {
+  const view = viewOf(bytes);
   let end = 0;
   let rows = 0;
   let objectBytes = 0;
   while (end + 2 <= bytes.length) {
-    const count = ((bytes[end] as number) << 8) | (bytes[end + 1] as number);
+    const count = view.getUint16(end);
     let at = end + 2;
     let sizeAt = -1;
     let column = 0;
     for (; column < count && at + 4 <= bytes.length; column++) {
-      const length = int32At(bytes, at);
+      const length = view.getInt32(at);
       at += 4;
       if (length <= 0) continue;
       if (column === sizeColumn) sizeAt = at;
       at += length;
     }
     if (column < count || at > bytes.length) break;
-    if (sizeAt >= 0) objectBytes += int32At(bytes, sizeAt) * 2 ** 32 + (int32At(bytes, sizeAt + 4) >>> 0);
+    if (sizeAt >= 0) objectBytes += view.getInt32(sizeAt) * 2 ** 32 + view.getUint32(sizeAt + 4);
     rows++;
     end = at;
   }

@@ -16,14 +16,17 @@ export interface CheckedJob {
   folders: EarlierFolders;
 }
 
-/** Finds, before anything is copied, whatever would make the job fail or mislead. */
-export async function checkJob(job: Job, source: Source, runId: string = randomUUID()): Promise<CheckedJob> {
+/**
+ * Finds, before anything is copied, whatever would make the job fail or mislead. Without `runId`, it is only a
+ * quick check ahead of the run's own.
+ */
+export async function checkJob(job: Job, source: Source, runId?: string): Promise<CheckedJob> {
   if (job.incremental && !source.planAgain)
     throw new PermanentError('Only a PostgreSQL source can be read incrementally.');
-  const facts = await source.inspect(job);
+  const facts = await source.inspect(job, { quick: !runId });
   const fields = chooseFields(job, facts.fields);
   const { destination, base } = await openDestination(job);
-  await checkWritable(destination, `${base}${dataPrefix(runId)}probe`);
+  await checkWritable(destination, `${base}${dataPrefix(runId ?? randomUUID())}probe`);
   const folders = await findEarlierFolders(job);
   for (const folder of [...folders.misdated, ...folders.past].reverse()) {
     const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);

@@ -24,7 +24,7 @@ export function copyRows(client: pg.Client, select: string, visit: RowVisitor): 
   const socket = client.connection.stream;
   const [passToPg, another] = socket.listeners('data') as ((bytes: Buffer) => void)[];
   if (!passToPg || another) throw unknownPgError();
-  const batches = new Readable({ objectMode: true, highWaterMark: 2, read: () => socket.resume() });
+  const batches = new Readable({ objectMode: true, highWaterMark: 8, read: () => socket.resume() });
   let count = 0;
   const takeRows = rowExtractor(passToPg, (view, start, end) => {
     count++;
@@ -32,8 +32,7 @@ export function copyRows(client: pg.Client, select: string, visit: RowVisitor): 
   });
   const onData = (bytes: Buffer): void => {
     try {
-      const rows = takeRows(bytes);
-      if (rows.length > 0 && !batches.push(rows)) socket.pause();
+      for (const rows of takeRows(bytes)) if (!batches.push(rows)) socket.pause();
     } catch (error) {
       socket.off('data', onData).pause();
       batches.destroy(error as Error);
@@ -68,27 +67,31 @@ function unknownPgError(): PermanentError {
   );
 }
 
-/** Returns a function from the server's bytes, cut anywhere, to the rows that they complete. */
+/**
+ * Returns a function from the server's bytes, cut anywhere, to the rows that they complete. It moves the rows
+ * together within those bytes, and copies only a message that was cut.
+ */
 export function rowExtractor(
   onOtherMessage: (message: Buffer) => void,
   visit: RowVisitor,
-): (bytes: Buffer) => Buffer {
+): (bytes: Buffer) => Buffer[] {
+  /** The start of a message, and how many more bytes will complete it, or else its header. */
   let pending: Buffer[] = [];
   let missing = 0;
   let copyHeader = COPY_HEADER_BYTES;
 
-  return (next) => {
-    pending.push(next);
-    missing -= next.length;
-    if (missing > 0) return Buffer.alloc(0);
-    const bytes = Buffer.concat(pending);
+  function takeMessages(bytes: Buffer): Buffer {
     const view = viewOf(bytes);
     let at = 0;
     let rowsEnd = 0;
-    while (at + MESSAGE_HEADER_BYTES <= bytes.length) {
-      const end = at + 1 + view.getInt32(at + 1);
-      missing = end - bytes.length;
-      if (missing > 0) break;
+    for (;;) {
+      const hasHeader = at + MESSAGE_HEADER_BYTES <= bytes.length;
+      const end = hasHeader ? at + 1 + view.getInt32(at + 1) : at + MESSAGE_HEADER_BYTES;
+      if (end > bytes.length) {
+        pending = [bytes.subarray(at)];
+        missing = at < bytes.length ? end - bytes.length : 0;
+        return bytes.subarray(0, rowsEnd);
+      }
       const row = at + MESSAGE_HEADER_BYTES + copyHeader;
       if (bytes[at] !== COPY_DATA) onOtherMessage(Buffer.from(bytes.subarray(at, end)));
       else {
@@ -101,7 +104,21 @@ export function rowExtractor(
       }
       at = end;
     }
-    pending = [bytes.subarray(at)];
-    return bytes.subarray(0, rowsEnd);
+  }
+
+  return (bytes) => {
+    const rows: Buffer[] = [];
+    while (bytes.length > 0) {
+      if (missing === 0) {
+        rows.push(takeMessages(bytes));
+        break;
+      }
+      const part = bytes.subarray(0, missing);
+      bytes = bytes.subarray(part.length);
+      pending.push(part);
+      missing -= part.length;
+      if (missing === 0) rows.push(takeMessages(Buffer.concat(pending)));
+    }
+    return rows.filter(({ length }) => length > 0);
   };
 }

@@ -1,6 +1,7 @@
+import type pg from 'pg';
 import type { Job } from '../../job/job.js';
 import type { Region } from '../../job/regions.js';
-import { explain, objectQuery } from './objects.js';
+import { explain, type ObjectQuery, objectQuery } from './objects.js';
 import type { Placement, Shard } from './placement.js';
 import { inSnapshot } from './transaction.js';
 
@@ -30,9 +31,15 @@ export function parallelPieces(placement: Placement, job: Job, rows: number): nu
 }
 
 /** The planner's guess, which costs no scan. */
+export async function plannedRows(client: pg.Client, query: ObjectQuery, region?: Region): Promise<number> {
+  return (await explain(client, `SELECT ${query.from(region)}`))['Plan Rows'];
+}
+
+/** The same guess, on a connection of its own. */
 export function estimateRows(placement: Placement, shard: Shard, job: Job, region?: Region): Promise<number> {
-  return inSnapshot(shard.reader, async (client) => {
-    const query = await objectQuery(client, placement, job);
-    return (await explain(client, `SELECT ${query.from(region)}`))['Plan Rows'];
-  });
+  return inSnapshot(
+    shard.reader,
+    async (client) => plannedRows(client, await objectQuery(client, placement, job), region),
+    { unproven: true },
+  );
 }

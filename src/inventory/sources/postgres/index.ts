@@ -19,14 +19,38 @@ export function postgresSource(
   settings: PostgresSourceSettings,
   place = (bucket: string): Promise<Placement> => findPlacement(settings, bucket),
 ): Source {
+  // Each connection costs a server more than reading thousands of rows. An activity has a job object of its own,
+  // so its calls share what they have learnt through these, and a retry starts afresh.
+  const placements = new WeakMap<Job, Promise<Placement>>();
+  const inspectedRows = new WeakMap<Job, Map<number, number>>();
   return {
     kind: 'table',
     listBuckets: () => listBuckets(settings),
-    inspect: async (job) => inspectBucket(await place(job.bucket), job),
-    plan: async (job, remainders) => plan(await place(job.bucket), job, remainders),
     planAgain: async (job, regions, objects) => planAgain(await place(job.bucket), job, regions, objects),
+    async inspect(job, options) {
+      const { facts, shardRows } = await inspectBucket(await place(job.bucket), job, options?.quick);
+      inspectedRows.set(job, shardRows);
+      return facts;
+    },
+    async plan(job, remainders) {
+      const shardRows = inspectedRows.get(job);
+      inspectedRows.delete(job);
+      placements.delete(job);
+      return plan(await place(job.bucket), job, remainders, shardRows);
+    },
     advise: async (job) => adviseOn(await place(job.bucket), job),
-    read: async (request) => readGroup(await place(request.job.bucket), request),
+    async read(request) {
+      const { job } = request;
+      const placement = placements.get(job) ?? place(job.bucket);
+      placements.set(job, placement);
+      try {
+        return await readGroup(await placement, request);
+      } catch (error) {
+        // The shard may have a new address.
+        placements.delete(job);
+        throw error;
+      }
+    },
   };
 }
 
@@ -54,14 +78,20 @@ function listBuckets(settings: PostgresSourceSettings): Promise<string[]> {
   );
 }
 
-async function plan(placement: Placement, job: Job, remainders: Remainder[]): Promise<Group[]> {
+async function plan(
+  placement: Placement,
+  job: Job,
+  remainders: Remainder[],
+  shardRows?: Map<number, number>,
+): Promise<Group[]> {
   if (!placement.layout.chunkMap) return planKeys(placement, job, remainders);
   const chunks = await readChunkMap(placement, placement.layout.chunkMap);
   const widths = new Map<number, number>();
   for (const { shard, from, to } of chunks) widths.set(shard, (widths.get(shard) ?? 0) + to - from);
   const density = await askShards(
     [...widths.keys()].map((id) => shardOf(placement, id)),
-    async (shard) => (await estimateRows(placement, shard, job)) / (widths.get(shard.id) || 1),
+    async (shard) =>
+      (shardRows?.get(shard.id) ?? (await estimateRows(placement, shard, job))) / (widths.get(shard.id) || 1),
   );
   return planChunks({ job, chunks, density, groupRows: rowsPerGroup(placement, job) }, remainders);
 }

@@ -4,6 +4,7 @@ import { fieldsNamed } from '../../../report-format/fields.js';
 import type { Job } from '../../job/job.js';
 import { type BucketFacts, ShardsDownError } from '../../job/source.js';
 import { checkHashes, heldRanges, readChunkMap } from './chunks.js';
+import { plannedRows } from './group-size.js';
 import { findKeyOrder } from './key-order.js';
 import { subquery } from './layouts.js';
 import { objectQuery } from './objects.js';
@@ -44,22 +45,33 @@ export async function bucketShards(placement: Placement): Promise<Shard[]> {
   return [...new Set(chunks.map(({ shard }) => shard))].map((id) => shardOf(placement, id));
 }
 
-export async function inspectBucket(placement: Placement, job: Job): Promise<BucketFacts> {
-  const shards = await bucketShards(placement);
-  const answers = [...(await askShards(shards, (shard) => inspectShard(placement, shard, job))).values()];
+export interface Inspection {
+  facts: BucketFacts;
+  /** By id, the estimated rows of each shard that answered. */
+  shardRows: Map<number, number>;
+}
+
+/** With `quick`, one shard stands for all. */
+export async function inspectBucket(placement: Placement, job: Job, quick = false): Promise<Inspection> {
+  const shards = (await bucketShards(placement)).slice(0, quick ? 1 : undefined);
+  const answers = await askShards(shards, (shard) => inspectShard(placement, shard, job));
+  const [first] = answers.values();
   // Any shard may come to hold a chunk while the job runs.
-  const replicated = [...placement.shards.values()].filter(({ primary, reader }) => primary !== reader);
+  const replicated = (quick ? shards : [...placement.shards.values()]).filter(
+    ({ primary, reader }) => primary !== reader,
+  );
   const positions = await pMap(replicated, async (shard) => [shard.id, await primaryPosition(shard)], {
     concurrency: SHARDS_AT_ONCE,
   });
-  return {
-    fields: answers[0]?.fields ?? [],
-    keyOrder: answers[0]?.keyOrder,
+  const facts = {
+    fields: first?.fields ?? [],
+    keyOrder: first?.keyOrder,
     owner: placement.bucket.owner,
     readersPerShard: placement.readersPerShard,
     positions: Object.fromEntries(positions),
-    asOf: answers.flatMap(({ asOf }) => asOf ?? []).sort()[0],
+    asOf: [...answers.values()].flatMap(({ asOf }) => asOf ?? []).sort()[0],
   };
+  return { facts, shardRows: new Map([...answers].map(([id, { rows }]) => [id, rows])) };
 }
 
 /** Tries the statements that a reader will run, without reading. */
@@ -67,27 +79,36 @@ function inspectShard(
   placement: Placement,
   shard: Shard,
   job: Job,
-): Promise<Pick<BucketFacts, 'fields' | 'keyOrder' | 'asOf'>> {
-  return inSnapshot(shard.reader, async (client) => {
-    const query = await objectQuery(client, placement, job);
-    const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
-    await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
-    await heldRanges(client, placement, [[0, 1]]);
-    if (placement.layout.shards) await checkHashes(client, query, shard.reader.label);
-    const keyOrder = (await findKeyOrder(client, query)).name;
+): Promise<Pick<BucketFacts, 'fields' | 'keyOrder' | 'asOf'> & { rows: number }> {
+  return inSnapshot(
+    shard.reader,
+    async (client) => {
+      const query = await objectQuery(client, placement, job);
+      const fields = fieldsNamed([...query.fields.keys()]).filter(({ name }) => name !== 'Bucket');
+      await client.query(`SELECT ${query.values(fields)} ${query.from()} LIMIT 0`);
+      await heldRanges(client, placement, [[0, 1]]);
+      if (placement.layout.shards) await checkHashes(client, query, shard.reader.label);
+      const keyOrder = (await findKeyOrder(client, query)).name;
 
-    const bucket = query.fields.get('Bucket');
-    if (bucket && !placement.layout.buckets) {
-      const from = subquery(placement.layout.objects);
-      const { rowCount } = await client.query(`SELECT FROM ${from} WHERE ${bucket}::text = $1 LIMIT 1`, [
-        job.bucket,
-      ]);
-      if (!rowCount)
-        throw new PermanentError(`The source has no object in a bucket "${job.bucket}". Check the name.`);
-    }
-    const asOf = await readsAsOf(client);
-    const isReplica = shard.reader !== shard.primary;
-    if (isReplica && !asOf) throw notStandbyError(shard);
-    return { fields: fields.slice(1).map(({ name }) => name), keyOrder, asOf: isReplica ? undefined : asOf };
-  });
+      const bucket = query.fields.get('Bucket');
+      if (bucket && !placement.layout.buckets) {
+        const from = subquery(placement.layout.objects);
+        const { rowCount } = await client.query(`SELECT FROM ${from} WHERE ${bucket}::text = $1 LIMIT 1`, [
+          job.bucket,
+        ]);
+        if (!rowCount)
+          throw new PermanentError(`The source has no object in a bucket "${job.bucket}". Check the name.`);
+      }
+      const asOf = await readsAsOf(client);
+      const isReplica = shard.reader !== shard.primary;
+      if (isReplica && !asOf) throw notStandbyError(shard);
+      return {
+        fields: fields.slice(1).map(({ name }) => name),
+        keyOrder,
+        asOf: isReplica ? undefined : asOf,
+        rows: await plannedRows(client, query),
+      };
+    },
+    { unproven: true },
+  );
 }

@@ -12,6 +12,8 @@ export interface TransactionOptions {
   statements?: string;
   /** Runs before the snapshot is taken, and on the same server even behind a load balancer or a pooler. */
   before?(client: pg.Client): Promise<void>;
+  /** The result decides no row of a report, so it needs no proof, which costs more than most small queries. */
+  unproven?: boolean;
 }
 
 /** How much longer than a statement's limit the server waits for a client that has gone quiet. */
@@ -38,6 +40,7 @@ export function inSnapshot<T>(
     signal = AbortSignal.timeout((seconds + GRACE_SECONDS) * 1000),
     statements = '',
     before,
+    unproven,
   }: TransactionOptions = {},
 ): Promise<T> {
   return withConnection(server, signal, async (client) => {
@@ -66,7 +69,7 @@ export function inSnapshot<T>(
           if (error instanceof PermanentError && !proven) await confirm();
           throw error;
         });
-        await confirm();
+        if (!unproven) await confirm();
         await client.query('ROLLBACK');
         return result;
       } catch (error) {

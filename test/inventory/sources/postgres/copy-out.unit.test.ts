@@ -24,7 +24,7 @@ test('rows are told from other messages, wherever the socket cuts them and whate
       (other) => others.push(other),
       (view, start, end) => visited.push(new Uint8Array(view.buffer, view.byteOffset).slice(start, end)),
     );
-    const rows = edges.slice(1).map((end, index) => takeRows(stream.subarray(edges[index], end)));
+    const rows = edges.slice(1).flatMap((end, index) => takeRows(stream.subarray(edges[index], end)));
     expect(visited).toEqual(middle.filter(([type]) => type === 'd').map(([, row]) => row));
     expect(Buffer.concat(rows)).toEqual(Buffer.concat(visited));
     expect(others).toEqual(all.filter(([type]) => type !== 'd').map(message));
