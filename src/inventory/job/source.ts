@@ -81,6 +81,8 @@ export interface ReadRequest {
   cells?: CellChoice;
   /** The rate that `write` will hold the rows to. A source may use it to spread its work evenly. */
   rowsPerSecond?: number;
+  /** How many bytes `write` likes to be given at once. Any number will do. */
+  batchBytes?: number;
   /** Takes rows in the format of rows.ts, cut anywhere. Await it: that is the back-pressure. */
   write(bytes: Buffer): Promise<void>;
   signal: AbortSignal;
