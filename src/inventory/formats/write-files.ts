@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import { fieldsNamed } from '../../report-format/fields.js';
 import { FORMATS } from '../../report-format/formats.js';
 import type { Storage } from '../../storage/storage.js';
@@ -37,7 +38,7 @@ export async function groupFiles(
     const batches = input[Symbol.asyncIterator]();
     let next = await batches.next();
     while (!next.done) {
-      const counts = { rows: 0, objectBytes: 0 };
+      const counts = { rows: 0, objectBytes: 0, crc32: 0 };
       let size = 0;
       async function* batchesOfFile(): AsyncIterable<Buffer> {
         do {
@@ -56,6 +57,7 @@ export async function groupFiles(
           run.job.fileBytes,
         )) {
           size += bytes.length;
+          counts.crc32 = crc32(bytes, counts.crc32);
           yield bytes;
         }
       }

@@ -16,6 +16,7 @@ const fileSchema = z.object({
   key: z.string().regex(/^data\/[\w-][\w.-]*$/),
   size: z.number(),
   md5: z.string(),
+  crc32: z.number(),
   rows: z.number(),
   objectBytes: z.number(),
   cell: z.object({ from: time, to: time, rows: z.number(), hash: z.string() }),

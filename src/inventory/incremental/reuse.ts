@@ -1,7 +1,6 @@
-import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import zlib from 'node:zlib';
 import pMap from 'p-map';
-import { PermanentError } from '../../base/errors.js';
 import { isS3 } from '../../storage/location.js';
 import type { Storage } from '../../storage/storage.js';
 import type { GroupFiles } from '../formats/write-files.js';
@@ -36,15 +35,16 @@ export async function reuseEarlierFiles(
   const offered = index?.groups.find(({ region }) => isDeepStrictEqual([region], group.regions))?.files ?? [];
   const earlier = [...new Map(offered.map(({ cell }) => [cell.from, cell])).values()];
   const filesOf = ({ from }: TimeSpan): CellFile[] => offered.filter(({ cell }) => cell.from === from);
-  /** The cells that are still to be written, by their numbers. */
-  const unwritten = new Map<number, TimeSpan>();
+  const cells: Cell[] = [];
 
   /** A store vouches for its own bytes. A directory's files are read through. */
-  async function isIntact({ key, size, md5 }: CellFile): Promise<boolean> {
-    if (isS3(run.job.destination)) return (await destination.size(base + key)) === size;
-    const hash = createHash('md5');
-    for await (const bytes of (await destination.open(base + key)) ?? []) hash.update(bytes);
-    return hash.digest('hex') === md5;
+  async function isIntact({ key, size, crc32 }: CellFile): Promise<boolean> {
+    if ((await destination.size(base + key)) !== size) return false;
+    if (isS3(run.job.destination)) return true;
+    let checksum = 0;
+    for await (const bytes of (await destination.open(base + key)) ?? [])
+      checksum = zlib.crc32(bytes, checksum);
+    return checksum === crc32;
   }
 
   async function choose(spans: TimeSpan[]): Promise<Cell[]> {
@@ -54,28 +54,16 @@ export async function reuseEarlierFiles(
     const unchanged = earlier.filter(
       (cell) => rowsOf(filesOf(cell).filter((file) => usable.includes(file))) === cell.rows,
     );
-    return cutIntoCells(spans, unchanged).map((cell, number) => {
-      const reused = unchanged.includes(cell);
-      if (!reused) unwritten.set(number, cell);
-      for (const { key, ...file } of reused ? filesOf(cell) : [])
-        output.add({ ...file, origin: { place: 'destination', key: base + key } });
-      return { ...cell, reused };
-    });
+    for (const cell of cutIntoCells(spans, unchanged))
+      cells.push({ ...cell, reused: unchanged.includes(cell) });
+    for (const { key, ...file } of cells.filter(({ reused }) => reused).flatMap(filesOf))
+      output.add({ ...file, origin: { place: 'destination', key: base + key } });
+    return cells;
   }
 
   async function write(input: AsyncIterable<RowBatch>): Promise<void> {
-    for await (const { number, batches } of sortByCell(input, unwritten, batching)) {
-      const files = await output.write(batches);
-      const cell = unwritten.get(number);
-      if (cell?.rows !== rowsOf(files)) break;
-      for (const file of files) file.cell = cell;
-      unwritten.delete(number);
-    }
-    if (unwritten.size > 0) {
-      throw new PermanentError(
-        'The source gave different rows to two queries in one snapshot. Its SELECT must be repeatable for incremental runs.',
-      );
-    }
+    for await (const { cell, batches } of sortByCell(input, cells, batching))
+      for (const file of await output.write(batches)) file.cell = cell;
   }
 
   return { cells: { boundaries: possibleBoundaries(earlier), choose }, write };

@@ -1,4 +1,6 @@
-import { openScratchFile } from '../../storage/files.js';
+import { PermanentError } from '../../base/errors.js';
+import { openScratchFile, type ScratchFile } from '../../storage/files.js';
+import type { Cell } from '../job/source.js';
 import { type RowBatch, wholeRows } from '../rows/batches.js';
 import { viewOf } from '../rows/rows.js';
 
@@ -8,83 +10,103 @@ export interface Batching {
   sizeColumn: number;
 }
 
-/** A cell's rows: some waiting in a buffer, the earlier ones in stretches of the file. */
-interface CellRows {
+/** A cell's rows that came before its turn: the latest in a buffer, the others in stretches of the file. */
+interface Waiting {
   buffer: Buffer;
   view: DataView;
   used: number;
   stretches: { position: number; length: number }[];
 }
 
-const MOST_BUFFER_BYTES = 128 * 1024;
+const MOST_BUFFER_BYTES = 256 * 1024;
 
 /**
- * Sorts rows by their last field, which is their cell. They come in the order of the heap, and asking the
- * production database to sort them would cost it far more than this costs us. They wait in a temporary file.
+ * Gives the rows of each cell that is not reused, one cell after another. A row's last field is its cell's position
+ * in `cells`, which must be filled by the time that `input` gives a row or ends.
+ *
+ * Rows come in the order of the heap, and asking the production database to sort them would cost it far more than
+ * this costs us. That order is often nearly the order of time. Rows that come early wait in a temporary file.
  */
 export async function* sortByCell(
-  batches: AsyncIterable<RowBatch>,
-  wanted: Map<number, unknown>,
+  input: AsyncIterable<RowBatch>,
+  cells: Cell[],
   { batchBytes, sizeColumn }: Batching,
-): AsyncIterable<{ number: number; batches: AsyncIterable<RowBatch> }> {
-  const bufferBytes = Math.ceil(Math.min(batchBytes, MOST_BUFFER_BYTES));
-  const file = await openScratchFile();
-  const cells = new Map<number, CellRows>();
-  let position = 0;
+): AsyncIterable<{ cell: Cell; batches: AsyncIterable<RowBatch> }> {
+  const batches = input[Symbol.asyncIterator]();
+  let next = await batches.next();
+  const rowsToCome = cells.map(({ rows }) => rows);
+  const waiting: (Waiting | undefined)[] = cells.map(() => undefined);
+  let file: ScratchFile | undefined;
+  let fileBytes = 0;
 
-  async function* chunksOf({ buffer, used, stretches }: CellRows): AsyncIterable<RowBatch> {
-    while (stretches.length > 0) {
-      const some = stretches.splice(0, Math.max(1, Math.floor(batchBytes / bufferBytes)));
-      const batch = Buffer.allocUnsafe(some.reduce((sum, { length }) => sum + length, 0));
-      let at = 0;
-      for (const { position, length } of some) at += (await file.read(batch, at, length, position)).bytesRead;
-      yield wholeRows(batch, sizeColumn);
+  /** Returns an empty buffer for the cell, which has room for at least `bytes`. */
+  async function makeRoom(number: number, bytes: number): Promise<Waiting> {
+    const rows = waiting[number];
+    if (rows) {
+      file ??= await openScratchFile();
+      await file.writeFile(rows.buffer.subarray(0, rows.used));
+      rows.stretches.push({ position: fileBytes, length: rows.used });
+      fileBytes += rows.used;
+      rows.used = 0;
+      if (bytes <= rows.buffer.length) return rows;
     }
-    yield wholeRows(buffer.subarray(0, used), sizeColumn);
+    const buffer = Buffer.allocUnsafe(Math.max(bytes, Math.min(Math.ceil(batchBytes), MOST_BUFFER_BYTES)));
+    waiting[number] = { buffer, view: viewOf(buffer), used: 0, stretches: rows?.stretches ?? [] };
+    return waiting[number];
+  }
+
+  /** Leaves a batch only the rows of one cell. */
+  async function setOthersAside(batch: RowBatch, current?: number): Promise<RowBatch> {
+    const { bytes } = batch;
+    const view = viewOf(bytes);
+    let kept = 0;
+    for (let from = 0, end = 0; from < bytes.length; from = end) {
+      end = from + 2;
+      for (let left = bytes[from + 1] as number; left > 0; left--) end += 4 + Math.max(0, view.getInt32(end));
+      const number = view.getInt32(end - 4);
+      (rowsToCome[number] as number)--;
+      if (number === current) {
+        if (kept < from) bytes.copyWithin(kept, from, end);
+        kept += end - from;
+      } else if (!cells[number]?.reused) {
+        let rows = waiting[number];
+        if (!rows || rows.used + end - from > rows.buffer.length) rows = await makeRoom(number, end - from);
+        // For a row, this is several times quicker than Buffer.copy. The last word overlaps the one before.
+        const shift = rows.used - from;
+        for (let at = from; at < end - 4; at += 4)
+          rows.view.setInt32(at + shift, view.getInt32(at, true), true);
+        rows.view.setInt32(end - 4 + shift, number);
+        rows.used += end - from;
+      }
+    }
+    return kept === bytes.length ? batch : wholeRows(bytes.subarray(0, kept), sizeColumn);
+  }
+
+  async function* batchesOf(number: number): AsyncIterable<RowBatch> {
+    const early = waiting[number];
+    waiting[number] = undefined;
+    for (const { position, length } of early?.stretches ?? []) {
+      const bytes = Buffer.allocUnsafe(length);
+      await file?.read(bytes, 0, length, position);
+      yield wholeRows(bytes, sizeColumn);
+    }
+    if (early) yield wholeRows(early.buffer.subarray(0, early.used), sizeColumn);
+    for (; !next.done && rowsToCome[number] !== 0; next = await batches.next()) {
+      const batch = await setOthersAside(next.value, number);
+      if (batch.rows > 0) yield batch;
+    }
   }
 
   try {
-    for await (const { bytes } of batches) {
-      const input = viewOf(bytes);
-      for (let from = 0; from < bytes.length; ) {
-        let end = from + 2;
-        for (let left = bytes[from + 1] as number; left > 0; left--)
-          end += 4 + Math.max(0, input.getInt32(end));
-        const cell = input.getInt32(end - 4);
-        let rows = cells.get(cell);
-        if (!rows) {
-          if (!wanted.has(cell)) {
-            from = end;
-            continue;
-          }
-          rows = { ...room(bufferBytes), used: 0, stretches: [] };
-          cells.set(cell, rows);
-        }
-        if (rows.used + end - from > rows.buffer.length) {
-          if (rows.used > 0) {
-            await file.writeFile(rows.buffer.subarray(0, rows.used));
-            rows.stretches.push({ position, length: rows.used });
-            position += rows.used;
-            rows.used = 0;
-          }
-          if (end - from > rows.buffer.length) Object.assign(rows, room(end - from));
-        }
-        // For a row, this is several times quicker than Buffer.copy. The last word overlaps the one before.
-        const { view } = rows;
-        const shift = rows.used - from;
-        for (let at = from; at < end - 4; at += 4) view.setInt32(at + shift, input.getInt32(at, true), true);
-        view.setInt32(end - 4 + shift, cell);
-        rows.used += end - from;
-        from = end;
-      }
-    }
-    for (const [cell, rows] of cells) yield { number: cell, batches: chunksOf(rows) };
+    for (const [number, cell] of cells.entries())
+      if (!cell.reused) yield { cell, batches: batchesOf(number) };
+    for (; !next.done; next = await batches.next()) await setOthersAside(next.value);
   } finally {
-    await file.close();
+    await file?.close();
   }
-}
-
-function room(bytes: number): Pick<CellRows, 'buffer' | 'view'> {
-  const buffer = Buffer.allocUnsafe(bytes);
-  return { buffer, view: viewOf(buffer) };
+  if (cells.some(({ reused }, number) => !reused && rowsToCome[number] !== 0)) {
+    throw new PermanentError(
+      'The source gave different rows to two queries in one snapshot. Its SELECT must be repeatable for incremental runs.',
+    );
+  }
 }

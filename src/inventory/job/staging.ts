@@ -13,6 +13,8 @@ export interface DataFile extends StoredFile {
   rows: number;
   /** The sum of its objects' sizes. */
   objectBytes: number;
+  /** Several times quicker to check than the MD5, before the file is reused. Receipts of 0.1.0 lack it. */
+  crc32?: number;
   /** In an incremental run, the cell that it holds some or all of. */
   cell?: TimeSpan;
 }

@@ -19,7 +19,7 @@ import { detailsSchema } from '../../../src/report-format/schemas.js';
 import { DirectoryStorage } from '../../../src/storage/directory.js';
 import { createNamespace, tempDir } from '../../support/index.js';
 import { filesUnder, readReport, reportOf, runInventory } from '../../support/read-report.js';
-import { addFilledBucket, createShardedStore } from '../../support/sharded-store.js';
+import { addFilledBucket, createShardedStore, sql } from '../../support/sharded-store.js';
 
 const OBJECTS = 5000;
 const [MINUTE, HOUR] = [60_000, 3_600_000];
@@ -29,6 +29,8 @@ let store, source;
 beforeAll(async () => {
   store = await createShardedStore(1);
   await addFilledBucket(store, 'media', OBJECTS, 2);
+  // Out of the order of time, the rows of an incremental run go through a temporary file.
+  await sql(store.shardUrls[0], 'CLUSTER s3db.objects USING by_hash');
   source = postgresSource({ url: store.url });
 });
 afterEach(() => {
@@ -185,16 +187,19 @@ test.each([
   const { staging, copy } = await plan(tempDir(), { incremental, fileBytes: 100_000 });
   const handle = await open(tmpdir());
   await handle.close();
-  vi.spyOn(Object.getPrototypeOf(handle), 'writeFile').mockRejectedValue(
-    Object.assign(new Error('ENOSPC: no space left on device, write'), { code: 'ENOSPC' }),
-  );
+  const { writeFile } = handle;
+  vi.spyOn(Object.getPrototypeOf(handle), 'writeFile').mockImplementation(async function (bytes) {
+    const isTemporary = (await this.stat()).nlink === 0;
+    if (isTemporary !== incremental) return writeFile.call(this, bytes);
+    throw Object.assign(new Error('ENOSPC: no space left on device, write'), { code: 'ENOSPC' });
+  });
   const error = await copy().catch((error) => error);
   expect(error).toBeInstanceOf(PermanentError);
   expect(error.message).toContain(message(staging));
 });
 
 test('so is a TMPDIR that does not exist', async () => {
-  const { copy } = await plan(tempDir(), { incremental: true });
+  const { copy } = await plan(tempDir(), { incremental: true, fileBytes: 100_000 });
   vi.stubEnv('TMPDIR', join(tempDir(), 'absent'));
   await expect(copy()).rejects.toMatchObject({
     name: 'PermanentError',
