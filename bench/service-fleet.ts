@@ -2,13 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { Configuration } from '../src/inventory/job/configuration.js';
 import { type RunningProcess, startProcess } from '../src/local/process.js';
+import type { LocalTemporal } from '../src/local/temporal.js';
 import { connectTemporal } from '../src/temporal/connect.js';
 import { type Bench, STOCKTAKE } from './support/index.js';
 
 export interface Fleet {
   client: Client;
   worker: RunningProcess;
-  temporal: RunningProcess;
+  temporal: LocalTemporal;
   /** One that runs only when triggered, into a new directory. */
   configuration(id: string, more?: Partial<Configuration>): Configuration;
 }

@@ -35,3 +35,9 @@ export async function runActivity<T>(work: (context: ActivityContext) => Promise
     clearInterval(timer);
   }
 }
+
+/** Activities of the same names that fail at once. That is as intended, so it is not logged. */
+export function declining(activities: object, message: string): Record<string, () => Promise<never>> {
+  const decline = () => Promise.reject(ApplicationFailure.create({ message, category: 'BENIGN' }));
+  return Object.fromEntries(Object.keys(activities).map((name) => [name, decline]));
+}

@@ -18,6 +18,9 @@ import { type TransferRequest, transferGroups } from '../inventory/steps/transfe
 import type { Storage } from '../storage/storage.js';
 import { runActivity } from './activity.js';
 
+/** After this long, an activity begins no more of its small groups. */
+const SMALL_GROUPS_MS = 15_000;
+
 export interface InventoryDependencies {
   staging: Storage;
   sourceOf(job: Job): Promise<Source>;
@@ -28,6 +31,11 @@ export interface InventoryActivities {
   planRound(outcome: RoundOutcome): Promise<Round>;
   /** Its heartbeats carry the number of rows so far. */
   copyGroup(request: CopyRequest): Promise<CopyResult>;
+  /**
+   * Reads small groups in turn. So that none holds up the others, it gives null for one that fails, and
+   * stops early if they turn out to be slow.
+   */
+  copyGroups(request: Omit<CopyRequest, 'index'>, indexes: number[]): Promise<(CopyResult | null)[]>;
   transferGroups(request: TransferRequest): Promise<void>;
   writeManifest(outcome: RoundOutcome): Promise<WrittenManifest>;
   /** Returns a warning if the report is whole but lacks Hive's symlink. */
@@ -44,6 +52,20 @@ export function inventoryActivities({ staging, sourceOf }: InventoryDependencies
       runActivity(async ({ signal, report }) =>
         copyGroup(staging, await sourceOf(request.run.job), request, { signal, onRows: report }),
       ),
+    copyGroups: (request, indexes) =>
+      runActivity(async ({ signal, report }) => {
+        const source = await sourceOf(request.run.job);
+        const until = performance.now() + SMALL_GROUPS_MS;
+        const results: (CopyResult | null)[] = [];
+        for (const index of indexes) {
+          const before = results.reduce((sum, result) => sum + (result?.objects ?? 0), 0);
+          const controls = { signal, onRows: (rows: number) => report(before + rows) };
+          results.push(await copyGroup(staging, source, { ...request, index }, controls).catch(() => null));
+          signal.throwIfAborted();
+          if (performance.now() > until) break;
+        }
+        return results;
+      }),
     transferGroups: (request) => runActivity(({ signal }) => transferGroups(staging, request, signal)),
     writeManifest: (outcome) => runActivity(() => writeManifest(staging, outcome)),
     publishReport: (run, md5) => runActivity(() => publishReport(run, md5)),

@@ -10,6 +10,7 @@ import {
   INVENTORY_WORKFLOW,
   type JobMemo,
   type JobProgress,
+  LOCAL_STEP_SECONDS,
   newProgress,
   ONE_SHOT_QUEUE_PREFIX,
   PROGRESS_QUERY,
@@ -133,9 +134,19 @@ function runsInCommand({ closeTime, taskQueue }: Execution): boolean {
   return !closeTime && taskQueue.startsWith(ONE_SHOT_QUEUE_PREFIX);
 }
 
-function askProgress(client: Client, job: string): Promise<JobProgress | undefined> {
-  const query = (): Promise<JobProgress> => client.workflow.getHandle(job).query(PROGRESS_QUERY);
-  return client.withDeadline(Date.now() + QUERY_WAIT_MS, query).catch(() => undefined);
+/** Undefined if no worker answers. One that is busy with the job's local activities answers once those are done. */
+async function askProgress(client: Client, job: string): Promise<JobProgress | undefined> {
+  const handle = client.workflow.getHandle(job);
+  const ask = (): Promise<JobProgress | undefined> =>
+    client
+      .withDeadline(Date.now() + QUERY_WAIT_MS, () => handle.query<JobProgress>(PROGRESS_QUERY))
+      .catch(() => undefined);
+  const isBusy = async (): Promise<boolean> =>
+    Boolean((await handle.describe()).raw.pendingWorkflowTask?.startedTime);
+  const until = Date.now() + LOCAL_STEP_SECONDS * 1000 + QUERY_WAIT_MS;
+  let answer = await ask();
+  while (!answer && Date.now() < until && (await isBusy())) answer = await ask();
+  return answer;
 }
 
 export async function describeRun(client: Client, job: string): Promise<WorkflowExecutionDescription> {

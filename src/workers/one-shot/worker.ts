@@ -98,6 +98,7 @@ export async function withOwnWorker<T>(
           heartbeatSeconds: settings.heartbeatSeconds,
           waitSeconds: settings.waitSeconds,
           listing: (await searchable) ? 'searchable' : temporal.shared ? 'memo' : undefined,
+          localSteps: true,
           ...outcomes.input,
         };
         // A job that was started now would be left without a worker, and would keep its schedule from running.

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { runActivity } from '../../activities/activity.js';
+import { declining, runActivity } from '../../activities/activity.js';
 import { inventoryActivities, outcomeActivities } from '../../activities/inventory.js';
 import { reconcileActivities } from '../../activities/reconcile.js';
 import { upkeepActivities } from '../../activities/upkeep.js';
@@ -65,6 +65,7 @@ export async function prepareInventory(
           waitSeconds: settings.waitSeconds,
           deadlineHours: configuration.DeadlineHours ?? settings.deadlineHours,
           listing: searchable ? 'searchable' : 'memo',
+          localSteps: true,
           ...outcomes.input,
           announces: configuration.Announce ?? settings.announce,
           upkeep: {
@@ -75,11 +76,12 @@ export async function prepareInventory(
         },
       };
     });
-  const { copyGroup, transferGroups, ...steps } = inventoryActivities({
+  const { copyGroup, copyGroups, transferGroups, ...steps } = inventoryActivities({
     staging,
     sourceOf: sources.sourceOf,
   });
-  const { checkForLoss, ...fileWork } = upkeepActivities(staging);
+  const { checkForLoss, indexFiles, ...upkeep } = upkeepActivities(staging);
+  const fileWork = { transferGroups, ...upkeep };
   const { askAgain, joinSides, writeLists, ...reconcileSteps } = reconcileActivities({
     staging,
     stagingAt,
@@ -93,15 +95,25 @@ export async function prepareInventory(
         ...common,
         taskQueue: ROLE_QUEUES.workflow,
         workflows: true,
-        activities: { ...steps, ...reconcileSteps, checkForLoss, prepareJob, ...outcomeActivities(outcomes) },
+        activities: {
+          ...steps,
+          ...reconcileSteps,
+          checkForLoss,
+          prepareJob,
+          ...outcomeActivities(outcomes),
+          // A small job tries these as local activities.
+          ...(roles.includes('transfer')
+            ? fileWork
+            : declining(fileWork, 'This worker lacks the transfer role.')),
+        },
         // How long a job waits for a worker that has died before another takes over.
         stickyQueueScheduleToStartTimeout: '3s',
       },
-      copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup, askAgain } },
+      copy: { ...common, taskQueue: ROLE_QUEUES.copy, activities: { copyGroup, copyGroups, askAgain } },
       transfer: {
         ...common,
         taskQueue: ROLE_QUEUES.transfer,
-        activities: { transferGroups, joinSides, writeLists, ...fileWork },
+        activities: { ...fileWork, indexFiles, joinSides, writeLists },
       },
     },
     async confirmStaging() {

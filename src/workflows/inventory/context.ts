@@ -1,10 +1,14 @@
 import { uuid4, workflowInfo } from '@temporalio/workflow';
 import type { Run, RunName } from '../../inventory/job/run.js';
+import type { JobState } from '../../inventory/job/summary.js';
 import type { Round } from '../../inventory/steps/plan.js';
 import type { JobContext } from '../job/context.js';
 import { trackProgress } from '../job/progress.js';
 import { type InventoryInput, type JobProgress, jobKeyOf, newProgress } from '../job/protocol.js';
 import { type JobActivities, jobActivities } from './activities.js';
+
+/** The states whose steps may be local activities. */
+const BRIEF_STATES: JobState[] = ['Plan', 'Transfer', 'Manifest', 'Index', 'Prune'];
 
 /** What planning has settled for the whole run, and the groups to read next. */
 export interface Plan {
@@ -31,8 +35,15 @@ export interface Context extends Carried, JobContext {
 }
 
 export function createContext(input: InventoryInput, carried: Carried = begin(input)): Context {
-  const update = trackProgress(input, carried.progress);
-  return { ...carried, input, activities: jobActivities(input), update, published: false };
+  const { progress } = carried;
+  const update = trackProgress(input, progress, input.localSteps ? BRIEF_STATES : []);
+  return {
+    ...carried,
+    input,
+    activities: jobActivities({ input, progress, update }),
+    update,
+    published: false,
+  };
 }
 
 function begin({ job, scheduledAt }: InventoryInput): Carried {

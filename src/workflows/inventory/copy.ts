@@ -9,10 +9,11 @@ import {
   type GroupQueue,
   type QueuedGroup,
   queueGroups,
+  totalBytes,
 } from './scheduling.js';
 
-/** The groups of a job with fewer objects than this go ahead of those of larger jobs. */
-const SMALL_JOB_OBJECTS = 1_000_000;
+/** A transfer of less than this should be brief. */
+const FEW_BYTES = 16 * 1024 * 1024;
 
 export interface Copied {
   /** Of the groups that were read. */
@@ -48,7 +49,9 @@ export async function copyRound(context: Context, plan: Plan): Promise<Copied> {
 
   // A scheduled job never fills a shard alone, or a small job would have to wait for a large one's groups.
   const perShard = Math.max(1, (run.facts.readersPerShard ?? Infinity) - (progress.scheduled ? 1 : 0));
-  const queue = queueGroups(round.shards, run.job.concurrency, perShard);
+  // Under a limit of rows a second, even a small group takes long.
+  const sizes = run.job.rowsPerSecond ? undefined : round.sizes;
+  const queue = queueGroups(round.shards, run.job.concurrency, perShard, sizes);
   const tasks = createTaskGroup();
   const copying: Copying = {
     plan,
@@ -74,16 +77,22 @@ export async function copyRound(context: Context, plan: Plan): Promise<Copied> {
   return copying;
 }
 
+/** Transfers what a round has left in staging. */
+export function transferTheRest(context: Context, plan: Plan, groups: CopyResult[]): Promise<void> {
+  return transferGroups(context, plan, groups, totalBytes(groups) < FEW_BYTES);
+}
+
 /** Moves the groups' files from staging to the destination, in one activity. */
-export async function transferGroups(
+async function transferGroups(
   context: Context,
   { run, round }: Plan,
   groups: CopyResult[],
+  isBrief = false,
 ): Promise<void> {
   const [first, ...others] = groups.map(({ receipt }) => receipt);
   if (!first) return;
   const label = `Transfer ${groups.length} ${others.length > 0 ? 'groups' : 'group'} (round ${round.number})`;
-  await context.activities.transferGroups(label, isSmall(context))({ run, receipts: [first, ...others] });
+  await context.activities.transferGroups(label, isBrief)({ run, receipts: [first, ...others] });
 }
 
 /** One reader. It copies a group while the one before is transferred, so staging holds at most two large ones. */
@@ -94,16 +103,16 @@ async function readGroups(context: Context, copying: Copying): Promise<void> {
   while (!tasks.hasFailed() && !isInterrupted(context, copying)) {
     const group = queue.take();
     if (!group) break;
-    const result = await copyGroup(context, copying, group);
-    if (!result) continue;
-    results.push(result);
-    update({
-      objects: progress.objects + result.objects,
-      files: progress.files + result.files,
-      groups: progress.groups + Number(result.advanced),
-      state: coversTheRest(plan.round, results) ? 'Transfer' : 'Copy',
-    });
-    if (result.files > 0) undelivered.push(result);
+    for (const result of await copyGroups(context, copying, group)) {
+      results.push(result);
+      update({
+        objects: progress.objects + result.objects,
+        files: progress.files + result.files,
+        groups: progress.groups + Number(result.advanced),
+        state: coversTheRest(plan.round, results) ? 'Transfer' : 'Copy',
+      });
+      if (result.files > 0) undelivered.push(result);
+    }
     if (!fillsATransfer(undelivered, plan.run.job.fileBytes)) continue;
     const groups = undelivered.splice(0);
     await transfer;
@@ -112,25 +121,16 @@ async function readGroups(context: Context, copying: Copying): Promise<void> {
   await transfer;
 }
 
-/** Undefined if the copy was interrupted. */
-async function copyGroup(
-  context: Context,
-  copying: Copying,
-  group: QueuedGroup,
-): Promise<CopyResult | undefined> {
-  const { plan, queue, scopes } = copying;
-  const { run, round } = plan;
-  const { index, shard } = group;
-  const label = `Copy group ${index + 1} of ${round.shards.length} (round ${round.number}) from shard ${shard}`;
-  const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / queue.readers;
-  const request = { run, round: { key: round.key, number: round.number }, index, rowsPerSecond };
+/** Copies a group and its followers. There are no results if that was interrupted. */
+async function copyGroups(context: Context, copying: Copying, group: QueuedGroup): Promise<CopyResult[]> {
+  const { queue, scopes } = copying;
   const scope = new CancellationScope();
   scopes.add(scope);
   try {
-    return await scope.run(() => context.activities.copyGroup(label, isSmall(context))(request));
+    return await scope.run(() => (group.followers ? copyInTurn : copyAlone)(context, copying, group));
   } catch (error) {
     // An attempt that fails once it has been told to stop is not retried, and is no failure of the job.
-    if (scope.consideredCancelled && !CancellationScope.current().consideredCancelled) return undefined;
+    if (scope.consideredCancelled && !CancellationScope.current().consideredCancelled) return [];
     throw error;
   } finally {
     scopes.delete(scope);
@@ -138,12 +138,33 @@ async function copyGroup(
   }
 }
 
+async function copyAlone(
+  { activities }: Context,
+  { plan: { run, round }, queue }: Copying,
+  { index, shard }: QueuedGroup,
+): Promise<CopyResult[]> {
+  const label = `Copy group ${index + 1} of ${round.shards.length} (round ${round.number}) from shard ${shard}`;
+  const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / queue.readers;
+  const { key, number } = round;
+  return [await activities.copyGroup(label)({ run, round: { key, number }, index, rowsPerSecond })];
+}
+
+async function copyInTurn(
+  { activities }: Context,
+  { plan: { run, round }, queue }: Copying,
+  first: QueuedGroup,
+): Promise<CopyResult[]> {
+  const groups = [first, ...(first.followers ?? [])];
+  const label = `Copy ${groups.length} small groups of ${round.shards.length} (round ${round.number})`;
+  const { key, number } = round;
+  const indexes = groups.map(({ index }) => index);
+  const results = await activities.copyGroups(label)({ run, round: { key, number } }, indexes);
+  for (const [at, group] of groups.entries()) if (!results[at]) queue.putBack(group);
+  return results.filter((result) => result !== null);
+}
+
 /** Once so, it stays so: a quick resume begins a new round, which the next pause can stop in turn. */
 function isInterrupted({ progress }: Context, copying: Copying): boolean {
   copying.interrupted ||= progress.paused || progress.rowsPerSecond !== copying.plan.run.job.rowsPerSecond;
   return copying.interrupted;
-}
-
-function isSmall({ progress }: Context): boolean {
-  return Math.max(progress.objects, progress.estimatedObjects) < SMALL_JOB_OBJECTS;
 }

@@ -8,7 +8,7 @@ import { beforeDeadline, endAs, endAsThrown } from '../job/outcome.js';
 import type { InventoryInput, ScheduledInput } from '../job/protocol.js';
 import { runScheduled } from '../job/schedule.js';
 import { type Carried, type Context, createContext, type Plan } from './context.js';
-import { copyRound, transferGroups } from './copy.js';
+import { copyRound, transferTheRest } from './copy.js';
 import { planBucket, planWhatIsLeft } from './plan.js';
 import { coversTheRest } from './scheduling.js';
 import { runUpkeep } from './upkeep.js';
@@ -30,7 +30,7 @@ export async function inventory(input: InventoryInput, carried?: Carried): Promi
       let plan = context.plan ?? (await planBucket(context));
       for (;;) {
         const { results, undelivered } = await copyRound(context, plan);
-        await transferGroups(context, plan, undelivered);
+        await transferTheRest(context, plan, undelivered);
         if (coversTheRest(plan.round, results)) return writeManifest(context, plan, results);
         plan = await planWhatIsLeft(context, plan, results);
       }

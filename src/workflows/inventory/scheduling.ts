@@ -6,6 +6,10 @@ import type { Round } from '../../inventory/steps/plan.js';
 import type { FileRange } from '../../reports/folder-index/folder-index.js';
 
 const MOST_GROUPS_A_TRANSFER = 32;
+/** A group of this many rows is read in about the time that an activity costs Temporal. */
+const SMALL_GROUP_ROWS = 100_000;
+/** About the most that small groups add up to in one activity. */
+const MOST_SHARED_ROWS = 1_000_000;
 /** Each part adds about six events to the job's last history. */
 const MOST_INDEX_PARTS = 100;
 const BUSY_SHARD_SECONDS = 3;
@@ -16,6 +20,8 @@ export interface QueuedGroup {
   /** Its position in the round. */
   index: number;
   shard: number;
+  /** Groups on other shards that the same activity reads after this one. */
+  followers?: QueuedGroup[];
 }
 
 export interface GroupQueue {
@@ -25,14 +31,22 @@ export interface GroupQueue {
   take(): QueuedGroup | undefined;
   /** Frees the group's place on its shard. */
   finish(group: QueuedGroup): void;
+  /** Makes a group wait again, for an activity of its own. */
+  putBack(group: QueuedGroup): void;
 }
 
 /**
  * `shards` has the shard of each group. The next group comes from the shard with the fewest of our readers, so
- * that a slow one ties up no more than its share.
+ * that a slow one ties up no more than its share. Given `sizes`, the estimated rows of each, a group may have followers.
  */
-export function queueGroups(shards: number[], concurrency: number, readersPerShard: number): GroupQueue {
-  const waiting = shards.map((shard, index) => ({ shard, index }));
+export function queueGroups(
+  shards: number[],
+  concurrency: number,
+  readersPerShard: number,
+  sizes: number[] = [],
+): GroupQueue {
+  const groups = shards.map((shard, index) => ({ shard, index }));
+  const waiting = shareActivities(groups, sizes, concurrency);
   const readersOn = new Map<number, number>();
   const load = ({ shard }: QueuedGroup): number => readersOn.get(shard) ?? 0;
   return {
@@ -46,13 +60,36 @@ export function queueGroups(shards: number[], concurrency: number, readersPerSha
       return group;
     },
     finish: (group) => void readersOn.set(group.shard, load(group) - 1),
+    putBack: ({ shard, index }) => void waiting.push({ shard, index }),
   };
+}
+
+/**
+ * Shards that are one small group each are dealt among the readers, so that one activity reads several in turn. A
+ * shard with more groups is left out, since its readers are counted.
+ */
+function shareActivities(groups: QueuedGroup[], sizes: number[], readers: number): QueuedGroup[] {
+  const rowsOf = ({ index }: QueuedGroup): number => sizes[index] ?? Infinity;
+  const isAlone = (group: QueuedGroup): boolean =>
+    groups.every((other) => other === group || other.shard !== group.shard);
+  const small = groups.filter((group) => rowsOf(group) <= SMALL_GROUP_ROWS && isAlone(group));
+  const rows = small.reduce((sum, group) => sum + rowsOf(group), 0);
+  const count = readers * Math.max(1, Math.ceil(rows / MOST_SHARED_ROWS / readers));
+  const followers = small.splice(count);
+  for (const [at, group] of followers.entries()) {
+    const first = small[at % count] as QueuedGroup;
+    first.followers = [...(first.followers ?? []), group];
+  }
+  return groups.filter((group) => !followers.includes(group));
 }
 
 /** Each activity costs Temporal the same, so small groups wait for each other until they fill a file or are many. */
 export function fillsATransfer(groups: CopyResult[], fileBytes: number): boolean {
-  const bytes = groups.reduce((sum, group) => sum + group.bytes, 0);
-  return bytes >= fileBytes || groups.length >= MOST_GROUPS_A_TRANSFER;
+  return totalBytes(groups) >= fileBytes || groups.length >= MOST_GROUPS_A_TRANSFER;
+}
+
+export function totalBytes(groups: CopyResult[]): number {
+  return groups.reduce((sum, group) => sum + group.bytes, 0);
 }
 
 /** Whether these results of a round leave nothing of the bucket to read. */

@@ -8,6 +8,7 @@ import {
   upsertSearchAttributes,
 } from '@temporalio/workflow';
 import { BUCKET_ATTRIBUTE, STATE_ATTRIBUTE } from '../../base/search-attributes.js';
+import type { JobState } from '../../inventory/job/summary.js';
 import {
   codeSpan,
   type JobInput,
@@ -22,18 +23,26 @@ import {
 const MEMO_INTERVAL_MS = 10_000;
 
 /** Changes the job's progress, and shows it to the Temporal UI and to lists of jobs. */
-export type Update = (changes?: Partial<JobProgress>) => void;
+export type Update = (changes?: Partial<JobProgress>, event?: 'waits') => void;
 
-/** Lets clients see and steer the job. */
-export function trackProgress({ job, listing }: JobInput, progress: JobProgress): Update {
+/**
+ * Lets clients see and steer the job. Lists learn of one of the `briefStates` only when the job `waits` in it for an
+ * activity, since it may be over before Temporal has stored it.
+ */
+export function trackProgress(
+  { job, listing }: JobInput,
+  progress: JobProgress,
+  briefStates: JobState[] = [],
+): Update {
   let listed = { state: '', at: 0 };
 
-  const update: Update = (changes) => {
+  const update: Update = (changes, event) => {
     Object.assign(progress, changes);
     setCurrentDetails(describeProgress(progress));
     const state = progress.paused && !progress.endedAt ? 'Paused' : progress.state;
     const due = state !== listed.state || Date.now() - listed.at >= MEMO_INTERVAL_MS;
-    if (!listing || !due) return;
+    const isBrief = state !== 'Paused' && listed.state !== 'Paused' && briefStates.includes(state);
+    if (!listing || !due || (isBrief && event !== 'waits')) return;
     upsertMemo({ job, progress });
     if (listing === 'searchable' && state !== listed.state) {
       upsertSearchAttributes([

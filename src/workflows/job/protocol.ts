@@ -62,9 +62,14 @@ export interface JobInput<Asked extends AnyJob = AnyJob> {
   announces?: boolean;
   /** What follows the checksum. Only a scheduled job has it, and none that 0.1.0 began. */
   upkeep?: Upkeep;
+  /** Whether brief steps are tried as local activities. Jobs that 0.1.0 began lack it. */
+  localSteps?: boolean;
   /** Makes the run fail at once with these words. See `refusedJobId`. */
   refusal?: string;
 }
+
+/** How long a step may run as a local activity. Meanwhile the job hears no signal and answers no query. */
+export const LOCAL_STEP_SECONDS = 6;
 
 /** Some seconds of work, beside which an activity's own cost is small. */
 export const OBJECTS_PER_INDEX_PART = 10_000_000;

@@ -17,13 +17,21 @@ export async function runInventory(
   state: 'List' | 'Read',
   job: Job,
 ): Promise<Pick<JobResult, 'manifest' | 'objects'>> {
-  const { queues, heartbeatSeconds, waitSeconds } = input;
+  const { queues, heartbeatSeconds, waitSeconds, localSteps } = input;
   update({ state, objects: 0 });
   await condition(() => !progress.paused);
   const told = { paused: false, rowsPerSecond: progress.rowsPerSecond };
   const child = await startChild(inventory, {
     workflowId: job.part?.workflowId,
-    args: [{ job: { ...job, rowsPerSecond: told.rowsPerSecond }, queues, heartbeatSeconds, waitSeconds }],
+    args: [
+      {
+        job: { ...job, rowsPerSecond: told.rowsPerSecond },
+        queues,
+        heartbeatSeconds,
+        waitSeconds,
+        localSteps,
+      },
+    ],
     staticSummary: describeJob(job),
   });
   update({ child: child.workflowId });
