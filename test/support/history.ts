@@ -26,6 +26,14 @@ export async function watchTemporal(env: { TEMPORAL_ADDRESS: string; TEMPORAL_NA
           : [];
       });
     },
+    /** The attempts at local activities in a workflow's latest run. */
+    async localActivities(id: string) {
+      return (await events(id)).flatMap(({ markerRecordedEventAttributes: marker }) => {
+        if (marker?.markerName !== 'core_local_activity') return [];
+        const { activity_type } = JSON.parse(Buffer.from(marker.details.data.payloads[0].data).toString());
+        return { name: activity_type, failed: Boolean(marker.failure) };
+      });
+    },
     close: () => connection.close(),
   };
 }

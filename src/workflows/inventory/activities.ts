@@ -38,18 +38,19 @@ export function jobActivities({ input, progress, update }: JobContext): JobActiv
     isBrief: (progress: JobProgress) => boolean = () => false,
   ): Activities[Name] {
     type Step = Record<Name, (...args: unknown[]) => Promise<unknown>>;
-    return (async (...args: unknown[]) => {
-      if (input.localSteps && isBrief(progress)) {
-        try {
-          return await locally<Step>(summary)[name](...args);
-        } catch (error) {
-          // Whatever the cause, the ordinary activity decides. Its retries can be seen, and its failure is recorded.
-          if (!(error instanceof TemporalFailure)) throw error;
-        }
-      }
+    function ordinarily(args: unknown[]): Promise<unknown> {
       if (input.localSteps) update({}, 'waits');
       const urgent = queue !== 'steps' && isSmall(progress);
       return activitiesOn<Step>(input, input.queues[queue], summary, urgent)[name](...args);
+    }
+    return ((...args: unknown[]) => {
+      if (!input.localSteps || !isBrief(progress)) return ordinarily(args);
+      const attempt = locally<Step>(summary)[name](...args);
+      return attempt.catch((error) => {
+        if (!(error instanceof TemporalFailure)) throw error;
+        // Whatever the cause, the ordinary activity decides. Its retries can be seen, and its failure is recorded.
+        return ordinarily(args);
+      });
     }) as Activities[Name];
   }
 

@@ -127,7 +127,8 @@ async function copyGroups(context: Context, copying: Copying, group: QueuedGroup
   const scope = new CancellationScope();
   scopes.add(scope);
   try {
-    return await scope.run(() => (group.followers ? copyInTurn : copyAlone)(context, copying, group));
+    if (group.followers) return await scope.run(() => copyInTurn(context, copying, group));
+    return [await scope.run(() => copyAlone(context, copying, group))];
   } catch (error) {
     // An attempt that fails once it has been told to stop is not retried, and is no failure of the job.
     if (scope.consideredCancelled && !CancellationScope.current().consideredCancelled) return [];
@@ -138,15 +139,16 @@ async function copyGroups(context: Context, copying: Copying, group: QueuedGroup
   }
 }
 
-async function copyAlone(
+/** Not async: one more `await` would reorder the readers' commands, and earlier histories would not replay. */
+function copyAlone(
   { activities }: Context,
   { plan: { run, round }, queue }: Copying,
   { index, shard }: QueuedGroup,
-): Promise<CopyResult[]> {
+): Promise<CopyResult> {
   const label = `Copy group ${index + 1} of ${round.shards.length} (round ${round.number}) from shard ${shard}`;
   const rowsPerSecond = run.job.rowsPerSecond && run.job.rowsPerSecond / queue.readers;
   const { key, number } = round;
-  return [await activities.copyGroup(label)({ run, round: { key, number }, index, rowsPerSecond })];
+  return activities.copyGroup(label)({ run, round: { key, number }, index, rowsPerSecond });
 }
 
 async function copyInTurn(

@@ -1,4 +1,4 @@
-// Signals that come at awkward moments. The workflow and Temporal are real; the steps are stand-ins that wait for
+// Signals that come at awkward moments, and where steps run. The workflow and Temporal are real; the steps are stand-ins that wait for
 // the test, so that each moment can be hit every time.
 import { Context } from '@temporalio/activity';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
@@ -36,7 +36,7 @@ function heldStep(result: object) {
 
 const COPIED = { receipt: 'receipt', objects: 0, files: 0, bytes: 0, advanced: true };
 
-async function withJob(name: string, steps: object, steer) {
+async function withJob(name: string, steps: object, steer, input = {}) {
   const job = buildJob({ source: 'test', bucket: 'media', destination: { url: '/' }, concurrency: 1 });
   const round = (shards: number[]) => ({ key: 'round', number: 1, shards, more: false, rows: 0 });
   const activities = {
@@ -55,7 +55,7 @@ async function withJob(name: string, steps: object, steer) {
     maxHeartbeatThrottleInterval: 200,
   });
   const queues = { copy: name, transfer: name, steps: name };
-  const args = [{ job, queues, heartbeatSeconds: 300, waitSeconds: 1 }];
+  const args = [{ job, queues, heartbeatSeconds: 300, waitSeconds: 1, ...input }];
   await worker.runUntil(async () =>
     steer(await temporal.client.workflow.start('inventory', { workflowId: name, taskQueue: name, args })),
   );
@@ -89,4 +89,33 @@ test('after a pause that was lifted at once, the next pause still stops the read
     second.end();
     await handle.terminate();
   });
+});
+
+test('brief steps are tried locally, and one that fails there, like a shard in a shared copy, gets its own activity', async () => {
+  const job = { concurrency: 1, fileBytes: 1000 };
+  const round = { key: 'round', number: 1, shards: [0, 1, 2, 3], sizes: [9, 9, 9, 9], more: false, rows: 36 };
+  const copied = (index: number) => ({ ...COPIED, receipt: `${index}`, files: 1 });
+  const writeManifest = vi.fn(async () => ({ result: { manifest: 'manifest.json' }, md5: '' }));
+  const steps = {
+    planJob: async () => ({ run: { job, facts: {} }, round }),
+    // The second shard fails, and there is no time left for the fourth.
+    copyGroups: async () => [copied(0), null, copied(2)],
+    copyGroup: async ({ index }) => copied(index),
+    async transferGroups() {
+      if (Context.current().info.isLocal) throw new Error('Not here.');
+    },
+    writeManifest,
+    publishReport: async () => {},
+  };
+  await withJob('local', steps, (handle) => handle.result(), { localSteps: true });
+
+  expect(writeManifest).toHaveBeenCalledWith(expect.objectContaining({ receipts: ['0', '2', '1', '3'] }));
+  const local = await temporal.localActivities('local');
+  expect(local.map(({ name }) => name)).toEqual(['planJob', 'transferGroups', 'writeManifest', 'clearRun']);
+  // On a busy machine any local attempt may run out of time.
+  const failed = local.filter(({ failed }) => failed).map(({ name }) => name);
+  expect(failed).toContain('transferGroups');
+  expect((await temporal.activities('local')).map(({ name }) => name).sort()).toEqual(
+    ['copyGroups', 'copyGroup', 'copyGroup', 'publishReport', ...failed].sort(),
+  );
 });

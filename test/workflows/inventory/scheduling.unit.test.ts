@@ -68,3 +68,27 @@ test('the parts of an index are few, none is empty, and they have each data file
   });
   fc.assert(property, { seed: 1 });
 });
+
+test('shards that are one small group share activities, and every reader still has work', () => {
+  const taken = (shards: number[], sizes: number[]) => {
+    const queue = queueGroups(shards, 2, 4, sizes);
+    const activities = [];
+    for (let group = queue.take(); group; group = queue.take()) {
+      activities.push([group, ...(group.followers ?? [])].map(({ index }) => index));
+      queue.finish(group);
+    }
+    return activities;
+  };
+  // Shard 2 is large, and shard 3 has two groups.
+  expect(taken([0, 1, 2, 3, 4, 5, 6, 3], [9, 9, 1e6, 9, 9, 9, 9, 9])).toEqual([
+    [0, 4, 6],
+    [1, 5],
+    [2],
+    [3],
+    [7],
+  ]);
+  const many = Array.from({ length: 300 }, (_, shard) => shard);
+  const activities = taken(many, Array(300).fill(100_000));
+  expect(activities.map(({ length }) => length)).toEqual(Array(30).fill(10));
+  expect(activities.flat().sort((a, b) => a - b)).toEqual(many);
+});

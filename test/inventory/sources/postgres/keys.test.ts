@@ -101,10 +101,8 @@ test('a job whose key changes its collation after one group starts over, and giv
   const report = await reportOf(command);
   expect(report.keys).toEqual(keys);
   expect(await filesUnder(to)).toHaveLength(report.manifest.files.length + 4);
-  const activities = await temporal.activities(
-    jobId({ bucket: 'media', id: 'default', destination: { url: to } }),
-  );
-  expect(activities.filter(({ name }) => name === 'planJob')).toHaveLength(2);
+  const id = jobId({ bucket: 'media', id: 'default', destination: { url: to } });
+  expect((await temporal.localActivities(id)).filter(({ name }) => name === 'planJob')).toHaveLength(2);
 });
 
 test.concurrent.each([null, -5, 2 ** 32])(
