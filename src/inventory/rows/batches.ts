@@ -21,10 +21,10 @@ export function rowBatches(batchBytes: number, sizeColumn: number): Transform {
   let buffered = 0;
 
   function takeBatch(): RowBatch | undefined {
-    const bytes = Buffer.concat(chunks);
+    const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
     const batch = wholeRows(bytes, sizeColumn);
-    chunks = [bytes.subarray(batch.bytes.length)];
     buffered = bytes.length - batch.bytes.length;
+    chunks = buffered > 0 ? [bytes.subarray(batch.bytes.length)] : [];
     return batch.rows > 0 ? batch : undefined;
   }
 

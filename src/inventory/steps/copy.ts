@@ -85,6 +85,7 @@ export async function copyGroup(
       fields,
       cells: reuse?.cells,
       rowsPerSecond,
+      batchBytes,
       write,
       signal,
     })

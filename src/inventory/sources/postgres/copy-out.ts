@@ -13,26 +13,42 @@ const COPY_DATA = 0x64;
 export type RowVisitor = (view: DataView, start: number, end: number) => void;
 
 /**
- * Streams a SELECT as batches of whole rows, in the format of rows.ts. A caller that stops early must close the
- * connection.
+ * Streams a SELECT as batches of whole rows, in the format of rows.ts. All but the last have at least `batchBytes`.
+ * A caller that stops early must close the connection.
  *
  * PostgreSQL sends a message for each row, and pg would make several objects of each. So for the length of the COPY
  * we take the place of pg's listener on the socket, as pg-copy-streams does, and hand pg only the other messages.
  * Should pg come to read in another way, the read fails; so it does if the server counts other rows than we did.
  */
-export function copyRows(client: pg.Client, select: string, visit: RowVisitor): AsyncIterable<Buffer> {
+export function copyRows(
+  client: pg.Client,
+  select: string,
+  visit: RowVisitor,
+  batchBytes = 0,
+): AsyncIterable<Buffer> {
   const socket = client.connection.stream;
   const [passToPg, another] = socket.listeners('data') as ((bytes: Buffer) => void)[];
   if (!passToPg || another) throw unknownPgError();
-  const batches = new Readable({ objectMode: true, highWaterMark: 8, read: () => socket.resume() });
+  const batches = new Readable({ objectMode: true, highWaterMark: 1, read: () => socket.resume() });
   let count = 0;
   const takeRows = rowExtractor(passToPg, (view, start, end) => {
     count++;
     visit(view, start, end);
   });
+  // Every await inside an activity runs Temporal's context hooks, so the socket's small pieces are joined here.
+  const waiting: Buffer[] = [];
+  let waitingBytes = 0;
+  const pushWaiting = (): void => {
+    if (waitingBytes > 0 && !batches.push(Buffer.concat(waiting.splice(0)))) socket.pause();
+    waitingBytes = 0;
+  };
   const onData = (bytes: Buffer): void => {
     try {
-      for (const rows of takeRows(bytes)) if (!batches.push(rows)) socket.pause();
+      for (const rows of takeRows(bytes)) {
+        waiting.push(rows);
+        waitingBytes += rows.length;
+      }
+      if (waitingBytes >= batchBytes) pushWaiting();
     } catch (error) {
       socket.off('data', onData).pause();
       batches.destroy(error as Error);
@@ -52,6 +68,7 @@ export function copyRows(client: pg.Client, select: string, visit: RowVisitor): 
       socket.off('data', onData).on('data', passToPg);
       // The last rows may be in the very bytes that are now being taken apart.
       process.nextTick(() => {
+        pushWaiting();
         batches.push(null);
         socket.resume();
       });

@@ -15,7 +15,7 @@ export async function copyUnique(client: pg.Client, select: string, request: Rea
   // In a reconciliation, several rows may name one object.
   const repeats = request.job.part ? undefined : repeatFinder(identityOf(request).length);
   try {
-    for await (const rows of copyRows(client, select, repeats?.add ?? (() => {}))) {
+    for await (const rows of copyRows(client, select, repeats?.add ?? (() => {}), request.batchBytes)) {
       await repeats?.spill();
       await request.write(rows);
     }
