@@ -17,6 +17,8 @@ interface Shape {
   /** In the larger of its two stores. */
   objects: number;
   shards: number;
+  /** The least speed against the baseline that we aim for, in the larger store. */
+  target?: number;
   /** Clauses of ALTER TABLE that turn the ordinary objects into these. */
   alter?: string[];
   /** What is asked of it: Stocktake's flags, and the SELECT that an operator would type. */
@@ -51,6 +53,7 @@ const SHAPES: Shape[] = [
   {
     objects: 50_000,
     shards: 4,
+    target: 1.5,
     alter: [`object_access_control_list TYPE jsonb USING ${ACL}`],
     runs: {
       '20 columns, 13 KB ACLs': { flags: EVERYTHING, select: ALL_COLUMNS },
@@ -60,6 +63,7 @@ const SHAPES: Shape[] = [
   {
     objects: 1_000_000,
     shards: 1,
+    target: 1.5,
     alter: [
       `key TYPE text COLLATE "C" USING 'state.json'`,
       'key_hash TYPE bigint USING 42',
@@ -68,7 +72,12 @@ const SHAPES: Shape[] = [
     ],
     runs: { 'Versions of one key': { flags: EVERYTHING, select: ALL_COLUMNS } },
   },
-  { objects: 2_000_000, shards: 64, runs: { '64 shards': { flags: [], select: DEFAULT_COLUMNS } } },
+  {
+    objects: 2_000_000,
+    shards: 64,
+    target: 1.5,
+    runs: { '64 shards': { flags: [], select: DEFAULT_COLUMNS } },
+  },
   {
     objects: 3_000_000,
     shards: 4,
@@ -85,15 +94,31 @@ const SHAPES: Shape[] = [
   },
 ];
 
-export async function run(bench: Bench): Promise<void> {
+export function run(bench: Bench): Promise<void> {
+  return measure(bench, SHAPES, [0.1, 1]);
+}
+
+/** Only the shapes that have a target, and only at the size for which it holds. */
+export function runTargets(bench: Bench): Promise<void> {
+  return measure(
+    bench,
+    SHAPES.filter(({ target }) => target),
+    [1],
+  );
+}
+
+async function measure(bench: Bench, shapes: Shape[], shares: number[]): Promise<void> {
   const [server, temporal] = await Promise.all([startStoreServer(bench), bench.temporal()]);
   const env = { TEMPORAL_ADDRESS: temporal.address };
   const rows = [];
-  for (const [number, shape] of SHAPES.entries()) {
-    const sizes = [0.1, 1].map((share) => Math.round(shape.objects * bench.scale * share));
+  for (const [number, shape] of shapes.entries()) {
+    const sizes = shares.map((share) => Math.round(shape.objects * bench.scale * share));
     const stores = [];
     for (const objects of sizes)
       stores.push(await build(server.url, `shape${number}_${objects}`, shape, objects));
+    // Temporal is slower at its first job.
+    if (number === 0)
+      await timeInventory(bench, ['--source', stores[0]?.url ?? '', '--bucket', SMALL_BUCKET.name], env);
 
     for (const [name, { flags, select }] of Object.entries(shape.runs)) {
       for (const [index, store] of stores.entries()) {
@@ -107,12 +132,16 @@ export async function run(bench: Bench): Promise<void> {
           `${Math.round(ours.peakBytes / 1e6)} MB`,
           `${gzip.seconds.toFixed(2)} s`,
           `${(gzip.seconds / ours.seconds).toFixed(2)}x`,
+          shape.target && shares[index] === 1 ? `${shape.target}x` : '',
           `${(ours.reportBytes / gzip.bytes).toFixed(2)}x`,
         ]);
       }
     }
   }
-  printTable(['Shape', 'Objects', 'Stocktake', 'Emulated', 'Memory', 'COPY | gzip', 'Speed', 'Size'], rows);
+  printTable(
+    ['Shape', 'Objects', 'Stocktake', 'Emulated', 'Memory', 'COPY | gzip', 'Speed', 'Target', 'Size'],
+    rows,
+  );
 }
 
 async function build(server: string, name: string, shape: Shape, objects: number): Promise<ShardedStore> {
