@@ -15,10 +15,14 @@ export async function choosePort(name: string, port = 0): Promise<number> {
 
 /** `port` if it is free; port 0 stands for any. */
 export async function freePort(port: number): Promise<number | undefined> {
-  const server = createServer().listen(port, LOOPBACK);
+  const server = createServer((socket) => socket.destroy()).listen(port, LOOPBACK);
   try {
     await once(server, 'listening');
-    return (server.address() as AddressInfo).port;
+    const free = (server.address() as AddressInfo).port;
+    // Linux picks at random, so it could give this port to another program before ours has started. A connection
+    // that the server has closed keeps it from that for a minute, while a server that names the port still gets it.
+    if (process.platform === 'linux') await once(connect(free, LOOPBACK), 'close');
+    return free;
   } catch {
     return undefined;
   } finally {
