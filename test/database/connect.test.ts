@@ -30,11 +30,11 @@ let port: number;
 let withoutTls: string;
 let psql: string;
 
-function certify(name, commonName, signed = false) {
+async function certify(name, commonName, signed = false) {
   const request = 'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1'.split(' ');
   const signing = signed ? '-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE'.split(' ') : [];
   const output = ['-subj', `/CN=${commonName}`, '-keyout', `${name}.key`, '-out', `${name}.crt`];
-  return execa('openssl', [...request, ...signing, ...output], { cwd: folder });
+  return execa(await ensureTool('openssl'), [...request, ...signing, ...output], { cwd: folder });
 }
 
 beforeAll(async () => {

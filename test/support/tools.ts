@@ -11,6 +11,7 @@ export const TEST_TOOLS = {
   chromium: { apt: 'chromium' },
   curl: { apt: 'curl', brew: 'curl', conda: 'curl' },
   nginx: { apt: 'nginx', aptService: 'nginx', brew: 'nginx', conda: 'nginx' },
+  openssl: { apt: 'openssl', brew: 'openssl', conda: 'openssl' },
   pgbouncer: { apt: 'pgbouncer', aptService: 'pgbouncer', brew: 'pgbouncer', conda: 'pgbouncer' },
   php: { apt: 'php-cli', brew: 'php', conda: 'php' },
   prometheus: PROMETHEUS,
