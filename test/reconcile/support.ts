@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { S3Client } from '@aws-sdk/client-s3';
+import pg from 'pg';
 import { openSides } from '../../src/reconcile/sides/open.js';
 import { askAgain } from '../../src/reconcile/steps/ask.js';
 import { joinSides } from '../../src/reconcile/steps/join.js';
@@ -21,8 +22,13 @@ export async function createApp(folder = '', url?: string) {
   const [database, bucket] = await Promise.all([url ?? createDatabase(), createBucket()]);
   await sql(database, FILES_TABLE);
   const source = { url: database, objects: FILES };
+  // A connection costs more than a write. Idle ones close by themselves, or when a test stops their server.
+  const pool = new pg.Pool({ connectionString: database, max: 4, idleTimeoutMillis: 1000 }).on(
+    'error',
+    () => {},
+  );
   return {
-    ...openApp(s3, (text, values) => sql(database, text, values), bucket, folder),
+    ...openApp(s3, (text, values) => pool.query(text, values), bucket, folder),
     url: database,
     bucket,
     source,
