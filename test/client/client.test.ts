@@ -67,6 +67,15 @@ function runScript(name: string, source: string, extraEnv = {}) {
   return execa(process.execPath, [name], { cwd: app, env: extraEnv, reject: false });
 }
 
+/** An answer is partial if it meets a parcel that another test's worker is slow to write into the ring. */
+function wholeCounts(client, query) {
+  return eventually(async () => {
+    const rows = await client.counts(query);
+    expect(rows.partial).toBeUndefined();
+    return rows;
+  });
+}
+
 async function storedCount(condition: string) {
   const { rows } = await pool.query(`SELECT sum(count)::int FROM stocktake.counts WHERE ${condition}`);
   return rows[0].sum;
@@ -101,7 +110,8 @@ test("with no fault, the slice's schedule commits from the ring", async () => {
   );
 });
 
-test.concurrent('a script that logs once and ends delivers, with the detail if it is watched', async () => {
+// Alone, because a script that has ended gives its events only ten seconds.
+test('a script that logs once and ends delivers, with the detail if it is watched', async () => {
   const counters = async (...args) =>
     JSON.parse((await stocktake(['counters', ...args, '--json'], { env })).stdout);
   expect(await counters('watchlist', 'add', '--user', 'ann', 'eve')).toEqual({
@@ -178,11 +188,15 @@ test.concurrent('odd names are counted apart, and late events reach their own sl
   await eventually(async () =>
     expect(await storedCount("time = '2020-02-02T02:02:00Z'")).toBe(names.length + 1),
   );
-  const rows = await client.counts({ by: ['user', 'action'], since: '2020-02-02', until: '2020-02-03' });
+  const rows = await wholeCounts(client, {
+    by: ['user', 'action'],
+    since: '2020-02-02',
+    until: '2020-02-03',
+  });
   expect(rows.map(({ user, action }) => [user, action]).sort()).toEqual(
     [...names.map((name) => [name, name]), ['ann', url]].sort(),
   );
-  expect(await client.counts({ user: '\ud83d' })).toEqual([{ count: 1, users: 1 }]);
+  expect(await wholeCounts(client, { user: '\ud83d' })).toEqual([{ count: 1, users: 1 }]);
   await client.close();
 });
 
@@ -201,10 +215,10 @@ test.concurrent('the NASA log, replayed, gives its known totals', async ({ skip 
   await eventually(async () =>
     expect(await storedCount("time BETWEEN '1995-01-01' AND '1996-01-01'")).toBe(NASA_TOTALS.count),
   );
-  expect(await client.counts({ since: '1995', until: '1996' })).toEqual([
+  expect(await wholeCounts(client, { since: '1995', until: '1996' })).toEqual([
     { count: NASA_TOTALS.count, users: NASA_TOTALS.users },
   ]);
-  const actions = await client.counts({ since: '1995', until: '1996', by: 'action' });
+  const actions = await wholeCounts(client, { since: '1995', until: '1996', by: 'action' });
   expect([actions.length, actions[0]]).toMatchObject([NASA_TOTALS.actions, NASA_TOP]);
   const { rows } = await pool.query(
     `SELECT count(DISTINCT (stocktake.period_start(600, time), user_name, action))::int

@@ -44,10 +44,15 @@ test('frozen workers hold up commits only once, however many they had under way'
     await frozen;
   }
   // A statement that waits for its client has no time limit, and one in the lock's queue would get the lock next.
-  const { rows } = await counters.pool.query(`
-    SELECT wait_event FROM pg_stat_activity
-    WHERE datname = current_database() AND state = 'active' AND wait_event IN ('ClientRead', 'advisory')`);
-  expect(rows).toEqual([]);
+  const waits = async () => {
+    const { rows } = await counters.pool.query(`
+      SELECT concat_ws(' ', pid, query_start, wait_event) AS wait FROM pg_stat_activity
+      WHERE datname = current_database() AND state = 'active' AND wait_event IN ('ClientRead', 'advisory')`);
+    return rows.map(({ wait }) => wait);
+  };
+  // The view reads a state before its wait, so one look can take a statement that has just ended for one that waits.
+  const [first, second] = [await waits(), await waits()];
+  expect(first.filter((wait) => second.includes(wait))).toEqual([]);
 
   expect(await commitBatches(counters.pool, batches, 600)).toBe(6);
   expect(await queryCounts(counters)).toEqual([{ count: 6, users: 6 }]);

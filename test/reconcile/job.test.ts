@@ -173,7 +173,10 @@ test.concurrent('a scheduled one is watched and steered like an inventory, but i
   const progressOf = (id: string) => temporal.client.workflow.getHandle(id).query('progress');
   const { child } = await progressOf(ended.job);
   await eventually(async () => expect(await progressOf(child)).toMatchObject({ paused: true }), 1000);
-  expect(await jobs.show(ended.job)).toMatchObject({ state: 'Read', paused: true });
+  await eventually(
+    async () => expect(await jobs.show(ended.job)).toMatchObject({ state: 'Read', paused: true }),
+    1000,
+  );
   gate.release();
   const asking = gate.hold(/answers-.*\./);
   await jobs.resume(ended.job);

@@ -230,7 +230,8 @@ test('only the read token signs in, also from the address bar', async () => {
   });
   await signedIn.getByRole('link', { name: '7d' }).click();
   await card(signedIn, 'Actions over time').waitFor();
-  expect([range(signedIn).since, await alerts(signedIn)]).toEqual(['7d', '']);
+  expect(range(signedIn).since).toBe('7d');
+  await shows(() => alerts(signedIn)).toBe('');
 });
 
 test('a page is not "Live" while the server restarts or hangs, and recovers', async () => {

@@ -78,8 +78,13 @@ afterAll(() =>
 );
 
 const open = (path: string, options = {}) => openPage(browser, server.url + path, options);
-const read = (path: string) => ask(`${server.url}/v1/${path}`, { headers: bearer(TOKENS.readToken) });
 const folders = (page: Page) => names(page, 'Folders');
+
+/** Asks again for as long as the server says that it is still reading a report. */
+async function read(path: string) {
+  const answer = await ask(`${server.url}/v1/${path}`, { headers: bearer(TOKENS.readToken) });
+  return answer.status === 202 ? read(path) : answer;
+}
 
 /** `to` is an S3 bucket's name or a directory. */
 function configure(bucket: string, Id: string, to: string, more = {}) {
@@ -88,7 +93,7 @@ function configure(bucket: string, Id: string, to: string, more = {}) {
     Id,
     IsEnabled: true,
     IncludedObjectVersions: 'Current',
-    Schedule: { Cron: '0 0 29 2 *' },
+    Schedule: { Cron: '0 0 29 2 * 2096' },
     OptionalFields: ['Size', 'StorageClass'],
     Destination: { S3BucketDestination: { Bucket, Format: 'CSV' } },
     ...more,
@@ -152,7 +157,7 @@ test("from an empty install, through a job's progress, to a filtered report of a
   await shows(() => column(page, 'Configurations', 'State')).toEqual(['Over quota', 'Done']);
   expect(await column(page, 'Configurations', 'Size')).toEqual(['', expect.stringMatching(/iBOnly logs\/$/)]);
   expect(await column(page, 'Configurations', 'Next run')).toEqual(
-    Array(2).fill(expect.stringMatching(/29 Feb \d+, 01:00:00 GMT\+1/)),
+    Array(2).fill(expect.stringMatching(/29 Feb 2096, 01:00:00 GMT\+1/)),
   );
   await expectReadable(page);
 
@@ -170,7 +175,7 @@ test("from an empty install, through a job's progress, to a filtered report of a
 
   // The answers have the shapes that the OpenAPI document promises, and the source's own figures.
   const of = (path: string) => read(`${path}?bucket=photos&id=logs`).then(({ json }) => json);
-  await shows(async () => schemas.reportSummary.parse(await of('reports/summary'))).toMatchObject(stored);
+  expect(schemas.reportSummary.parse(await of('reports/summary'))).toMatchObject(stored);
   expect(schemas.reportList.parse(await of('reports'))).toMatchObject([stored]);
   expect(schemas.folderPage.parse(await of('reports/folders'))).toMatchObject(stored);
   expect(schemas.history.parse(await of('reports/history')).points).toMatchObject([stored]);
@@ -235,7 +240,7 @@ test('jobs come in pages, and a failure can be found among them', async () => {
   await rememberRun('busy', 'other', url, { state: 'Failed' });
   const page = await open('/inventory?bucket=busy&id=often');
   await card(page, 'Jobs').getByText('1–20').waitFor();
-  expect((await column(page, 'Jobs', 'Progress'))[0]).toBe('1 object in 1 file');
+  await shows(() => column(page, 'Jobs', 'Progress')).toEqual(Array(20).fill('1 object in 1 file'));
   await page.getByRole('link', { name: 'Next' }).click();
   await card(page, 'Jobs').getByText('21–25 of 25').waitFor();
   await page.getByLabel('State').selectOption({ label: 'Failed' });
@@ -270,8 +275,9 @@ test('every folder can be reached, sorted, compared and billed, and shows its ow
   await card(page, 'Folders').getByRole('link', { name: 'tenants/' }).tap();
   await shows(() => figure(page, 'Size')).toBe('467 GiB');
   expect([await title(page), await figure(page, 'Objects')]).toEqual(['tenants/', '31']);
-  const { y, height } = await page.locator('.figures .value').first().boundingBox();
-  expect([y > 0, y + height < PHONE.height]).toEqual([true, true]);
+  await shows(() => page.locator('.figures .value').first().boundingBox()).toSatisfy(
+    ({ y, height }) => y > 0 && y + height < PHONE.height,
+  );
   await card(page, 'Folders').getByRole('link', { name: 'Next' }).click();
   await card(page, 'Folders').getByText('26–30 of 30').waitFor();
 
@@ -304,7 +310,8 @@ test('every folder can be reached, sorted, compared and billed, and shows its ow
 
   await page.getByLabel('Report', { exact: true }).selectOption({ index: 1 });
   await page.getByText('This report is pruned').waitFor();
-  expect([await figure(page, 'Size'), await alerts(page)]).toEqual(['465 GiB', '']);
+  expect(await figure(page, 'Size')).toBe('465 GiB');
+  await shows(() => alerts(page)).toBe('');
 });
 
 test('a bucket that shrank says so, and its folders show what is cold', async () => {

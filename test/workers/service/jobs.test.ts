@@ -54,6 +54,12 @@ const shows = (job: string, check: (details) => unknown) =>
     expect(details).toSatisfy((shown) => Boolean(check(shown)));
     return details;
   }, 1000);
+/** They come from Temporal's lists, which lag. */
+const metricsHave = (line: string) =>
+  eventually(async () => {
+    const metrics = await fetch(`http://127.0.0.1:${settings.workerPort}/metrics`);
+    expect(await metrics.text()).toContain(line);
+  }, 1000);
 
 beforeAll(async () => {
   const [env, databaseUrl] = await Promise.all([createNamespace(), createDatabase()]);
@@ -153,8 +159,7 @@ test.concurrent('a schedule that fired through an outage gives one whole, encryp
   const search = `StocktakeBucket = "small" AND StocktakeState = "Done" AND WorkflowId = "${job.job}"`;
   await eventually(async () => expect((await client.workflow.count(search)).count).toBe(1));
 
-  const metrics = await (await fetch(`http://127.0.0.1:${settings.workerPort}/metrics`)).text();
-  expect(metrics).toContain(
+  await metricsHave(
     `stocktake_configuration_last_success_timestamp_seconds{bucket="small",id="often"} ${Date.parse(job.endedAt) / 1000}`,
   );
 });
@@ -310,8 +315,7 @@ test('a schedule that falls due during an `inventory run` of its id is a failure
   const { lastRun } = await stocktake.configurations.get('small', 'taken');
   expect(lastRun).toMatchObject({ ...failure, state: 'Failed' });
   const metric = `stocktake_configuration_last_failure_timestamp_seconds{bucket="small",id="taken"} ${Date.parse(lastRun.endedAt) / 1000}`;
-  const metrics = async () => (await fetch(`http://127.0.0.1:${settings.workerPort}/metrics`)).text();
-  await eventually(async () => expect(await metrics()).toContain(metric), 1000);
+  await metricsHave(metric);
   await byHand.terminate();
 });
 

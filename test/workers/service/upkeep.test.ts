@@ -154,7 +154,11 @@ test('the index is made in parts, survives a kill, and equals a sum over the row
   const indexing = gate.hold(/\/index-/);
   const handle = await startWithParts('killed');
   await indexing;
-  expect(await inventory.jobs.show(handle.workflowId)).toMatchObject({ state: 'Index', objects: 3000 });
+  await eventually(
+    async () =>
+      expect(await inventory.jobs.show(handle.workflowId)).toMatchObject({ state: 'Index', objects: 3000 }),
+    1000,
+  );
   worker.child.kill('SIGKILL');
   await worker.child;
   gate.open();

@@ -42,8 +42,8 @@ afterAll(async () => {
   await Promise.all([inventory.close(), temporal.close()]);
 });
 
-async function run(words: string, ...more: string[]) {
-  const { exitCode, stdout, stderr } = await stocktake([...words.split(' '), ...more], { env });
+async function run(words: string, namespace = {}) {
+  const { exitCode, stdout, stderr } = await stocktake(words.split(' '), { env: { ...env, ...namespace } });
   expect(exitCode, stderr).toBe(0);
   return { stdout, stderr };
 }
@@ -63,20 +63,31 @@ function startWorker(args: string[], settings = {}) {
   return { child, ready: () => eventually(() => expect(log).toContain('The worker is ready.'), 100) };
 }
 
-test("configurations are put, printed, listed and deleted as AWS's JSON", async () => {
+test("configurations are put, printed, listed and deleted as AWS's JSON", async ({ onTestFinished }) => {
+  // A namespace of its own, so that no other test gets the job if the week ends while the schedule is enabled.
+  const own = await createNamespace();
+  const { configurations, close } = openInventory(undefined, {
+    connectionOptions: { address: own.TEMPORAL_ADDRESS },
+    namespace: own.TEMPORAL_NAMESPACE,
+  });
+  onTestFinished(close);
   const weekly = {
     ...configurationOf('weekly', 'reports', { IsEnabled: true, Schedule: { Frequency: 'Weekly' } }),
     Filter: { Prefix: 'logs/' },
   };
   const file = join(tempDir(), 'weekly.json');
   writeFileSync(file, JSON.stringify(weekly));
-  const put = await run('inventory schedule put --bucket media --inventory-configuration', `file://${file}`);
+  const put = await run(
+    `inventory schedule put --bucket media --inventory-configuration file://${file}`,
+    own,
+  );
   expect(put.stderr).toContain('No worker is polling');
   const next = new Date(/runs at (\S+Z)/.exec(put.stdout)?.[1] as string);
   expect([next.getUTCDay(), next.getTime() % 86_400_000]).toEqual([0, 0]);
-  expect(JSON.parse((await run('inventory schedule get --bucket media --id weekly')).stdout)).toEqual(weekly);
+  expect(JSON.parse((await run('inventory schedule get --bucket media --id weekly', own)).stdout)).toEqual(
+    weekly,
+  );
 
-  const { configurations } = inventory;
   const badCron = { ...weekly, Schedule: { Cron: 'at dawn' } };
   await expect(configurations.put('media', badCron)).rejects.toMatchObject({ code: 'InvalidArgument' });
   await configurations.put('media', { ...weekly, IsEnabled: false });

@@ -5,7 +5,8 @@ import { WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
 import { wholeRows } from '../../../../src/inventory/rows/batches.js';
 import { postgresSource } from '../../../../src/inventory/sources/postgres/index.js';
 import { fieldsNamed } from '../../../../src/report-format/fields.js';
-import { createDatabase, eventually } from '../../../support/index.js';
+import { createDatabase } from '../../../support/index.js';
+import { onceBlocking } from '../../../support/locks.js';
 import { readSource } from '../../../support/read-source.js';
 import { sql } from '../../../support/sharded-store.js';
 
@@ -39,19 +40,12 @@ async function countRows(settings, meanwhile = async () => {}) {
   return wholeRows(Buffer.concat(chunks), -1).rows;
 }
 
-function waitForReader(url) {
-  const blocked =
-    "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-  return eventually(async () => expect(await sql(url, blocked)).toHaveLength(1));
-}
-
 /** Commits `change` after a reader has taken its snapshot, while it waits for the lock on a table called gate. */
 async function commitUnderReader(url, change, read) {
   const admin = await connect(url);
   await admin.query(`BEGIN; LOCK gate; ${change}`);
   const reading = read().catch((error) => error);
-  await waitForReader(url);
-  await admin.query('COMMIT');
+  await onceBlocking(admin, 'COMMIT');
   await admin.end();
   return reading;
 }
@@ -163,7 +157,7 @@ test.concurrent('a partition that is detached concurrently and attached again is
   const admin = await connect(settings.url);
   await admin.query('BEGIN; LOCK gate');
   const reading = countRows(settings);
-  await waitForReader(settings.url);
+  await onceBlocking(admin);
   await sql(settings.url, 'ALTER TABLE t DETACH PARTITION old CONCURRENTLY');
   await sql(settings.url, 'ALTER TABLE t ATTACH PARTITION old FOR VALUES FROM (1) TO (31)');
   await admin.end();

@@ -5,6 +5,7 @@ import { jobId } from '../../../../src/inventory/job/build.js';
 import { STRATEGIES } from '../../../../src/inventory/job/job.js';
 import { watchTemporal } from '../../../support/history.js';
 import { createNamespace, eventually, tempDir } from '../../../support/index.js';
+import { onceBlocking } from '../../../support/locks.js';
 import { startMover } from '../../../support/mover.js';
 import { reportOf, runInventory } from '../../../support/read-report.js';
 import { readSource } from '../../../support/read-source.js';
@@ -62,10 +63,7 @@ test.concurrent.each([
     `BEGIN; CREATE TEMP TABLE kept AS TABLE ${table}; TRUNCATE ${table}; INSERT INTO ${table} TABLE kept`,
   );
   const reading = readSource({ url: store.url });
-  const blocked =
-    "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-  await eventually(async () => expect(await sql(databaseOf(store), blocked)).toHaveLength(1));
-  await admin.query('COMMIT');
+  await onceBlocking(admin, 'COMMIT');
   await admin.end();
   expect((await reading).keys).toHaveLength(100);
 });
