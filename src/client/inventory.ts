@@ -71,13 +71,16 @@ export function openInventory(databaseUrl?: string, temporal?: TemporalConfig) {
       export: async (): Promise<ConfigurationEntry[]> =>
         (await applying()).exportConfigurations(await client()),
       /** Creates or replaces those that differ. If any entry has a mistake, it changes nothing. */
-      apply: async (
+      async apply(
         entries: ConfigurationEntry[],
-        options?: ApplyOptions,
-      ): Promise<{ configurations: Applied[] } & MissingRoles> =>
-        withMissingRoles({
-          configurations: await (await applying()).applyConfigurations(await client(), entries, options),
-        }),
+        options: ApplyOptions = {},
+      ): Promise<{ configurations: Applied[] } & MissingRoles> {
+        (await import('./option-names.js')).checkOptionNames('configurations.apply', options);
+        const { applyConfigurations } = await applying();
+        return withMissingRoles({
+          configurations: await applyConfigurations(await client(), entries, options),
+        });
+      },
       /** Runs it now, even if disabled. `started` is false if a run is in progress. */
       trigger: async (
         bucket: string,

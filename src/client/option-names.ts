@@ -30,6 +30,7 @@ const OPTION_NAMES = {
   ],
   reconcile: [...OF_ANY_JOB, 'with', 'grace', 'ignore', 'force', ...s3Names('with')],
   pruneReports: ['keep', 'dryRun', 'signal', 'onProgress', 'memory', 'tempDir', ...s3Names('')],
+  'configurations.apply': ['dryRun', 'removeOthers', 'anySource'],
 };
 
 export function checkOptionNames(call: keyof typeof OPTION_NAMES, options: object): void {

@@ -82,6 +82,7 @@ test('a list with any mistake changes nothing, and each mistake is named', async
   expect(await apply(changed(2, { Source: 'flies' }), { anySource: true, dryRun: true })).toEqual(
     Array(3).fill('created'),
   );
+  await expect(apply(ENTRIES, { dryrun: true })).rejects.toThrow('has no option "dryrun"');
   // Unlike a list, a description does not lag.
   await expect(inventory.configurations.get('photos', 'daily')).rejects.toThrow('has no configuration');
   expect(await schedule('export')).toMatchObject({ exitCode: 1, stdout: '' });
