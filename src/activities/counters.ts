@@ -1,5 +1,9 @@
+import type { InjectedSinks } from '@temporalio/worker';
+import type { Sinks } from '@temporalio/workflow';
 import pLimit from 'p-limit';
 import { pMapIterable } from 'p-map';
+import { messageOf } from '../base/errors.js';
+import type { Logger } from '../base/log.js';
 import { commitBatches } from '../counters/database/commit.js';
 import { newBatches } from '../counters/database/ledger.js';
 import { applyRetention } from '../counters/database/retention.js';
@@ -10,7 +14,9 @@ import { type Pool, transact } from '../database/pool.js';
 import { runActivity } from './activity.js';
 
 export interface CounterActivities {
-  /** Returns the time by which the slice's schedule should have committed them. */
+  /** The length of the slices by which an intake waits before it checks the ledger. */
+  readSliceSeconds(): Promise<number>;
+  /** For the intakes that 0.1.0 began. Returns the time by which the slice's schedule should have committed them. */
   writeToRing(...parcels: Parcel[]): Promise<number>;
   /** For each parcel, whether the ledger lacks any of its batches. */
   findUncommitted(...parcels: Parcel[]): Promise<boolean[]>;
@@ -19,10 +25,55 @@ export interface CounterActivities {
   commitSlice(slice: number, sliceSeconds: number): Promise<number>;
 }
 
-export function createCounterActivities(pool: Pool, ring: Ring, retentionDays?: number): CounterActivities {
+export interface CounterSinks extends Sinks {
+  counters: {
+    /** Lets queries see the parcels: puts them in the ring or, failing that, commits them. Either may fail. */
+    showParcels(parcels: Parcel[]): void;
+  };
+}
+
+/** Without a ring nothing waits for a slice to end, so a commit that failed can be repaired sooner. */
+const RINGLESS_SLICE_SECONDS = 60;
+/** While a commit is held up, any more parcels than these are left to their intakes. */
+const MOST_WAITING_PARCELS = 1000;
+
+/** What a worker does for the counters' workflows. */
+export function createCounterWork(
+  pool: Pool,
+  ring: Ring,
+  log: Logger,
+  retentionDays?: number,
+): { activities: CounterActivities; sinks: InjectedSinks<CounterSinks> } {
   // Commits take turns in the database anyway. Taking them here too, only one has its batches in memory.
   const inTurn = pLimit(1);
-  return {
+  const waiting: Parcel[] = [];
+
+  async function commit(parcels: Parcel[]): Promise<number> {
+    let committed = 0;
+    for await (const batches of gatherBatches(pMapIterable(parcels, unpackParcel, { concurrency: 2 })))
+      committed += await commitBatches(pool, batches, ring.sliceSeconds);
+    return committed;
+  }
+
+  /** The workflow task waits for this, so it does not wait for the database. */
+  async function showParcels(parcels: Parcel[]): Promise<void> {
+    try {
+      if (ring.servers.length > 0)
+        return await writeToSlice(ring, sliceOf(Date.now(), ring.sliceSeconds), parcels);
+    } catch (error) {
+      log.warn(`Committing at once, since memcached failed: ${messageOf(error)}`);
+    }
+    if (waiting.length >= MOST_WAITING_PARCELS) return;
+    waiting.push(...parcels);
+    inTurn(() => commit(waiting.splice(0))).catch((error) =>
+      log.warn(`A commit failed, and intake will repeat it: ${messageOf(error)}`),
+    );
+  }
+
+  const activities: CounterActivities = {
+    readSliceSeconds: async () =>
+      Math.min(ring.sliceSeconds, ring.servers.length > 0 ? Infinity : RINGLESS_SLICE_SECONDS),
+
     writeToRing: (...parcels) =>
       runActivity(async () => {
         if (ring.servers.length === 0) return 0;
@@ -40,15 +91,7 @@ export function createCounterActivities(pool: Pool, ring: Ring, retentionDays?: 
         return contents.map((batches) => batches.some((batch) => fresh.has(batch)));
       }),
 
-    commitParcels: (...parcels) =>
-      runActivity(async () => {
-        let committed = 0;
-        await inTurn(async () => {
-          for await (const batches of gatherBatches(pMapIterable(parcels, unpackParcel, { concurrency: 2 })))
-            committed += await commitBatches(pool, batches, ring.sliceSeconds);
-        });
-        return committed;
-      }),
+    commitParcels: (...parcels) => runActivity(() => inTurn(commit, parcels)),
 
     commitSlice: (slice, sliceSeconds) =>
       runActivity(async () => {
@@ -64,4 +107,5 @@ export function createCounterActivities(pool: Pool, ring: Ring, retentionDays?: 
         return committed;
       }),
   };
+  return { activities, sinks: { counters: { showParcels: { fn: (_, parcels) => showParcels(parcels) } } } };
 }

@@ -1,4 +1,4 @@
-import { createCounterActivities } from '../../activities/counters.js';
+import { createCounterWork } from '../../activities/counters.js';
 import { messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { openCounters, setUpRing } from '../../counters/database/counters.js';
@@ -58,7 +58,7 @@ export async function prepareCounters(
     const queue: QueueWorker = {
       taskQueue: COUNTERS_QUEUE,
       workflows: true,
-      activities: createCounterActivities(counters.pool, ring, settings.retentionDays),
+      ...createCounterWork(counters.pool, ring, log, settings.retentionDays),
       // How long a producer's intake waits for a worker that has died before another takes over.
       stickyQueueScheduleToStartTimeout: '3s',
     };
