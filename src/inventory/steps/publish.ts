@@ -43,18 +43,23 @@ export async function publishReport(run: Run, md5: string): Promise<string | und
   // An earlier attempt may have made the report whole, in a store that has filled up since.
   const isWhole = (await destination.size(folder + CHECKSUM_FILE)) !== undefined;
   const manifest = await (isWhole ? ownManifest() : reservingFolder(run, writeChecksum));
-  return writeSymlink(destination, base + symlinkKey(name), JSON.parse(manifest.toString()));
+  return writeSymlink(destination, base, name, JSON.parse(manifest.toString()));
 }
 
 async function writeSymlink(
   destination: Storage,
-  key: string,
+  base: string,
+  name: string,
   { files }: Manifest,
 ): Promise<string | undefined> {
+  const key = base + symlinkKey(name);
   const lines = files.map((file) => `${destination.bucketUrl}/${file.key}`);
   for (let attempt = 1; ; attempt++) {
     try {
       await destination.put(key, Buffer.from(lines.join('\n')));
+      // The report may have been pruned while this attempt was held up. A list of files that are gone fails Hive's queries.
+      if ((await destination.size(`${base}${name}/${CHECKSUM_FILE}`)) === undefined)
+        await destination.remove([key]);
       return undefined;
     } catch (error) {
       if (error instanceof PermanentError || attempt === SYMLINK_ATTEMPTS)

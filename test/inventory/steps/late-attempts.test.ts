@@ -9,6 +9,7 @@ import { writeManifest } from '../../../src/inventory/steps/manifest.js';
 import { planJob } from '../../../src/inventory/steps/plan.js';
 import { publishReport } from '../../../src/inventory/steps/publish.js';
 import { transferGroups } from '../../../src/inventory/steps/transfer.js';
+import { pruneReports } from '../../../src/reports/prune/prune.js';
 import { DirectoryStorage } from '../../../src/storage/directory.js';
 import { openStorage } from '../../../src/storage/open.js';
 import { createBucket, tempDir } from '../../support/index.js';
@@ -146,3 +147,22 @@ test.each([
   expect(published).toHaveLength(6);
   expect((await readReport(manifest)).keys).toHaveLength(OBJECTS);
 });
+
+test.each(['stocktake.json', 'manifest.json', 'manifest.checksum', 'symlink.txt'])(
+  'nothing of a pruned report comes back when an attempt of its run wakes to put %s',
+  async (name) => {
+    const { to, begin } = await setUp();
+    const old = await begin(START);
+    let pruned;
+    holdUp('put', name, async () => {
+      // Its retry goes on from that step.
+      await (name === 'symlink.txt' ? old.clear() : old.finish());
+      await (await begin(START + 1000)).finish();
+      await pruneReports({ url: `${to}/media/default` }, { keep: 1 });
+      pruned = await filesUnder(to);
+    });
+    await old.finish().catch(() => {});
+    expect(pruned.filter((key) => key.endsWith('checksum'))).toHaveLength(1);
+    expect(await filesUnder(to)).toEqual(pruned);
+  },
+);
