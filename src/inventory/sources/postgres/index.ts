@@ -26,7 +26,8 @@ export function postgresSource(
   return {
     kind: 'table',
     listBuckets: () => listBuckets(settings),
-    planAgain: async (job, regions, objects) => planAgain(await place(job.bucket), job, regions, objects),
+    planAgain: async (job, regions, objects) =>
+      planAgain(await place(job.bucket), job, regions, objects, inspectedRows.get(job)),
     async inspect(job, options) {
       const { facts, shardRows } = await inspectBucket(await place(job.bucket), job, options?.quick);
       inspectedRows.set(job, shardRows);
@@ -101,11 +102,12 @@ async function planAgain(
   job: Job,
   regions: Region[],
   objects: number,
+  shardRows?: Map<number, number>,
 ): Promise<Group[] | undefined> {
   const suitsLayout = ({ keys, hashes }: Region): boolean =>
     placement.layout.chunkMap ? keys.from === null : widthOf(hashes) === HASH_SPACE;
   if (!regions.every(suitsLayout)) return undefined;
-  const groups = await plan(placement, job, [{ regions, reason: 'unread', apart: true }]);
+  const groups = await plan(placement, job, [{ regions, reason: 'unread', apart: true }], shardRows);
   // Chunks that move and groups that overrun leave ever more pieces. Once they are too many, all is cut afresh.
   const needed = Math.max(
     new Set(groups.map(({ shard }) => shard)).size,
