@@ -1,4 +1,5 @@
 // Promises 1 and 2, as far as they can be judged only at rest: when a round's jobs have ended and its faults are mended.
+import { readdir } from 'node:fs/promises';
 import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import { messageOf } from '../../src/base/errors.js';
 import type { JobResult } from '../../src/inventory/job/job.js';
@@ -40,6 +41,12 @@ export async function checkLeftovers({ findings, paths, s3 }: World, destination
     async () => {
       const left = (await filesUnder(paths.staging)).filter((key) => !key.includes('/marks/'));
       if (left.length > 0) throw new Error(`Files stay in staging: ${sample(left)}`);
+      // A run's empty folder would be swept again and again.
+      const folders = paths.staging.startsWith('s3:')
+        ? []
+        : await readdir(paths.staging, { recursive: true });
+      const runs = folders.filter((path) => path.split('/').length === 3 && !path.includes('/marks/'));
+      if (runs.length > 0) throw new Error(`Folders stay in staging: ${sample(runs)}`);
     },
     ...destinations.map((destination) => async () => {
       const { root, keep, seen } = destination;

@@ -11,6 +11,11 @@ import { RUN_FILES, runFolderKey, runName } from '../job/runs.js';
 
 const RECORD_FILE = 'reconcile.json';
 
+/** Where in staging a run's two inventories deliver their reports. */
+export function inventoriesFolder(name: RunName): string {
+  return `${runFolder(name)}inventories`;
+}
+
 /** Notes where a run delivers, so that it can be cleared up even if its workflow is terminated. */
 export function recordRun(staging: Storage, run: ReconcileRun): Promise<void> {
   return putJson(staging, runFolder(run) + RECORD_FILE, run);
@@ -36,6 +41,9 @@ export async function clearAnyRun(staging: Storage, name: RunName): Promise<void
     await clearInventories(staging, run);
     await removeUnfinishedLists(run);
   }
+  // An inventory that ends early leaves its destination as an empty directory, which would keep the run in staging
+  // for ever. Removing any key in a directory removes the directory too, if that is empty.
+  await staging.remove([`${inventoriesFolder(name)}/none`]);
   await clearRun(staging, name);
 }
 

@@ -1,7 +1,6 @@
 import { buildJob } from '../../inventory/job/build.js';
 import type { Job } from '../../inventory/job/job.js';
 import type { RunName } from '../../inventory/job/run.js';
-import { runFolder } from '../../inventory/job/staging.js';
 import { defaultConcurrency } from '../../inventory/sources/kinds.js';
 import { checkWritable } from '../../inventory/steps/check.js';
 import { splitS3Url } from '../../storage/location.js';
@@ -11,7 +10,7 @@ import { type ReconcileJob, reconcileJobId } from '../job/job.js';
 import type { ReconcileRun, Sides } from '../job/run.js';
 import { runFolderKey, runName } from '../job/runs.js';
 import type { Side, SideFacts } from '../sides/side.js';
-import { clearEarlierRuns, recordRun } from './clear.js';
+import { clearEarlierRuns, inventoriesFolder, recordRun } from './clear.js';
 
 export interface PlanRequest extends RunName {
   job: ReconcileJob;
@@ -48,7 +47,7 @@ export async function planReconcile(
       bucket,
       prefix: sides[side].folder + prefix,
       id: side,
-      destination: { ...stagingAt, url: `${stagingAt.url}/${runFolder(request)}inventories` },
+      destination: { ...stagingAt, url: `${stagingAt.url}/${inventoriesFolder(request)}` },
       format: 'parquet',
       fields: ['Size', 'LastModifiedDate', 'ETag'],
       skipMissingFields: true,
