@@ -7,7 +7,7 @@ import { followDestination } from './destination.js';
 import { dealFaults, type Fault } from './faults.js';
 import type { Findings } from './findings.js';
 import { keepJobsRunning } from './jobs.js';
-import { keepMaintaining } from './partitions.js';
+import { changeOneObject, keepMaintaining } from './partitions.js';
 import { type Random, seededRandom } from './random.js';
 import { uncaught } from './sabotage.js';
 import type { Defer } from './servers.js';
@@ -49,6 +49,7 @@ export async function runCampaign(root: string, campaign: Campaign, findings: Fi
     findings.print(`Round ${round}`);
     const random = (purpose: string) => seededRandom(seed, `${purpose} ${round}`);
     const moves = random('moves');
+    await changeOneObject(sources.partitioned, round);
     const partitioned = await readTruth([sources.partitioned], 'objects');
     const store = await keepStoreBusy(sources, () => moves.between(0, 2 ** 31), findings);
     const stopMaintaining = keepMaintaining(sources.partitioned, random('maintenance'), findings);

@@ -25,7 +25,12 @@ export function configurationsOf({ paths }: World, seed: number): Configuration[
   const plans: [source: string, url: string, objects: number | undefined, variants: Partial<Job>[]][] = [
     ['media', `${paths.reports}/media`, STORE_OBJECTS, [{}, INCREMENTAL, INCREMENTAL, INCREMENTAL]],
     ['media', 's3://reports-media', STORE_OBJECTS, [{}, { strategy: 'shard' }, { strategy: 'group' }]],
-    ['partitioned', 's3://reports-partitioned', PARTITIONED_ROWS, [{}, INCREMENTAL]],
+    [
+      'partitioned',
+      's3://reports-partitioned',
+      PARTITIONED_ROWS,
+      [{}, INCREMENTAL, INCREMENTAL, INCREMENTAL],
+    ],
     ['listed', `${paths.reports}/listed`, undefined, [{}]],
   ];
   return plans.map(([source, url, objects, variants], index) => {

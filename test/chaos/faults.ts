@@ -58,11 +58,11 @@ export function dealFaults({ world, store, jobs, traffic, destinations }: Target
 
   /** A step that takes milliseconds would hardly ever be hit by chance. */
   function killAt(step: string, requests: string[]): Fault {
-    const request = new RegExp(`^${random.pick(requests)}.* app/(\\S+)`, 's');
+    const request = new RegExp(`^${random.pick(requests)}.* app/(?<name>\\S+)`, 's');
     async function strike() {
       let restarted: Promise<void> | undefined;
       function watch(sent: string) {
-        const name = request.exec(sent)?.[1];
+        const name = request.exec(sent)?.groups?.name;
         restarted ??= workers.find((worker) => worker.name === name && worker.isUp())?.restart('SIGKILL');
       }
       servers.s3.proxy.watchers.add(watch);

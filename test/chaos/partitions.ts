@@ -48,6 +48,11 @@ export async function createPartitionedTable(server: string) {
   return url;
 }
 
+/** For between two rounds. The object keeps its time, so only its values can stop an incremental run from reusing it. */
+export async function changeOneObject(url: string, round: number) {
+  await sql(url, 'UPDATE objects SET size = size + 5 WHERE e_tag = md5($1)', [round]);
+}
+
 /** Returns the way to stop. */
 export function keepMaintaining(url: string, random: Random, findings: Findings) {
   // As a careful administrator would, it gives up on a lock before readers have queued behind it for long.
