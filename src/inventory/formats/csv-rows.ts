@@ -31,7 +31,7 @@ const DAY_MS = 86_400_000;
 /** Shared by all encoders, each of which copies its output before it returns. */
 let scratch = Buffer.alloc(0);
 
-/** Returns a function from whole rows, as Encoder.encode takes them, to CSV lines. */
+/** Returns a function from whole rows, as EncodeFile takes them, to CSV lines. */
 export function csvRowEncoder(bucket: string, fields: Field[]): (rows: Buffer) => Buffer {
   const lineStart = `"${bucket.replaceAll('"', '""')}`;
   const [startBytes, startLength] = [paddedView(lineStart), Buffer.byteLength(lineStart)];

@@ -1,33 +1,64 @@
-import { pipeline, Readable } from 'node:stream';
-import { createGzip } from 'node:zlib';
+// A gzip file whose blocks are compressed apart from each other, as pigz does it, so that one reader can keep
+// several cores busy. It is a single gzip member, since some readers stop after the first.
+import { promisify } from 'node:util';
+import { constants, crc32, deflateRaw } from 'node:zlib';
+import { pMapIterable } from 'p-map';
 import { csvRowEncoder } from './csv-rows.js';
 import type { Encoder } from './encoder.js';
 
+/** With no name and no time. */
+const GZIP_HEADER = Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3]);
+const EMPTY_LAST_BLOCK = Buffer.from([3, 0]);
+/** Compression takes about twice as long as making the lines, so this many keep up with one thread. */
+const BLOCKS_AT_ONCE = 3;
+/** Smaller blocks would compress worse. */
+const LEAST_BLOCK_BYTES = 128 * 1024;
 /** How many lines zlib should be able to look back. */
 const WINDOW_LINES = 24;
 
+const deflate = promisify(deflateRaw);
+
 export const csv: Encoder = {
   schema: (fields) => fields.map(({ name }) => name).join(', '),
-  async *encode(bucket, fields, batches) {
+  open(bucket, fields, fileBytes = Infinity) {
     const encodeRows = csvRowEncoder(bucket, fields);
-    const input = batches[Symbol.asyncIterator]();
-    let next = await input.next();
-    const first = encodeRows(next.done ? Buffer.alloc(0) : next.value);
-    async function* lines(): AsyncIterable<Buffer> {
-      yield first;
-      for (next = await input.next(); !next.done; next = await input.next()) yield encodeRows(next.value);
-    }
-    // One batch is rewritten here while zlib compresses the one before on another thread.
-    const ahead = Readable.from(lines(), { highWaterMark: 1 });
-    // Without checksums the lines compress so easily that a closer look costs no time.
-    const effort = fields.some(({ name }) => name === 'ETag')
-      ? { level: 1, windowBits: windowBitsFor(first) }
-      : { level: 3 };
-    const gzip = createGzip({ ...effort, chunkSize: 256 * 1024 });
-    // A failure reaches the caller through the stream.
-    yield* pipeline(ahead, gzip, () => {});
+    const hasETags = fields.some(({ name }) => name === 'ETag');
+    const blockBytes = Math.min(LEAST_BLOCK_BYTES, fileBytes / 8);
+
+    return async function* encodeFile(batches) {
+      let checksum = 0;
+      let length = 0;
+      const compress = (rows: Buffer): Promise<Buffer> => {
+        const lines = encodeRows(rows);
+        checksum = crc32(lines, checksum);
+        length += lines.length;
+        // Without checksums the lines compress so easily that a closer look costs no time.
+        const effort = hasETags ? { level: 1, windowBits: windowBitsFor(lines) } : { level: 3 };
+        // This flush ends a block on a whole byte, so that the next can follow it.
+        return deflate(lines, { ...effort, finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 256 * 1024 });
+      };
+      yield GZIP_HEADER;
+      yield* pMapIterable(joinedTo(blockBytes, batches), compress, { concurrency: BLOCKS_AT_ONCE });
+      const trailer = Buffer.alloc(8);
+      trailer.writeUInt32LE(checksum);
+      trailer.writeUInt32LE(length % 2 ** 32, 4);
+      yield Buffer.concat([EMPTY_LAST_BLOCK, trailer]);
+    };
   },
 };
+
+async function* joinedTo(leastBytes: number, batches: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  const waiting: Buffer[] = [];
+  let bytes = 0;
+  for await (const batch of batches) {
+    waiting.push(batch);
+    bytes += batch.length;
+    if (bytes < leastBytes) continue;
+    yield waiting.length === 1 ? batch : Buffer.concat(waiting);
+    waiting.length = bytes = 0;
+  }
+  if (bytes > 0) yield Buffer.concat(waiting);
+}
 
 /**
  * A row resembles its neighbours most. Further back, zlib finds mainly chance matches among checksums, so

@@ -1,7 +1,7 @@
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import type { Field, FieldType } from '../../report-format/fields.js';
-import type { Encoder } from './encoder.js';
+import type { EncodeFile, Encoder } from './encoder.js';
 import { type ChunkMetadata, encodeChunk, type FileMetadata, type SchemaElement } from './parquet-chunk.js';
 import { type Column, constantColumn, createColumn, gatherRows, isRequired } from './parquet-column.js';
 
@@ -29,7 +29,7 @@ const TYPES: Record<FieldType, { element: Partial<SchemaElement>; spell(column: 
   },
 };
 
-export const parquet: Encoder = { schema, encode };
+export const parquet: Encoder = { schema, open };
 
 function schema(fields: Field[]): string {
   const lines = fields.map(
@@ -38,21 +38,26 @@ function schema(fields: Field[]): string {
   return `message ${SCHEMA_NAME} {${lines.join('')}}`;
 }
 
-async function* encode(
-  bucket: string,
-  fields: Field[],
-  batches: AsyncIterable<Buffer>,
-  fileBytes = Infinity,
-): AsyncIterable<Buffer> {
+function open(bucket: string, fields: Field[], fileBytes = Infinity): EncodeFile {
   const elements = fields.map(schemaElement);
+  // Their buffers live long enough to be old, so dropping them with each file would force full collections.
+  const columns = fields.slice(1).map(createColumn);
+  // A file can end only with a row group, so a small file needs small ones.
+  const rowGroupBytes = Math.min(ROW_GROUP_BYTES, fileBytes / 4);
+  return (batches) => encodeFile(bucket, elements, columns, fillRowGroups(columns, batches, rowGroupBytes));
+}
+
+async function* encodeFile(
+  bucket: string,
+  elements: SchemaElement[],
+  columns: Column[],
+  rowCounts: AsyncIterable<number>,
+): AsyncIterable<Buffer> {
   const rowGroups: FileMetadata['row_groups'] = [];
   let offset = MAGIC.length;
   yield MAGIC;
 
-  const columns = fields.slice(1).map(createColumn);
-  // A file can end only with a row group, so a small file needs small ones.
-  const rowGroupBytes = Math.min(ROW_GROUP_BYTES, fileBytes / 4);
-  for await (const rows of fillRowGroups(columns, batches, rowGroupBytes)) {
+  for await (const rows of rowCounts) {
     const contents = [constantColumn(bucket, rows), ...columns.map((column) => column.take())];
     const chunks = await Promise.all(
       contents.map((content, index) => encodeChunk(elements[index] as SchemaElement, content, rows)),

@@ -24,6 +24,7 @@ export async function groupFiles(
   signal: AbortSignal,
 ): Promise<GroupFiles> {
   const encoder = await loadEncoder(run.job.format);
+  const encodeFile = encoder.open(run.job.bucket, fieldsNamed(run.fields), run.job.fileBytes);
   const { extension } = FORMATS[run.job.format];
   const files: DataFile[] = [];
 
@@ -50,12 +51,7 @@ export async function groupFiles(
         } while (!next.done && size < run.job.fileBytes);
       }
       async function* bytesOfFile(): AsyncIterable<Buffer> {
-        for await (const bytes of encoder.encode(
-          run.job.bucket,
-          fieldsNamed(run.fields),
-          batchesOfFile(),
-          run.job.fileBytes,
-        )) {
+        for await (const bytes of encodeFile(batchesOfFile())) {
           size += bytes.length;
           counts.crc32 = crc32(bytes, counts.crc32);
           yield bytes;

@@ -34,7 +34,7 @@ async function encode(fields: readonly Field[], batches: Iterable<Buffer>, onByt
   const source = (async function* () {
     yield* batches;
   })();
-  for await (const chunk of parquet.encode('bücket', [...fields], source)) {
+  for await (const chunk of parquet.open('bücket', [...fields])(source)) {
     chunks.push(chunk);
     onBytes();
   }
@@ -162,7 +162,7 @@ test('row groups are small when files are to be', async () => {
     for (let row = 0; row < 100; row++) yield tuple([`${row}`.padEnd(994, '.')]);
   }
   const chunks: Buffer[] = [];
-  for await (const chunk of parquet.encode('b', FIELDS.slice(0, 2), batches(), 40_000)) chunks.push(chunk);
+  for await (const chunk of parquet.open('b', FIELDS.slice(0, 2), 40_000)(batches())) chunks.push(chunk);
   const { row_groups } = parquetMetadata(new Uint8Array(Buffer.concat(chunks)).buffer);
   expect(row_groups.map(({ num_rows }) => num_rows)).toEqual(Array(10).fill(10n));
 });

@@ -77,7 +77,7 @@ function failWrites(errorFor: (key: string) => Error | false | undefined) {
 
 test.each(FORMAT_NAMES)('the format %s has an encoder', async (name) => {
   expect(await loadEncoder(name)).toMatchObject({
-    encode: expect.any(Function),
+    open: expect.any(Function),
     schema: expect.any(Function),
   });
 });
