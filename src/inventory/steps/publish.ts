@@ -53,7 +53,9 @@ async function writeSymlink(
   { files }: Manifest,
 ): Promise<string | undefined> {
   const key = base + symlinkKey(name);
-  const lines = files.map((file) => `${destination.bucketUrl}/${file.key}`);
+  // Hive and Trino take each line literally, so a directory's URL must not be percent-encoded.
+  const root = decodeURIComponent(destination.bucketUrl);
+  const lines = files.map((file) => `${root}/${file.key}`);
   for (let attempt = 1; ; attempt++) {
     try {
       await destination.put(key, Buffer.from(lines.join('\n')));

@@ -206,3 +206,11 @@ test('so is a TMPDIR that does not exist', async () => {
     message: expect.stringMatching(/temporary file in .*absent .*Set TMPDIR/),
   });
 });
+
+test("the symlink spells a directory's name as it is, which is how Trino reads it", async () => {
+  const to = join(tempDir(), 'our reports, 100% café');
+  await report(to);
+  const paths = (await filesUnder(to)).map((path) => join(to, path));
+  const [data, symlink] = ['.csv.gz', 'symlink.txt'].map((end) => paths.find((path) => path.endsWith(end)));
+  expect(await readFile(symlink, 'utf8')).toBe(`file://${data}`);
+});
