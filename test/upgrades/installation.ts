@@ -63,7 +63,7 @@ export async function createInstallation({ onTestFinished }: TestContext) {
     STOCKTAKE_SOURCE: store.url,
     STOCKTAKE_DATABASE_URL: database,
     STOCKTAKE_MEMCACHED: memcachedAddress(),
-    STOCKTAKE_SLICE_SECONDS: '4',
+    STOCKTAKE_SLICE_SECONDS: '3',
     STOCKTAKE_DRAIN_SECONDS: '1',
   };
   const logged = new Map<string, number>();
@@ -90,17 +90,14 @@ export async function createInstallation({ onTestFinished }: TestContext) {
         cwd,
         isReady,
       });
+      onTestFinished(() => worker.stop('SIGKILL'));
       const { client, close } = await watchTemporal(env);
-      onTestFinished(async () => {
-        await worker.stop('SIGKILL');
-        // They would start a workflow every few seconds, for as long as the other tests run.
-        for (let position = 0; position < RING_POSITIONS; position++)
-          await client.schedule
-            .getHandle(collectionScheduleId(position))
-            .delete()
-            .catch(() => {});
-        await close();
-      });
+      onTestFinished(close);
+      // With slices this short they would swamp the Temporal that all tests share. Intakes then commit every batch themselves.
+      const schedules = Array.from({ length: RING_POSITIONS }, (_, position) =>
+        collectionScheduleId(position),
+      );
+      await Promise.all(schedules.map((id) => client.schedule.getHandle(id).delete()));
       return { ...worker, temporal: client };
     },
     /** A client of either release, for the installation as it is now. */
