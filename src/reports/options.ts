@@ -11,6 +11,8 @@ export interface WorkspaceOptions extends Watcher {
   memory?: number;
   /** Where downloads and spilled data go. */
   tempDir?: string;
+  /** For questions about folders: fail, instead of reading the report, where its index is missing or cannot answer. */
+  indexOnly?: boolean;
 }
 
 /** What a GiB costs for a month, in any currency. */

@@ -45,6 +45,8 @@ export interface FileRange {
 
 type PartFacts = FileRange & Pick<Report, 'checksum'>;
 
+export class NotIndexedError extends PermanentError {}
+
 export function withIndexWorkspace<T>(
   options: WorkspaceOptions,
   work: (workspace: Workspace) => Promise<T>,
@@ -76,7 +78,8 @@ export async function openIndex(workspace: Workspace, report: Report): Promise<I
 }
 
 /** Reads the whole report. With a grouping, the result answers for that alone, however small its folders are. */
-export function makeIndex(workspace: Workspace, report: Report, grouping?: Grouping): Promise<Index> {
+export async function makeIndex(workspace: Workspace, report: Report, grouping?: Grouping): Promise<Index> {
+  if (workspace.indexOnly) throw new NotIndexedError(`No folder index of ${report.url} has the answer.`);
   // In a database of its own, which gives its memory back.
   return withWorkspace(workspace, async (inner) => {
     await countObjects(inner, report, grouping);

@@ -25,7 +25,13 @@ export function withWorkspace<T>(
   work: (workspace: Workspace) => Promise<T>,
   usualMemory = MAX_DEFAULT_MEMORY,
 ): Promise<T> {
-  const { signal, onProgress, tempDir = tmpdir(), memory = Math.min(usualMemory, defaultMemory()) } = options;
+  const {
+    signal,
+    onProgress,
+    indexOnly,
+    tempDir = tmpdir(),
+    memory = Math.min(usualMemory, defaultMemory()),
+  } = options;
   requirePositiveIntegers({ memory });
   signal?.throwIfAborted();
   return withScratchDirectory(tempDir, async (directory) => {
@@ -43,7 +49,16 @@ export function withWorkspace<T>(
       await connection.run(
         "SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false",
       );
-      return await work({ connection, directory, origins: new Map(), signal, onProgress, memory, tempDir });
+      return await work({
+        connection,
+        directory,
+        origins: new Map(),
+        signal,
+        onProgress,
+        indexOnly,
+        memory,
+        tempDir,
+      });
     } catch (error) {
       signal?.throwIfAborted();
       throw error;

@@ -1,5 +1,4 @@
 // Questions about reports may take minutes and much memory. Each is worked out once, in its turn, and its answer kept.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { HttpError } from '../http/http-error.js';
@@ -23,18 +22,17 @@ export interface Question<T> {
 }
 
 export interface AnswerCache {
-  ask<T>(question: Question<T>): Promise<T>;
+  /** Undefined if the answer takes a while. The work goes on, and a later call finds its result. */
+  ask<T>(question: Question<T>): Promise<T | undefined>;
   close(): void;
 }
 
 interface Entry {
   answer: Promise<unknown>;
-  askedAt: number;
-  hasFailed?: boolean;
   abandoning?: NodeJS.Timeout;
 }
 
-export function createAnswerCache(): AnswerCache {
+export function createAnswerCache(patienceMs = PATIENCE_MS): AnswerCache {
   const entries = new LRUCache<string, Entry>({ max: 1000 });
   const queues = new Map(Object.entries(QUEUES).map(([name, size]) => [name, pLimit(size)]));
   const closing = new AbortController();
@@ -44,20 +42,20 @@ export function createAnswerCache(): AnswerCache {
     if (inTurn.pendingCount >= MAX_WAITING)
       throw new HttpError(429, 'Other reports are being read. Try again.');
     const abandoned = new AbortController();
+    function abandon(): void {
+      abandoned.abort();
+      entries.delete(key);
+    }
+    function keep(): void {
+      clearTimeout(entry.abandoning);
+      entry.abandoning = undefined;
+      if (!abandoned.signal.aborted) entries.set(key, entry, { ttl: keepMs });
+    }
     const entry: Entry = {
-      answer: inTurn(() => work(AbortSignal.any([closing.signal, abandoned.signal]))),
-      askedAt: Date.now(),
-      abandoning: canAbandon ? setTimeout(() => abandoned.abort(), ABANDONED_MS).unref() : undefined,
+      answer: inTurn(() => work(AbortSignal.any([closing.signal, abandoned.signal]))).finally(keep),
+      abandoning: canAbandon ? setTimeout(abandon, ABANDONED_MS).unref() : undefined,
     };
     entries.set(key, entry);
-    entry.answer.then(
-      () => entries.set(key, entry, { ttl: keepMs }),
-      () => {
-        // A failure is kept until somebody has heard of it.
-        entry.hasFailed = true;
-        if (abandoned.signal.aborted || Date.now() - entry.askedAt < PATIENCE_MS) entries.delete(key);
-      },
-    );
     return entry;
   }
 
@@ -65,16 +63,21 @@ export function createAnswerCache(): AnswerCache {
     async ask<T>(question: Question<T>) {
       const key = JSON.stringify(question.key);
       const entry = entries.get(key) ?? start(key, question);
-      entry.askedAt = Date.now();
       entry.abandoning?.refresh();
-      if (entry.hasFailed) entries.delete(key);
-      return entry.answer as Promise<T>;
+      let timer: NodeJS.Timeout | undefined;
+      const slow = new Promise<undefined>((resolve) => {
+        timer = setTimeout(() => resolve(undefined), patienceMs);
+      });
+      try {
+        return await Promise.race([entry.answer as Promise<T>, slow]);
+      } catch (error) {
+        // A failure is kept only until somebody has heard of it.
+        entries.delete(key);
+        throw error;
+      } finally {
+        clearTimeout(timer);
+      }
     },
     close: () => closing.abort(),
   };
-}
-
-/** Undefined if the answer takes a while. The work goes on, and a later call finds its result. */
-export function unlessSlow<T>(answer: Promise<T>): Promise<T | undefined> {
-  return Promise.race([answer, sleep(PATIENCE_MS, undefined, { ref: false })]);
 }

@@ -1,22 +1,22 @@
 // What the server can tell of the reports in a configuration's folder. It loads DuckDB.
 import { LRUCache } from 'lru-cache';
-import { keepIndex } from '../../reports/folder-index/folder-index.js';
+import { NotIndexedError } from '../../reports/folder-index/folder-index.js';
 import { type Bill, type BillOptions, monthlyBill } from '../../reports/folders/bill.js';
 import { type FolderPageOptions, largestFolders, listFolders } from '../../reports/folders/browse.js';
 import { folderHistory } from '../../reports/folders/history.js';
 import type { Prices } from '../../reports/folders/prices.js';
 import { summarize } from '../../reports/folders/summary.js';
 import { readTimeline, type Timeline, type TimelineEntry } from '../../reports/folders/timeline.js';
+import type { WorkspaceOptions } from '../../reports/options.js';
 import { findHold } from '../../reports/prune/hold.js';
 import { findCold } from '../../reports/reads/cold.js';
 import { listKeptReads } from '../../reports/reads/files.js';
 import { ColdRefusal } from '../../reports/reads/refusal.js';
 import { openReportIn, type Report } from '../../reports/report.js';
-import { findIndexes } from '../../reports/sql/index-store.js';
 import { openStorage } from '../../storage/open.js';
 import type { Location } from '../../storage/storage.js';
 import { HttpError } from '../http/http-error.js';
-import { createAnswerCache, type Question } from './answer-cache.js';
+import { createAnswerCache } from './answer-cache.js';
 
 export type ReportCache = ReturnType<typeof createReportCache>;
 
@@ -34,30 +34,39 @@ const PREFIXES = 12;
 /** Other processes add the indexes that a history lacks. */
 const HISTORY_KEEP_MS = 60_000;
 
-/** A finished report never changes, so what has been read of one is kept. */
-export function createReportCache() {
+/**
+ * A finished report never changes, so what has been read of one is kept. An answer is undefined while it is being
+ * worked out. Listing the store is no such work: a caller waits for that, and so hears if it fails.
+ */
+export function createReportCache(patienceMs?: number) {
   const described = new LRUCache<string, TimelineEntry>({ max: 50_000 });
-  let indexesMade = 0;
-  const { ask, close } = createAnswerCache();
+  let reportsRead = 0;
+  const { ask, close } = createAnswerCache(patienceMs);
   const timelineOf = (folder: Location): Promise<Timeline> => readTimeline(folder, described);
 
-  /** The questions of one page come together, and would each make a missing index. */
+  /** What the indexes cannot answer takes a whole report to read, and so goes to a queue where it delays no look-up. */
   async function askIndexes<T>(
     timeline: Timeline,
     entries: TimelineEntry[],
-    key: unknown[],
-    work: Question<T>['work'],
-  ): Promise<T> {
-    const keyOf = ({ identity }: TimelineEntry): unknown[] => [timeline.location, identity];
-    for (const entry of entries.filter(({ manifest }) => manifest)) {
-      if (!(await findIndexes(timeline, entry.identity).next()).done) continue;
-      await ask({
-        key: ['index', keyOf(entry)],
-        queue: 'index',
-        work: async (signal) => keepIndex(await open(timeline, entry), { signal }).then(() => indexesMade++),
-      });
-    }
-    return ask({ key: [...entries.map(keyOf), ...key], queue: 'lookUp', work });
+    question: unknown[],
+    work: (options: WorkspaceOptions) => Promise<T>,
+  ): Promise<T | undefined> {
+    const key = [timeline.location, entries.map(({ identity }) => identity), ...question];
+    const found = await ask({
+      key,
+      queue: 'lookUp',
+      work: (signal) =>
+        work({ signal, indexOnly: true }).catch((error) => {
+          if (error instanceof NotIndexedError) return null;
+          throw error;
+        }),
+    });
+    if (found !== null) return found;
+    return ask({
+      key: ['read', ...key],
+      queue: 'index',
+      work: (signal) => work({ signal }).finally(() => reportsRead++),
+    });
   }
 
   return {
@@ -82,8 +91,8 @@ export function createReportCache() {
     async summarize(folder: Location, query: FolderQuery) {
       const timeline = await timelineOf(folder);
       const entry = entryNamed(timeline, query.report);
-      return askIndexes(timeline, [entry], ['summary', query], async (signal) =>
-        summarize(await open(timeline, entry), { ...query, top: PREFIXES, signal }),
+      return askIndexes(timeline, [entry], ['summary', query], async (options) =>
+        summarize(await open(timeline, entry), { ...query, ...options, top: PREFIXES }),
       );
     },
 
@@ -91,16 +100,16 @@ export function createReportCache() {
       const timeline = await timelineOf(folder);
       const entry = entryNamed(timeline, query.report);
       const earlier = query.earlier ? [entryNamed(timeline, query.earlier)] : [];
-      return askIndexes(timeline, [entry, ...earlier], ['folders', query], (signal) =>
-        listFolders(timeline, { ...query, time: entry.time, earlier: earlier[0]?.time, signal }),
+      return askIndexes(timeline, [entry, ...earlier], ['folders', query], (options) =>
+        listFolders(timeline, { ...query, ...options, time: entry.time, earlier: earlier[0]?.time }),
       );
     },
 
     async largestFolders(folder: Location, query: FolderQuery & { limit: number }) {
       const timeline = await timelineOf(folder);
       const entry = entryNamed(timeline, query.report);
-      return askIndexes(timeline, [entry], ['largest', query], (signal) =>
-        largestFolders(timeline, { ...query, time: entry.time, signal }),
+      return askIndexes(timeline, [entry], ['largest', query], (options) =>
+        largestFolders(timeline, { ...query, ...options, time: entry.time }),
       );
     },
 
@@ -108,16 +117,16 @@ export function createReportCache() {
       const timeline = await timelineOf(folder);
       // Taken as pruned, a report is never read. Opening a page must not set off a scan of a year's reports.
       const entries = timeline.entries.map((entry) => ({ ...entry, manifest: null }));
-      const { points, unknown } = await ask({
-        key: ['history', folder, entries.map(({ identity }) => identity), indexesMade, prefix],
+      const history = await ask({
+        key: ['history', folder, entries.map(({ identity }) => identity), reportsRead, prefix],
         queue: 'lookUp',
         keepMs: HISTORY_KEEP_MS,
         work: (signal) => folderHistory({ ...timeline, entries }, { prefix, depth: 0, signal }),
       });
-      return { points, unknown: unknown.map(({ time }) => time) };
+      return history && { points: history.points, unknown: history.unknown.map(({ time }) => time) };
     },
 
-    async bill(folder: Location, query: BillOptions): Promise<Bill> {
+    async bill(folder: Location, query: BillOptions): Promise<Bill | undefined> {
       const timeline = await timelineOf(folder);
       const key = ['bill', folder, timeline.entries.map(({ identity }) => identity), query];
       return ask({ key, queue: 'scan', work: (signal) => monthlyBill(timeline, { ...query, signal }) });

@@ -5,7 +5,6 @@ import { toCsv } from '../../base/csv.js';
 import type { Bill } from '../../reports/folders/bill.js';
 import { FOLDER_SORTS, parsePrices } from '../../reports/options.js';
 import type { Location } from '../../storage/storage.js';
-import { unlessSlow } from '../backends/answer-cache.js';
 import type { Backends } from '../backends/backends.js';
 import type { DestinationQuery } from '../backends/destinations.js';
 import type { ReportCache } from '../backends/report-cache.js';
@@ -56,9 +55,7 @@ export function addReportRoutes(app: FastifyInstance, { findDestination, reports
       async (request, reply) => {
         const query = request.query as Query;
         const [cache, { folder }] = await Promise.all([reports(), findDestination(query)]);
-        return (
-          (await unlessSlow(ask(cache, folder, questionOf(query)))) ?? reply.code(202).send({ reading: true })
-        );
+        return (await ask(cache, folder, questionOf(query))) ?? reply.code(202).send({ reading: true });
       },
     );
   }
@@ -146,7 +143,7 @@ export function addReportRoutes(app: FastifyInstance, { findDestination, reports
       querystring: ofMonth,
       answer: schemas.bill,
     },
-    async (cache, folder, query) => summarizeBill(await cache.bill(folder, query)),
+    (cache, folder, query) => cache.bill(folder, query).then((bill) => bill && summarizeBill(bill)),
   );
   routes.get(
     '/v1/reports/bill.csv',
@@ -159,7 +156,10 @@ export function addReportRoutes(app: FastifyInstance, { findDestination, reports
     },
     async ({ query }, reply) => {
       const [cache, { folder }] = await Promise.all([reports(), findDestination(query)]);
-      const { month, lines, uncovered } = await cache.bill(folder, questionOf(query));
+      // A download cannot be told to ask again.
+      let bill: Bill | undefined;
+      while (!bill) bill = await cache.bill(folder, questionOf(query));
+      const { month, lines, uncovered } = bill;
       // The file is all that its reader sees.
       const name = `bill-${month}${uncovered.length > 0 ? '-partial' : ''}.csv`;
       if (uncovered.length > 0) reply.header('Stocktake-Partial', 'true');

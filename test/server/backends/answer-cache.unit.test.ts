@@ -21,8 +21,9 @@ test('a failure that came while nobody waited is told once, and then the work is
     .fn(async () => 'well')
     .mockImplementationOnce(() => after(60_000).then(() => Promise.reject(new Error('badly'))));
   const question = { key: [], queue: 'index', work } as const;
-  ask(question).catch(() => {});
+  const first = ask(question);
   await vi.advanceTimersByTimeAsync(120_000);
+  expect(await first).toBeUndefined();
   await expect(ask(question)).rejects.toThrow('badly');
   expect(await ask(question)).toBe('well');
 });
@@ -41,4 +42,17 @@ test('a scan goes on while somebody asks, and no longer', async () => {
   expect(signal.aborted).toBe(false);
   await vi.advanceTimersByTimeAsync(10_000);
   expect(signal.aborted).toBe(true);
+});
+
+test('a scan that was given up while it waited is begun anew for whoever comes back, and its answer kept', async () => {
+  const { ask } = createAnswerCache();
+  void ask({ key: ['long'], queue: 'scan', work: () => after(30_000) });
+  const work = vi.fn(async (signal: AbortSignal) => signal.throwIfAborted() ?? 'cold');
+  const question = { key: [], queue: 'scan', canAbandon: true, work } as const;
+  void ask(question);
+  await vi.advanceTimersByTimeAsync(29_000);
+  const again = ask(question);
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect([await again, await ask(question)]).toEqual(['cold', 'cold']);
+  expect(work).toHaveBeenCalledTimes(2);
 });
