@@ -150,6 +150,9 @@ test("an action's page has its series, users and events, and a range shorter tha
     if (details.length < 120) await page.getByRole('link', { name: 'Next' }).click();
   }
   expect(details.map(Number).sort((a, b) => a - b)).toEqual([...Array(120).keys()]);
+
+  await page.goto(`${server.url}/?action=export&since=1h&events=50&eventsUntil=${start}`);
+  await card(page, 'Watched events').getByText('The list ends before this page.').waitFor();
 });
 
 test("a column of the chart's table adds up to the ranking, however many actions crowd a day", async () => {
@@ -166,6 +169,16 @@ test("a column of the chart's table adds up to the ranking, however many actions
   expect(await column(page, 'Actions over time', 'All others')).toEqual(['0', '112', '0']);
   await page.getByRole('link', { name: 'Show more' }).click();
   await shows(async () => (await names(page, 'Top actions')).length).toBe(61);
+
+  // Where a range begins between slices, there is no bar for a day with none of them, and a whole day is not "in part".
+  for (const start of ['2022-01-31T23:55&tz=UTC', '2022-02-01&tz=Asia/Kathmandu']) {
+    await page.goto(`${server.url}/?user=busy&every=day&until=2022-02-03&since=${start}`);
+    await page.getByText('Show as a table').click();
+    await shows(() => column(page, 'Actions over time', 'Time')).toEqual([
+      'Wed 2 Feb 2022',
+      'Tue 1 Feb 2022',
+    ]);
+  }
 });
 
 test('the date form includes both days, follows Back, and counts a day on which the clocks change', async () => {

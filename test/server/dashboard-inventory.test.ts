@@ -373,7 +373,7 @@ test('a reconciliation shows its totals over time, examples and lists, and serve
   ]);
   const query = `bucket=${rows}&id=check`;
   const [latest] = schemas.reconciliationList.parse((await read(`reconciliations?${query}`)).json);
-  // The earlier run is a stand-in: the same summary, a day older and with no orphans.
+  // The earlier run is a stand-in: the same summary, a day older, with no orphans and a warning.
   const runs = await openStorage({ url: join(destination, rows, 'check', 'reconciled') });
   const [summary, run] = [
     JSON.parse(`${await runs.get(`${latest.run}/summary.json`)}`),
@@ -384,6 +384,7 @@ test('a reconciliation shows its totals over time, examples and lists, and serve
     run,
     startedAt: '2026-03-01T00:00:00.000Z',
     orphans: { ...summary.orphans, objects: 0 },
+    warning: `Use none of these lists: ${MARKUP}`,
   };
   await runs.put(`${run}/summary.json`, Buffer.from(JSON.stringify(earlier)));
   await page.reload();
@@ -401,6 +402,8 @@ test('a reconciliation shows its totals over time, examples and lists, and serve
   ]);
   const [, missing] = await download(page, card(page, 'Missing').getByRole('link'));
   expect(JSON.parse(missing).key).toBe('gone');
+  await page.getByLabel('Run', { exact: true }).selectOption({ index: 1 });
+  await shows(() => alerts(page)).toContain(earlier.warning);
   await expectReadable(page);
 
   await runs.put('2026-03-02T00-00-00Z-00000000/orphans.txt', Buffer.from('half a list'));

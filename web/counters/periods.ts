@@ -21,7 +21,7 @@ export function periodName(period: Period, sliceSeconds: number): string {
   return name.replace(/^1 /, '');
 }
 
-export function pointsOf({ every, periods, since, until, isLive }: Timeline): Point[] {
+export function pointsOf({ every, periods, since, until, isLive, sliceSeconds }: Timeline): Point[] {
   return periods.map((period, x) => {
     const local = localTime(period.since);
     const name =
@@ -29,9 +29,11 @@ export function pointsOf({ every, periods, since, until, isLive }: Timeline): Po
         ? `${local.toFormat('ccc d LLL')}, ${formatClock(period.since)} ${offsetName(local)}`
         : local.toFormat(DATE_FORMATS[every].long);
     const isOpen = isLive && x === periods.length - 1;
-    const isPart = isOpen || period.since < since || period.until > until;
+    // In a zone such as Kathmandu's, even a whole day's first slice begins after the day does.
+    const lacksStart = since - period.since >= sliceSeconds * 1000;
+    const isPart = isOpen || lacksStart || period.until > until;
     const shown = {
-      since: Math.max(period.since, since),
+      since: lacksStart ? since : period.since,
       until: isOpen ? period.until : Math.min(period.until, until),
     };
     return {

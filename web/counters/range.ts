@@ -81,17 +81,18 @@ export function timelineNow(sliceSeconds: number): Timeline {
     choices.find((period) => period === parameters.every) ??
     choices.find((period) => until - since <= USUAL_UP_TO[period] + slice) ??
     'month';
+  const first = roundUp(since);
   const periods =
     every === 'slice'
-      ? Array.from({ length: Math.ceil((until - roundUp(since)) / slice) }, (_, index) => {
-          const start = roundUp(since) + index * slice;
+      ? Array.from({ length: Math.ceil((until - first) / slice) }, (_, index) => {
+          const start = first + index * slice;
           return { since: start, until: start + slice };
         })
-      : periodsOver([[since, until]], every, zone()).map(([start, end]) => ({ since: start, until: end }));
+      : periodsOver([[first, until]], every, zone()).map(([start, end]) => ({ since: start, until: end }));
   const isLive = wanted.since <= now && wanted.until > now;
   const isOffSlice = (time: number): boolean => time <= now && time % slice !== 0;
   return {
-    since: roundUp(since),
+    since: first,
     until: wanted.until > now ? until : roundUp(until),
     every,
     choices,

@@ -18,7 +18,7 @@ export function SearchBox() {
   const [isOpen, setOpen] = useState(false);
   const [active, setActive] = useState(-1);
   const wanted = isOpen ? text : '';
-  const { data: suggestions = [], time, error } = useLoaded(wanted, (get) => suggest(get, wanted));
+  const { data: suggestions = [], time, error, isPartial } = useLoaded(wanted, (get) => suggest(get, wanted));
 
   function onKeyDown(event: KeyboardEvent): void {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -83,7 +83,10 @@ export function SearchBox() {
           ))}
         </div>
         <p role="status">
-          {error ?? (suggestions.length === 0 && 'No user or action has this in their name.')}
+          {error ??
+            (isPartial
+              ? 'The newest names may be missing.'
+              : suggestions.length === 0 && 'No user or action has this in their name.')}
         </p>
       </div>
     </search>

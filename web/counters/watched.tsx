@@ -34,12 +34,13 @@ export function WatchedEvents({ refreshMs }: { refreshMs: number }) {
 
 async function loadEvents(get: Get): Promise<EventPage> {
   const { user, action } = filter();
-  const range = rangeOf(spanOfRange());
+  const span = spanOfRange();
+  const until = Number(parameters.eventsUntil) || span.until;
   const [events, { users, actions }] = await Promise.all([
     get<WatchedEvent[]>('v1/events', {
       ...filter(),
-      ...range,
-      until: parameters.eventsUntil ?? range.until,
+      // A range such as the last hour moves on, and may leave a later page behind.
+      ...rangeOf({ since: Math.min(span.since, until), until }),
       offset: offsetParameter('events'),
       limit: PAGE_SIZE + 1,
     }),

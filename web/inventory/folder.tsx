@@ -112,6 +112,6 @@ function baseOf(history: History | undefined, chosen: ListedReport): History['po
 function growthFigure(now: Totals, earlier: Totals & { time: string }): Figure {
   const { amount, base, text } = changeOf(now, earlier);
   const share =
-    amount !== 0 && base > 0 ? `${formatChange(amount / base, formatShare).replace(/^.</, '<')} ` : '';
+    amount !== 0 && base > 0 ? `${formatChange(amount / base, formatShare).replace(/^.(?=[<>])/, '')} ` : '';
   return { name: 'Growth', value: text, note: `${share}since ${formatDay(earlier.time)}` };
 }

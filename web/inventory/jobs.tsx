@@ -16,10 +16,12 @@ const REFRESH_MS = 3000;
 const STATES = {
   All: undefined,
   Running: 'Running',
+  Paused: 'Paused',
   Done: 'Done',
   Failed: 'Failed',
   'Over quota': 'FailedOnQuota',
   Cancelled: 'Cancelled',
+  Terminated: 'Terminated',
 };
 
 const COLUMNS: Column<Job>[] = [

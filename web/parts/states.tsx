@@ -4,12 +4,17 @@ import { useRef } from 'preact/hooks';
 import type { Answer } from '../api.js';
 import { formatMoment } from '../format.js';
 
-/** Shows the data, under whatever is wrong with it. While other data is on its way, the last view stays, faded. */
+/**
+ * Shows the data, under whatever is wrong with it. While other data is on its way, the last view stays, faded, but not
+ * for so long that it could be taken for the answer.
+ */
 export function Loaded<T>({ answer, children }: { answer: Answer<T>; children(data: T): ComponentChildren }) {
-  const { data, error, isPartial, isReading } = answer;
+  const { data, error, isPartial, isLate, isReading } = answer;
   const isPending = data === undefined && !error;
-  const view = useRef<ComponentChildren>(<div class="loading" role="status" aria-label="Loading" />);
+  const view = useRef<ComponentChildren>();
   if (!isPending) view.current = data !== undefined && children(data);
+  else if (!view.current || isLate || isReading)
+    view.current = <div class="loading" role="status" aria-label="Loading" />;
   return (
     <>
       <Failure answer={answer} />

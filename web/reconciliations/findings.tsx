@@ -41,6 +41,11 @@ export function Findings({ run, children }: { run: Reconciliation; children: Com
   const kinds = [...FAULTS, UNDATED].filter(({ list }) => run[list].objects > 0);
   return (
     <>
+      {run.warning && (
+        <Notice tone="bad">
+          <bdi class="name">{run.warning}</bdi>
+        </Notice>
+      )}
       <Figures figures={[{ name: 'Matched', value: formatCount(run.matched) }, ...faults]} />
       <Notice>
         <Name text={run.source} /> was compared with <Name text={run.with} />. Not judged:{' '}

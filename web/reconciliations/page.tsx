@@ -19,7 +19,7 @@ const REFRESH_MS = 30_000;
 /** The runs of one reconciliation. */
 export function ReconciliationPage() {
   const { bucket, id } = subject();
-  const place = useApi<DestinationInfo>('v1/destination', subject());
+  const place = useApi<DestinationInfo>('v1/destination', subject(), REFRESH_MS);
   const runs = useApi<Reconciliation[]>('v1/reconciliations', { ...subject(), limit: MOST_RUNS }, REFRESH_MS);
   const chosen = runs.data?.find(({ run }) => (parameters.run ?? run) === run);
   return (

@@ -115,6 +115,7 @@ export const reconciliationList = z.array(
     startedAt: z.iso.datetime(),
     endedAt: z.iso.datetime(),
     examples: z.record(z.enum(LISTS), z.array(z.string())),
+    warning: z.string().optional().describe('Why the lists may not mean what they seem to.'),
     keyLists: z.object({
       skipped: z.int().describe("The orphans that rclone's list lacks, since it would misread them."),
     }),
