@@ -16,8 +16,11 @@ import { runActivity } from './activity.js';
 export interface CounterActivities {
   /** The length of the slices by which an intake waits before it checks the ledger. */
   readSliceSeconds(): Promise<number>;
-  /** For the intakes that 0.1.0 began. Returns the time by which the slice's schedule should have committed them. */
-  writeToRing(...parcels: Parcel[]): Promise<number>;
+  /**
+   * For the intakes that 0.1.0 began. Returns the time by which the slice's schedule should have committed the
+   * parcels, or null if there are none.
+   */
+  writeToRing(...parcels: Parcel[]): Promise<number | null>;
   /** For each parcel, whether the ledger lacks any of its batches. */
   findUncommitted(...parcels: Parcel[]): Promise<boolean[]>;
   /** These two return how many batches were new. */
@@ -76,6 +79,7 @@ export function createCounterWork(
 
     writeToRing: (...parcels) =>
       runActivity(async () => {
+        if (parcels.length === 0) return null;
         if (ring.servers.length === 0) return 0;
         const slice = sliceOf(Date.now(), ring.sliceSeconds);
         await writeToSlice(ring, slice, parcels);

@@ -5,7 +5,6 @@
 import {
   condition,
   defineSignal,
-  patched,
   proxyLocalActivities,
   proxySinks,
   setHandler,
@@ -45,7 +44,12 @@ interface Held {
 export async function intake(): Promise<IntakeResult> {
   const arrived: Parcel[] = [];
   setHandler(defineSignal<[Parcel]>(PARCEL_SIGNAL), (parcel) => void arrived.push(parcel));
-  if (!patched('ring-by-sink')) return intakeOfFirstRelease(arrived);
+  // Every history of 0.1.0 begins with this activity, and has a time as its result. `patched` would tell the two apart
+  // too, but writes a search attribute, which costs Temporal as much as a signal or two.
+  const first = arrived.length;
+  const recorded = await writeToRing().catch(() => 0);
+  if (recorded !== null)
+    return intakeOfFirstRelease(arrived, { parcels: arrived.splice(0, first), settleAt: recorded });
 
   const sliceSeconds = await readSliceSeconds();
   const result = { parcels: 0, batchesRepaired: 0 };
@@ -77,18 +81,17 @@ export async function intake(): Promise<IntakeResult> {
 }
 
 /** An intake that 0.1.0 began has a local activity and a new timer for each signal, and must go on so. */
-async function intakeOfFirstRelease(arrived: Parcel[]): Promise<IntakeResult> {
-  const result = { parcels: 0, batchesRepaired: 0 };
-  const held: Held[] = [];
-  while (arrived.length > 0 || held.length > 0) {
-    if (arrived.length > 0) {
-      const parcels = arrived.splice(0);
-      result.parcels += parcels.length;
-      held.push({ parcels, settleAt: await writeToRing(...parcels).catch(() => 0) });
-    }
+async function intakeOfFirstRelease(arrived: Parcel[], first: Held): Promise<IntakeResult> {
+  const result = { parcels: first.parcels.length, batchesRepaired: 0 };
+  const held = [first];
+  while (held.length > 0) {
     const due = takeDue(held);
     if (due.length > 0) result.batchesRepaired += await settle(due);
-    else await condition(() => arrived.length > 0, untilDue(held));
+    else if (held.length > 0) await condition(() => arrived.length > 0, untilDue(held));
+    const parcels = arrived.splice(0);
+    result.parcels += parcels.length;
+    if (parcels.length > 0)
+      held.push({ parcels, settleAt: (await writeToRing(...parcels).catch(() => 0)) ?? 0 });
   }
   return result;
 }

@@ -33,4 +33,11 @@ test('a full intake commits without waiting for its slice, and ends, so that no 
   }, 1000);
   const { rows } = await pool.query('SELECT sum(count)::int FROM stocktake.counts');
   expect(rows).toEqual([{ sum: 10 * users.length }]);
+
+  // Temporal Cloud bills each of these. Only the first and the last parcel may cause any.
+  for await (const { workflowId } of client.workflow.list({ query: "WorkflowType = 'intake'" })) {
+    const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
+    expect(events.filter((event) => event.timerStartedEventAttributes).length).toBeLessThanOrEqual(1);
+    expect(events.filter((event) => event.markerRecordedEventAttributes)).toHaveLength(3);
+  }
 });
