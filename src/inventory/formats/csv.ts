@@ -24,6 +24,8 @@ export const csv: Encoder = {
     const encodeRows = csvRowEncoder(bucket, fields);
     const hasETags = fields.some(({ name }) => name === 'ETag');
     const blockBytes = Math.min(LEAST_BLOCK_BYTES, fileBytes / 8);
+    // A file overshoots its size by the blocks that are under way.
+    const concurrency = Math.min(BLOCKS_AT_ONCE, Math.ceil(fileBytes / 2 ** 20));
 
     return async function* encodeFile(batches) {
       let checksum = 0;
@@ -38,7 +40,7 @@ export const csv: Encoder = {
         return deflate(lines, { ...effort, finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 256 * 1024 });
       };
       yield GZIP_HEADER;
-      yield* pMapIterable(joinedTo(blockBytes, batches), compress, { concurrency: BLOCKS_AT_ONCE });
+      yield* pMapIterable(joinedTo(blockBytes, batches), compress, { concurrency });
       const trailer = Buffer.alloc(8);
       trailer.writeUInt32LE(checksum);
       trailer.writeUInt32LE(length % 2 ** 32, 4);
