@@ -40,7 +40,7 @@ function schema(fields: Field[]): string {
 
 function open(bucket: string, fields: Field[], fileBytes = Infinity): EncodeFile {
   const elements = fields.map(schemaElement);
-  // Their buffers live long enough to be old, so dropping them with each file would force full collections.
+  // Made afresh for each file, their buffers would pile up until a full garbage collection.
   const columns = fields.slice(1).map(createColumn);
   // A file can end only with a row group, so a small file needs small ones.
   const rowGroupBytes = Math.min(ROW_GROUP_BYTES, fileBytes / 4);
