@@ -5,9 +5,11 @@ import { type Bench, withBench } from './support/index.js';
 const BENCHMARKS: Record<string, () => Promise<{ run(bench: Bench): Promise<void> }>> = {
   inventory: () => import('./inventory.js'),
   'inventory-shapes': () => import('./inventory-shapes.js'),
+  'inventory-targets': async () => ({ run: (await import('./inventory-shapes.js')).runTargets }),
   supabase: () => import('./supabase.js'),
   incremental: () => import('./incremental.js'),
   's3-listing': () => import('./s3-listing.js'),
+  's3-listing-real': () => import('./s3-listing-real.js'),
   reconcile: () => import('./reconcile.js'),
   'reconcile-orphaned': async () => ({ run: (await import('./reconcile.js')).runHalfOrphaned }),
   'reconcile-large': async () => ({ run: (await import('./reconcile.js')).runLarge }),

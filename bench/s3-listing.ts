@@ -10,7 +10,8 @@ import { describeRun, timeInventory } from './inventory-store.js';
 import type { Served } from './s3-listing-store.js';
 import { type Bench, printResults } from './support/index.js';
 
-const PAGE_KEYS = 1000;
+export const PAGE_KEYS = 1000;
+const PAGE_MS = 50;
 /** A baseline makes one request at a time, so its pace over these pages gives its time for all of them. */
 const BASELINE_PAGES = 100;
 
@@ -95,8 +96,10 @@ export async function baselineSeconds(
   shape: string,
   objects: number,
   list: (env: S3Env) => Promise<unknown>,
+  pageMs = PAGE_MS,
+  pages = BASELINE_PAGES,
 ): Promise<number> {
-  const { served } = await withStore(shape, objects, Math.min(objects, BASELINE_PAGES * PAGE_KEYS), list);
+  const { served } = await withStore(shape, objects, Math.min(objects, pages * PAGE_KEYS), list, pageMs);
   if (served.mostInFlight > 1) throw new Error('A baseline listed in parallel, so its pace proves nothing.');
   return (served.seconds / (served.requests - 1)) * Math.ceil(objects / PAGE_KEYS);
 }
@@ -106,8 +109,8 @@ export async function withStore<T>(
   shape: string,
   count: number,
   listed: number,
-  work: (env: S3Env) => Promise<T>,
-  pageMs = 50,
+  work: (env: S3Env, served: () => Promise<Served>) => Promise<T>,
+  pageMs = PAGE_MS,
 ) {
   const store = fork(
     new URL('./s3-listing-store.ts', import.meta.url),
@@ -115,17 +118,18 @@ export async function withStore<T>(
   );
   try {
     const [env] = await once(store, 'message');
-    const value = await work(env);
-    store.send('served');
-    const [served] = await once(store, 'message');
-    return { value, served: served as Served };
+    const served = async (): Promise<Served> => {
+      store.send('served');
+      return (await once(store, 'message'))[0];
+    };
+    return { value: await work(env, served), served: await served() };
   } finally {
     store.kill();
   }
 }
 
 /** As a script would, with the SDK's paginator. It keeps nothing. */
-async function pageSerially(env: S3Env): Promise<void> {
+export async function pageSerially(env: S3Env): Promise<void> {
   const client = new S3Client({
     endpoint: env.AWS_ENDPOINT_URL,
     region: env.AWS_REGION,

@@ -9,6 +9,10 @@ export const DETAILS_FILE = 'stocktake.json';
 
 /** What an incremental run leaves for the next. */
 export const CELLS_FILE = 'stocktake-cells.json';
+/** What the listing of a bucket leaves for the next. */
+export const LANDMARKS_FILE = 'stocktake-landmarks.json';
+/** Every file of our own that may lie beside a manifest. */
+export const OWN_FILES = [CELLS_FILE, LANDMARKS_FILE, DETAILS_FILE];
 
 /**
  * Where a configuration's folder indexes are kept. The name sorts before every date, so that a reader which takes

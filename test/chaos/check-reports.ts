@@ -72,7 +72,7 @@ export async function checkLeftovers({ findings, paths, s3 }: World, destination
 function straysOf({ base, seen }: Destination, keys: Set<string>, whole: string[]) {
   const owned = whole.flatMap((folder) => [
     ...(seen.get(folder)?.keys ?? []),
-    ...['manifest.checksum', 'stocktake.json', 'stocktake-cells.json'].map(
+    ...['manifest.checksum', 'stocktake.json', 'stocktake-cells.json', 'stocktake-landmarks.json'].map(
       (name) => `${base}${folder}/${name}`,
     ),
     `${base}hive/dt=${folder.replace('T', '-').replace('Z', '')}/symlink.txt`,

@@ -1,5 +1,7 @@
 // Buckets of any size that take no memory: a key is computed from its place in byte order.
 
+import { firstIndex } from '../../src/base/first-index.js';
+
 export interface Keys {
   length: number;
   at(index: number): string | undefined;
@@ -67,17 +69,6 @@ function keysOf(folders: Folder[]): Keys {
       return prefix + name(index - (starts[place] as number), count);
     },
   };
-}
-
-/** The first index below `length` that passes a test which all later ones pass too, or else `length`. */
-export function firstIndex(length: number, passes: (index: number) => boolean): number {
-  let [low, high] = [0, length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (passes(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }
 
 const HEX = '0123456789abcdef';

@@ -5,8 +5,9 @@ import { hash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { escapeUTF8 } from 'entities';
+import { firstIndex } from '../../src/base/first-index.js';
 import type { S3Env } from '../../src/local/index.js';
-import { firstIndex, type Keys } from './key-shapes.js';
+import type { Keys } from './key-shapes.js';
 import { listen } from './ports.js';
 
 export interface Reply {
@@ -21,8 +22,6 @@ export interface StandInOptions {
   pageSize?: number;
   /** Whether keys are URL-encoded, and whether the answer says so. By default, both. */
   encoding?: 'unannounced' | 'none';
-  /** Lists every key, though it is asked to list a folder as one entry. */
-  ignoresDelimiter?: boolean;
   /** The NextKeyMarker after a key, if not spelled as the keys are. */
   marker?(key: string): string;
   /** Makes all current objects' XML in advance, so that serving takes little of the client's machine. */
@@ -125,8 +124,7 @@ function listing(options: StandInOptions, render: Render, query: URLSearchParams
       : firstIndex(keys.length, (i) => compare(keyAt(i), after) > 0 && compare(keyAt(i), prefix) >= 0);
   const size = empty ? 0 : Math.min(pageSize, Number(query.get('max-keys') ?? pageSize));
   const total = start + firstIndex(keys.length - start, (i) => !keyAt(start + i).startsWith(prefix));
-  const byFolder = query.has('delimiter') && !options.ignoresDelimiter;
-  const { end, parts } = byFolder
+  const { end, parts } = query.has('delimiter')
     ? folderEntries(options, { prefix, start, total, size }, (i) => render(i, i + 1, versions))
     : { end: Math.min(total, start + size), parts: undefined };
   const last = end > start ? keyAt(end - 1) : after;

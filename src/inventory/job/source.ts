@@ -1,6 +1,7 @@
 import type { Field, FieldName } from '../../report-format/fields.js';
 import type { ReportDetails } from '../../report-format/manifest.js';
 import type { Job } from './job.js';
+import type { Landmark } from './landmarks.js';
 import type { Region } from './regions.js';
 import type { Unlisted } from './unlisted.js';
 
@@ -18,6 +19,14 @@ export interface BucketFacts {
   keyOrder?: string;
 }
 
+/** What a listing knows before a turn. It affects only speed. */
+export interface ListingHints {
+  /** From the last report, in order. */
+  landmarks: Landmark[];
+  /** How many requests more than serial paging the job may still make. Absent before its first turn. */
+  spareRequests?: number;
+}
+
 /** What one activity reads: regions that one server is believed to hold. It is stored in staging as JSON. */
 export interface Group {
   /** The shard's id; 0 in a source without shards. */
@@ -27,6 +36,7 @@ export interface Group {
   rows: number;
   /** The regions must be read from first to last, in the source's own order. */
   serial?: boolean;
+  hints?: ListingHints;
 }
 
 /** Regions that no group has covered yet, and why. */
@@ -38,6 +48,7 @@ export interface Remainder {
    * so every earlier read is void and the regions are the whole bucket.
    */
   reason: 'unread' | 'moved' | 'overran' | 'disordered';
+  hints?: ListingHints;
   /** No group may join parts of two of the regions. */
   apart?: boolean;
 }
@@ -93,6 +104,8 @@ export interface ReadResult {
   /** The rows written are exactly the objects of these regions. If there are none, the rows are dropped. */
   covered: Region[];
   remainder: Remainder;
+  /** From a listing, where the keys that it covered lie. */
+  landmarks?: Landmark[];
 }
 
 /**

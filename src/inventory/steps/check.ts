@@ -10,10 +10,17 @@ import type { BucketFacts, Source } from '../job/source.js';
 import { getJson } from '../job/staging.js';
 import { type EarlierFolders, findEarlierFolders } from './folders.js';
 
+export interface LastReport {
+  folder: string;
+  objects: number;
+}
+
 export interface CheckedJob {
   facts: BucketFacts;
   fields: FieldName[];
   folders: EarlierFolders;
+  /** It need not be finished. */
+  lastReport?: LastReport;
 }
 
 /**
@@ -32,7 +39,7 @@ export async function checkJob(job: Job, source: Source, runId?: string): Promis
     const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
     if (!details) continue;
     checkScope(job, details.scope);
-    break;
+    return { facts, fields, folders, lastReport: { folder, objects: details.objects } };
   }
   return { facts, fields, folders };
 }

@@ -1,11 +1,10 @@
 import { PermanentError, QuotaError } from '../../base/errors.js';
 import {
-  CELLS_FILE,
   CHECKSUM_FILE,
-  DETAILS_FILE,
   isReportFolder,
   MANIFEST_FILE,
   type Manifest,
+  OWN_FILES,
   reportFolder,
   symlinkKey,
 } from '../../report-format/manifest.js';
@@ -109,7 +108,7 @@ async function findUnneeded(run: Run, keepFiles: boolean): Promise<{ inFolder: s
     const files = (manifest?.files ?? []).map(({ key }) => key.slice(destination.prefix.length));
     // A run that follows a failed one can take the same folder, and may be about to write its checksum.
     if (!whole && files.every((key) => key.startsWith(data))) continue;
-    const own = [MANIFEST_FILE, CHECKSUM_FILE, DETAILS_FILE, CELLS_FILE].map((file) => path + file);
+    const own = [MANIFEST_FILE, CHECKSUM_FILE, ...OWN_FILES].map((file) => path + file);
     for (const key of [...files, ...own, base + symlinkKey(folder)]) needed.add(key);
     // No run will choose a folder up to that of a whole report.
     if (whole && folder === name)

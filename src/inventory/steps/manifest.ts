@@ -5,6 +5,7 @@ import {
   CELLS_FILE,
   CHECKSUM_FILE,
   DETAILS_FILE,
+  LANDMARKS_FILE,
   MANIFEST_FILE,
   type Manifest,
   type ReportDetails,
@@ -19,6 +20,7 @@ import { dataPrefix, openDestination, type Run } from '../job/run.js';
 import { type DataFile, getReceipts, getStaged, putJson, type Receipt } from '../job/staging.js';
 import { clearIfEnded } from './clear.js';
 import { overtaken, reservingFolder } from './folders.js';
+import { landmarksToLeave } from './landmarks.js';
 import { allReceipts, handoverKey, type RoundOutcome } from './plan.js';
 
 export interface WrittenManifest {
@@ -66,11 +68,13 @@ export async function writeManifest(staging: Storage, outcome: RoundOutcome): Pr
     })),
   };
   const cells = job.incremental && (await finishedIndex(staging, run, receipts));
+  const landmarks = landmarksToLeave(receipts);
   const { md5 } = await reservingFolder(run, async () => {
     // Staging is cleared when a run ends.
     await getStaged(staging, handoverKey(round.key));
     if ((await destination.size(folder + CHECKSUM_FILE)) !== undefined) throw overtaken(destination, folder);
     if (cells) await putJson(destination, folder + CELLS_FILE, cells);
+    if (landmarks) await putJson(destination, folder + LANDMARKS_FILE, landmarks);
     await putJson(destination, folder + DETAILS_FILE, details);
     return destination.put(folder + MANIFEST_FILE, Buffer.from(JSON.stringify(manifest, null, 2)));
   });

@@ -8,6 +8,7 @@ import { attemptKey, getReceipts, getStaged, putJson } from '../job/staging.js';
 import { checkJob } from './check.js';
 import { clearEarlierRuns, recordRun } from './clear.js';
 import { chooseReportTime } from './folders.js';
+import { findLandmarks } from './landmarks.js';
 
 /** The most groups in a round, which bounds what one round adds to the workflow's history. */
 const ROUND_GROUPS = 300;
@@ -59,13 +60,14 @@ export async function planJob(
 ): Promise<{ run: Run; round: Round }> {
   await clearEarlierRuns(staging, name, startedAt);
   const plannedAt = Date.now();
-  const { facts, fields, folders } = await checkJob(job, source, name.runId);
+  const { facts, fields, folders, lastReport } = await checkJob(job, source, name.runId);
   const reportTime = chooseReportTime(startedAt, folders);
   const run = { ...name, job, startedAt, plannedAt, reportTime, sourceKind: source.kind, fields, facts };
   // After a disordered read, the earlier report's regions may be what was wrong.
   const earlierFolders = reason === 'disordered' ? [] : folders.past;
   const kept = job.incremental ? await planLikeEarlier(staging, source, run, earlierFolders) : undefined;
-  const groups = kept ?? (await source.plan(job, [{ regions: [WHOLE_BUCKET], reason }]));
+  const hints = source.kind === 'listing' ? { landmarks: await findLandmarks(job, lastReport) } : undefined;
+  const groups = kept ?? (await source.plan(job, [{ regions: [WHOLE_BUCKET], reason, hints }]));
   await recordRun(staging, run);
   return { run, round: await stageRound(staging, run, 1, groups, { receipts: [] }) };
 }

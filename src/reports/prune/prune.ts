@@ -3,10 +3,9 @@ import pMap from 'p-map';
 import { PermanentError, QuotaError } from '../../base/errors.js';
 import { isDatedAhead } from '../../report-format/dates.js';
 import {
-  CELLS_FILE,
   CHECKSUM_FILE,
-  DETAILS_FILE,
   MANIFEST_FILE,
+  OWN_FILES,
   reportFolder,
   symlinkKey,
 } from '../../report-format/manifest.js';
@@ -195,7 +194,7 @@ async function withdraw(storage: Storage, folder: string): Promise<void> {
 async function remove(storage: Storage, removal: Removal): Promise<number> {
   const { folder, files } = removal;
   const { retained } = await storage.remove([...files.map(({ key }) => key), hiveKey(removal)]);
-  await storage.remove([folder + CELLS_FILE, folder + DETAILS_FILE, folder + MANIFEST_FILE]);
+  await storage.remove([...OWN_FILES, MANIFEST_FILE].map((file) => folder + file));
   await storage.remove([folder + PRUNING_FILE]);
   const held = new Set(retained);
   return files.reduce((sum, { key, size }) => sum + (held.has(key) ? size : 0), 0);

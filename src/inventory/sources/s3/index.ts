@@ -7,6 +7,7 @@ import type { ListPage } from '../../../storage/listing/page.js';
 import { connectS3 } from '../../../storage/s3-connection.js';
 import { translateS3Error } from '../../../storage/s3-errors.js';
 import type { Job } from '../../job/job.js';
+import { type Landmark, thinLandmarks } from '../../job/landmarks.js';
 import { WHOLE_BUCKET } from '../../job/regions.js';
 import type { ReadRequest, ReadResult, Source } from '../../job/source.js';
 import { encodeRows, LISTED_FIELDS } from './encode-rows.js';
@@ -14,6 +15,7 @@ import { Pacer } from './pacer.js';
 import { DisorderError, openRange, regionsOf } from './ranges.js';
 import { withoutSkippedVersions } from './seaweedfs-versions.js';
 import type { S3SourceSettings } from './settings.js';
+import { Splitter } from './splitter.js';
 import { listTurn } from './turn.js';
 import { findUnlisted } from './unlisted.js';
 
@@ -21,13 +23,17 @@ import { findUnlisted } from './unlisted.js';
 const READ_RETRIES = 12;
 const INSPECT_RETRIES = 4;
 const BACKOFF = { minTimeout: 50, maxTimeout: 5000, randomize: true };
-const DEFAULT_TURN_SECONDS = 15;
+const DEFAULT_TURN_SECONDS = 30;
+/** How many requests a job may have in flight before the store has shown that it takes more. */
+const FIRST_SLOTS = 8;
 
 /**
  * A bucket that is read through its own listing. All that remains of it is always one group, and each read
  * takes a turn at it: a limited time of listing in parallel, after which the job saves its place.
  */
 export function s3Source(settings: S3SourceSettings): Source {
+  /** A command checks its job before it starts it, and the job's own check need not ask again. */
+  let inspected: string | undefined;
   return {
     kind: 'listing',
     listBuckets: () => listBuckets(settings),
@@ -35,7 +41,9 @@ export function s3Source(settings: S3SourceSettings): Source {
 
     async inspect(job) {
       const options = { fetchOwner: false, retries: INSPECT_RETRIES, slots: 1 };
-      await withListing(settings, job, options, (list) => list({ maxKeys: 1 }));
+      const scope = JSON.stringify([job.bucket, job.prefix, job.versions]);
+      if (scope !== inspected) await withListing(settings, job, options, (list) => list({ maxKeys: 1 }));
+      inspected = scope;
       return { fields: LISTED_FIELDS };
     },
 
@@ -43,7 +51,9 @@ export function s3Source(settings: S3SourceSettings): Source {
       const regions = remainders.flatMap((remainder) => remainder.regions);
       const serial =
         isDirectoryBucket(job.bucket) || remainders.some(({ reason }) => reason === 'disordered');
-      return regions.length === 0 ? [] : [{ shard: 0, regions, rows: 0, serial }];
+      return regions.length === 0
+        ? []
+        : [{ shard: 0, regions, rows: 0, serial, hints: remainders[0]?.hints }];
     },
 
     async read(request) {
@@ -78,18 +88,23 @@ async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promi
   const open = group.regions.map(openRange);
   const deadline = performance.now() + 1000 * (settings.turnSeconds ?? DEFAULT_TURN_SECONDS);
   const fetchOwner = fields.some(({ name }) => name === 'ObjectOwner');
+  const splitter = new Splitter(job.prefix, group.hints ?? { landmarks: [] }, open[0]?.from === null);
+  const landmarks: Landmark[] = [];
   let writing = Promise.resolve();
   try {
     // There are about as many ranges as the store took requests at once in the turn before.
-    const options = { fetchOwner, retries: READ_RETRIES, slots: open.length, signal };
+    const slots = open[0]?.from === null ? FIRST_SLOTS : open.length;
+    const options = { fetchOwner, retries: READ_RETRIES, slots, signal };
     const ranges = await withListing(settings, job, options, (list, pacer, stopped) =>
       listTurn(open, {
         list,
         emit(entries) {
           const rows = encodeRows(entries, fields);
+          landmarks.push([entries.at(-1)?.key as string, entries.length]);
           writing = writing.then(() => (stopped.aborted ? undefined : request.write(rows)));
           return writing;
         },
+        splitter,
         allVersions: job.versions === 'all',
         serial: Boolean(group.serial || open[0]?.cursor?.serial),
         slots: () => pacer.slots,
@@ -98,7 +113,11 @@ async function readTurn(settings: S3SourceSettings, request: ReadRequest): Promi
     );
     signal.throwIfAborted();
     const { covered, unread } = regionsOf(ranges);
-    return { covered, remainder: { regions: unread, reason: 'unread' } };
+    return {
+      covered,
+      remainder: { regions: unread, reason: 'unread', hints: splitter.hints },
+      landmarks: thinLandmarks(landmarks),
+    };
   } finally {
     // No write may outlast the read, even one that failed.
     await writing.catch(() => {});

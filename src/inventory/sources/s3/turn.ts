@@ -3,7 +3,7 @@ import type { Entries } from '../../../storage/listing/entries.js';
 import type { ListPage, Page, PageRequest } from '../../../storage/listing/page.js';
 import { checkJoin } from './check-join.js';
 import { advance, continuesInOrder, DisorderError, type Range, withoutRepeats } from './ranges.js';
-import { type Probe, Splitter } from './splitter.js';
+import type { Splitter } from './splitter.js';
 
 export interface Turn {
   list: ListPage;
@@ -12,6 +12,7 @@ export interface Turn {
   allVersions: boolean;
   /** Follow the store's listing as it comes, with no splits and no demands on its order. */
   serial: boolean;
+  splitter: Splitter;
   /** How many requests may be in flight just now. */
   slots(): number;
   isOver(): boolean;
@@ -26,7 +27,7 @@ export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
   /** Unfinished ranges with no request in flight. */
   const waiting = [...open];
   const tasks = new Set<Promise<void>>();
-  const splitter = new Splitter();
+  const { splitter } = turn;
   const repeatsEarlierPage = repeatDetector();
   let { serial } = turn;
 
@@ -47,7 +48,7 @@ export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
     const range = waiting.shift();
     if (range) return follow(range);
     const probe = serial ? undefined : splitter.nextProbe();
-    return probe && split(probe);
+    return probe === undefined ? undefined : split(probe);
   }
 
   async function follow(range: Range): Promise<void> {
@@ -62,11 +63,11 @@ export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
     await take(range, request, page);
   }
 
-  async function split(probe: Probe): Promise<void> {
-    const request = { startAfter: probe.startAfter };
+  async function split(startAfter: string): Promise<void> {
+    const request = { startAfter };
     // A store may refuse a made-up key. If the trouble is real, the ranges' own requests will meet it.
     const page = await turn.list({ ...request, once: true }).catch(() => undefined);
-    const range = serial ? undefined : splitter.settle(probe, page);
+    const range = serial ? undefined : splitter.settle(startAfter, page);
     if (!range || !page) return;
     ranges.push(range);
     await take(range, request, page);
@@ -80,8 +81,8 @@ export async function listTurn(open: Range[], turn: Turn): Promise<Range[]> {
       serial = true;
     }
     const entries = advance(range, page, serial);
-    if (!range.finished) splitter.observe(range, page);
-    else if (range.end !== null) await checkJoin(turn.list, request, page, range.end);
+    splitter.observe(range, page, entries);
+    if (range.finished && range.end !== null) await checkJoin(turn.list, request, page, range.end);
     if (entries.length > 0) await turn.emit(entries);
     if (!range.finished) waiting.push(range);
   }

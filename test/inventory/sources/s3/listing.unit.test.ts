@@ -45,13 +45,22 @@ test('lists in parallel, within its concurrency', async () => {
   expect(keys).toEqual(NUMBERED);
   expect(store.mostInFlight).toBeGreaterThan(2);
   expect(store.mostInFlight).toBeLessThanOrEqual(5);
-  expect(store.requests).toBeLessThanOrEqual(1.25 * 200);
+  expect(store.requests).toBeLessThanOrEqual(1.3 * 200 + 200);
 });
 
 test.each([0, 1, 140])('a bucket of %i keys costs no more than serial paging', async (count) => {
+  // A listing that has taken long is split however short it is.
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
   const { store, source } = await open({ keys: KEYS.slice(0, count) });
   expect((await readBucket(source, s3Job())).keys).toHaveLength(count);
   expect(store.requests).toBe(Math.max(1, Math.ceil(count / 20)));
+});
+
+test('a job that has been checked is not checked again, and another is', async () => {
+  const { store, source } = await open({});
+  for (const prefix of ['a', 'a', 'b']) await source.inspect(s3Job({ prefix }));
+  expect(store.requests).toBe(2);
 });
 
 test('a prefix limits the listing', async () => {

@@ -1,19 +1,27 @@
 // The splitter against a store in memory, whose answers arrive in any order.
 
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { firstIndex } from '../../../../src/base/first-index.js';
+import {
+  keysOf,
+  type Landmark,
+  MOST_LANDMARKS,
+  thinLandmarks,
+} from '../../../../src/inventory/job/landmarks.js';
 import { type Region, tilesWholeBucket, WHOLE_BUCKET } from '../../../../src/inventory/job/regions.js';
-import { type Alphabet, learnKey } from '../../../../src/inventory/sources/s3/alphabet.js';
+import type { ListingHints } from '../../../../src/inventory/job/source.js';
 import { DisorderError, openRange, regionsOf } from '../../../../src/inventory/sources/s3/ranges.js';
-import { splitPoint } from '../../../../src/inventory/sources/s3/split-point.js';
+import { Splitter } from '../../../../src/inventory/sources/s3/splitter.js';
 import { listTurn } from '../../../../src/inventory/sources/s3/turn.js';
 import { compareKeys } from '../../../../src/storage/listing/entries.js';
 import type { ListPage, Page, PageRequest } from '../../../../src/storage/listing/page.js';
 import { scanPage } from '../../../../src/storage/listing/parse-page.js';
-import { firstIndex, type Keys, SHAPES } from '../../../support/key-shapes.js';
+import { type Keys, SHAPES } from '../../../support/key-shapes.js';
 import { byteOrder, folderOrder } from '../../../support/s3-stand-in.js';
 
-const RUNS = { seed: 4, numRuns: 150 };
+/** Shrinking a failure with hundreds of keys would take minutes. */
+const RUNS = { seed: 4, numRuns: 150, endOnFailure: true };
 
 const key = fc.string({
   unit: fc.constantFrom(...'ab019/./- \u0001é語\ud7ff\ue000\uffff😀\u{10ffff}'),
@@ -21,30 +29,54 @@ const key = fc.string({
   maxLength: 6,
 });
 const manyKeys = fc.uniqueArray(key, { maxLength: 400, size: 'max' });
+/** Of another bucket, or of none: any strings, with any weights. */
+const anyLandmarks = fc.array(
+  fc.tuple(fc.oneof(key, fc.string({ unit: 'binary' })), fc.integer({ min: 1, max: 99 })),
+  {
+    maxLength: 60,
+    size: 'max',
+  },
+);
 const circumstances = fc.record({
   pageSize: fc.integer({ min: 1, max: 6 }),
   slots: fc.integer({ min: 1, max: 12 }),
   requestsPerTurn: fc.integer({ min: 1, max: 200 }),
+  landmarks: fc.oneof(fc.constant([]), anyLandmarks.map(thinLandmarks)),
   delays: fc.infiniteStream(fc.nat(40), { noHistory: true }),
 });
 type Circumstances = typeof circumstances extends fc.Arbitrary<infer T> ? T : never;
 
+beforeEach(() => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  return () => vi.useRealTimers();
+});
+
+/** A key that repeats has versions. They are numbered by their places, which bookmarks then name. */
 function pageOf(keys: Keys, compare: typeof byteOrder, pageSize: number, request: PageRequest): Page {
-  const after = request.bookmark?.token ?? request.startAfter ?? '';
-  const start = firstIndex(keys.length, (i) => compare(keys.at(i) as string, after) > 0);
+  const { bookmark, startAfter = '' } = request;
+  const isVersion = bookmark && keys.at(Number(bookmark.versionId)) === bookmark.token;
+  const start = isVersion
+    ? Number(bookmark.versionId) + 1
+    : firstIndex(keys.length, (i) => compare(keys.at(i) as string, bookmark?.token ?? startAfter) > 0);
   const end = Math.min(keys.length, start + (request.maxKeys ?? pageSize));
-  const names = Array.from({ length: end - start }, (_, i) => keys.at(start + i));
-  const xml = `${names.map((name) => `<Contents><Key>${name}</Key></Contents>`).join('')}</ListBucketResult>`;
-  const { entries } = scanPage(
-    Buffer.from(`<ListBucketResult><IsTruncated>false</IsTruncated>${xml}`),
-    false,
+  const xml = Array.from(
+    { length: end - start },
+    (_, i) => `<Version><Key>${keys.at(start + i)}</Key><VersionId>${start + i}</VersionId></Version>`,
   );
-  return { entries, next: end < keys.length ? { token: keys.at(end - 1) as string } : undefined };
+  const body = `<ListVersionsResult><IsTruncated>false</IsTruncated>${xml.join('')}</ListVersionsResult>`;
+  const next = { token: keys.at(end - 1) as string, versionId: String(end - 1) };
+  return { entries: scanPage(Buffer.from(body), true).entries, next: end < keys.length ? next : undefined };
 }
 
-async function listInTurns(answer: (request: PageRequest) => Page, given: Circumstances) {
+/** `isKilled` says whether a turn is lost before it is saved. */
+async function listInTurns(
+  answer: (request: PageRequest) => Page,
+  given: Circumstances,
+  { prefix = '', allVersions = false, isKilled = (): boolean => false } = {},
+) {
   const listed: string[] = [];
   const covered: Region[] = [];
+  let hints: ListingHints = { landmarks: given.landmarks };
   let requests = 0;
   const delay = async () => {
     for (let ticks = given.delays.next().value; ticks > 0; ticks--) await null;
@@ -59,21 +91,63 @@ async function listInTurns(answer: (request: PageRequest) => Page, given: Circum
   for (let unread = [WHOLE_BUCKET]; unread.length > 0; ) {
     const limit = requests + given.requestsPerTurn;
     const open = unread.map(openRange);
+    const splitter = new Splitter(prefix, hints, covered.length === 0);
+    const emitted: string[] = [];
     const ranges = await listTurn(open, {
       list,
-      emit: async (entries) => void listed.push(...entries.keys()),
-      allVersions: false,
+      splitter,
+      async emit(entries) {
+        emitted.push(
+          ...entries.keys().map((key, i) => (allVersions ? `${key} ${entries.at(i)?.versionId}` : key)),
+        );
+      },
+      allVersions,
       serial: open[0]?.cursor?.serial ?? false,
       slots: () => given.slots,
       isOver: () => requests >= limit,
     });
+    if (isKilled()) continue;
     const regions = regionsOf(ranges);
+    listed.push(...emitted);
     covered.push(...regions.covered);
-    unread = regions.unread;
+    [unread, hints] = [regions.unread, splitter.hints];
     expect(regions.covered.length).toBeLessThanOrEqual(unread.length + open.length);
     expect(tilesWholeBucket([...covered, ...unread])).toBe(true);
   }
   return { listed: listed.sort(), requests };
+}
+
+/** Lists pages of 20 keys, 24 at once. Every request takes the same virtual time. */
+async function listInRoundTrips(keys: Keys, { landmarks = [] as Landmark[], ms = 50 } = {}) {
+  const pending: (() => void)[] = [];
+  const listed: string[] = [];
+  const left: Landmark[] = [];
+  const counts = { requests: 0, roundTrips: 0 };
+  let done = false;
+  const listing = listTurn([openRange(WHOLE_BUCKET)], {
+    list: (request) =>
+      new Promise((resolve) => pending.push(() => resolve(pageOf(keys, compareKeys, 20, request)))),
+    splitter: new Splitter('', { landmarks }, true),
+    async emit(entries) {
+      listed.push(...entries.keys());
+      left.push([listed.at(-1) as string, entries.length]);
+    },
+    allVersions: false,
+    serial: false,
+    slots: () => 24,
+    isOver: () => false,
+  }).finally(() => {
+    done = true;
+  });
+  for (; !done; counts.roundTrips++) {
+    vi.advanceTimersByTime(ms);
+    counts.requests += pending.length;
+    for (const answer of pending.splice(0)) answer();
+    await new Promise(setImmediate);
+  }
+  await listing;
+  expect([listed.length, new Set(listed).size]).toEqual([keys.length, keys.length]);
+  return { ...counts, landmarks: thinLandmarks(left) };
 }
 
 test('keys compare as their UTF-8 bytes do', () => {
@@ -83,49 +157,90 @@ test('keys compare as their UTF-8 bytes do', () => {
   );
 });
 
-test('a split point is inside its range, keeps the common prefix, and is a key that any store accepts', () => {
-  const prefix = fc.constantFrom('', 'logs/2024/', 'é'.repeat(500));
-  let found = 0;
-  fc.assert(
-    fc.property(
-      prefix,
-      fc.uniqueArray(key, { minLength: 3 }),
-      fc.nat(20),
-      fc.boolean(),
-      (start, names, misses, open) => {
-        const keys = names.map((name) => start + name).sort(byteOrder);
-        const alphabet: Alphabet = [];
-        for (const each of keys) learnKey(alphabet, each);
-        const [first, last] = keys as [string, string];
-        const ceiling = open ? null : (keys.at(-1) as string);
-        const point = splitPoint(alphabet, { first, last, ceiling, misses });
-        if (point === undefined) return;
-        found++;
-        expect(byteOrder(last, point)).toBe(-1);
-        if (ceiling !== null) expect(byteOrder(point, ceiling)).toBe(-1);
-        if (ceiling !== null) expect(point.startsWith(start)).toBe(true);
-        expect(point).not.toMatch(/[\p{Cc}\p{Cs}\uffff]/u);
-        expect(Buffer.byteLength(point)).toBeLessThanOrEqual(1024);
-      },
-    ),
-    { ...RUNS, numRuns: 1000 },
-  );
-  expect(found).toBeGreaterThan(200);
+test('thinned landmarks are few and in order, and stand for nearly all the keys', () => {
+  const given = Array.from({ length: 5000 }, (_, i): Landmark => [`${(i * 7919) % 5000}`, 1 + (i % 1000)]);
+  const thinned = thinLandmarks(given);
+  const keys = thinned.map(([key]) => key);
+  expect(keys).toEqual(keys.toSorted());
+  expect(keys.length).toBeLessThanOrEqual(MOST_LANDMARKS);
+  expect(keys.length).toBeGreaterThan(MOST_LANDMARKS / 2);
+  expect(keysOf(thinned) / keysOf(given)).toBeCloseTo(1, 2);
 });
 
-test('every key is listed once, for at most a quarter more requests than serial paging', async () => {
+test('whatever the landmarks, every key is listed once, within the budget, by probes that any store accepts', async () => {
+  const prefixes = fc.constantFrom('', 'logs/20', 'é'.repeat(505));
+  const probes: string[] = [];
   await fc.assert(
-    fc.asyncProperty(manyKeys, circumstances, async (names, given) => {
-      const keys = names.toSorted(byteOrder);
-      const { listed, requests } = await listInTurns(
-        (r) => pageOf(keys, byteOrder, given.pageSize, r),
-        given,
-      );
-      expect(listed).toEqual(names.toSorted());
-      expect(requests).toBeLessThanOrEqual(1.25 * Math.max(1, Math.ceil(keys.length / given.pageSize)));
+    fc.asyncProperty(prefixes, manyKeys, circumstances, async (prefix, names, given) => {
+      const keys = names.map((name) => prefix + name).sort(byteOrder);
+      const answer = (request: PageRequest) => {
+        if (request.startAfter !== undefined) probes.push(request.startAfter);
+        return pageOf(keys, byteOrder, given.pageSize, request);
+      };
+      const { listed, requests } = await listInTurns(answer, given, { prefix });
+      expect(listed).toEqual(keys.toSorted());
+      expect(requests).toBeLessThanOrEqual(1.3 * Math.ceil(keys.length / given.pageSize) + 200);
     }),
     RUNS,
   );
+  expect(probes.length).toBeGreaterThan(1000);
+  expect(
+    probes.filter((probe) => /[\p{Cc}\p{Cs}\uffff]/u.test(probe) || Buffer.byteLength(probe) > 1024),
+  ).toEqual([]);
+});
+
+test('every version is listed once, though turns are killed and resumed', async () => {
+  const kills = fc.array(fc.boolean(), { maxLength: 12 });
+  await fc.assert(
+    fc.asyncProperty(manyKeys, circumstances, kills, async (names, given, killed) => {
+      const keys = names.flatMap((name, i) => Array(i % 7 ? 1 : 1 + (i % 11)).fill(name)).sort(byteOrder);
+      const outcomes = killed.values();
+      const options = { allVersions: true, isKilled: () => outcomes.next().value ?? false };
+      const { listed } = await listInTurns((r) => pageOf(keys, byteOrder, given.pageSize, r), given, options);
+      expect(listed).toEqual(keys.map((name, i) => `${name} ${i}`).sort());
+    }),
+    { ...RUNS, numRuns: 60 },
+  );
+});
+
+test.each<[string, (keys: string[], request: PageRequest) => PageRequest]>([
+  ['ignores it', () => ({})],
+  ['starts too early', (_, { startAfter }) => ({ startAfter: startAfter?.slice(0, 1) })],
+  ['starts too late', (_, { startAfter }) => ({ startAfter: `${startAfter}\u{10ffff}` })],
+  ['finds nothing after it', (keys) => ({ startAfter: keys.at(-1) })],
+  ['refuses it', () => expect.unreachable()],
+])(
+  'given a place to start after, a store that %s still gives every key once, within the budget',
+  async (_, misread) => {
+    await fc.assert(
+      fc.asyncProperty(manyKeys, circumstances, async (names, given) => {
+        const keys = names.toSorted(byteOrder);
+        const { listed, requests } = await listInTurns(
+          (r) => pageOf(keys, byteOrder, given.pageSize, r.startAfter ? misread(keys, r) : r),
+          given,
+        );
+        expect(listed).toEqual(names.toSorted());
+        expect(requests).toBeLessThanOrEqual(1.3 * Math.ceil(keys.length / given.pageSize) + 200);
+      }),
+      { ...RUNS, numRuns: 20 },
+    );
+  },
+);
+
+test('a store that says, as MinIO can, that the page after a string is its last still gives every key once', async () => {
+  let earlyEnds = 0;
+  await fc.assert(
+    fc.asyncProperty(manyKeys, circumstances, async (names, given) => {
+      const keys = names.toSorted(byteOrder);
+      const { listed } = await listInTurns((request) => {
+        const page = pageOf(keys, byteOrder, given.pageSize, request);
+        return request.startAfter && page.next && ++earlyEnds % 2 ? { entries: page.entries } : page;
+      }, given);
+      expect(listed).toEqual(names.toSorted());
+    }),
+    { ...RUNS, numRuns: 20 },
+  );
+  expect(earlyEnds).toBeGreaterThan(100);
 });
 
 test('while other keys come and go, even at boundaries, a lasting key is listed once and no key twice', async () => {
@@ -189,6 +304,7 @@ test('disorder that lies wholly in the gap before a boundary is caught', async (
   const keys = ['a', 'foo/1', 'foo/2', 'foo.txt', 'z'];
   const listing = listTurn([{ from: null, end: 'foo.txt', finished: false }], {
     list: async (request) => pageOf(keys, folderOrder, 2, request),
+    splitter: new Splitter('', { landmarks: [] }, true),
     emit: async () => {},
     allVersions: false,
     serial: false,
@@ -198,30 +314,34 @@ test('disorder that lies wholly in the gap before a boundary is caught', async (
   await expect(listing).rejects.toThrow(DisorderError);
 });
 
-describe.each(Object.entries(SHAPES))('%s keys', (_, shape) => {
-  test('spread out: 5,000 pages take under a twelfth as many round trips', async () => {
-    const keys = shape(100_000);
-    const pending: (() => void)[] = [];
-    const listed: string[] = [];
-    let done = false;
-    const listing = listTurn([openRange(WHOLE_BUCKET)], {
-      list: (request) =>
-        new Promise((resolve) => pending.push(() => resolve(pageOf(keys, compareKeys, 20, request)))),
-      emit: async (entries) => void listed.push(...entries.keys()),
-      allVersions: false,
-      serial: false,
-      slots: () => 24,
-      isOver: () => false,
-    }).finally(() => {
-      done = true;
-    });
-    let roundTrips = 0;
-    for (; !done; roundTrips++) {
-      for (const answer of pending.splice(0)) answer();
-      await new Promise(setImmediate);
-    }
-    await listing;
-    expect([listed.length, new Set(listed).size]).toEqual([keys.length, keys.length]);
-    expect(roundTrips).toBeLessThan(5000 / 12);
+test.each([
+  [1, 5000],
+  [8, 50],
+])('a bucket of %i pages, each of which takes %i ms, costs no more than serial paging', async (pages, ms) => {
+  expect(await listInRoundTrips(SHAPES['flat random'](20 * pages), { ms })).toMatchObject({
+    requests: pages,
   });
+});
+
+test('a slow store is split from its second page on', async () => {
+  const { roundTrips } = await listInRoundTrips(SHAPES['flat random'](20 * 30), { ms: 1000 });
+  expect(roundTrips).toBeLessThan(12);
+});
+
+describe.each(Object.entries(SHAPES))('2,000 pages of %s keys', (_, shape) => {
+  test('take under a fifteenth as many round trips, and a twentieth with the landmarks of that listing', async () => {
+    const first = await listInRoundTrips(shape(40_000));
+    expect(first.roundTrips).toBeLessThan(2000 / 15);
+    const next = await listInRoundTrips(shape(40_000), first);
+    expect(next.roundTrips).toBeLessThan(2000 / 20);
+    expect(next.requests).toBeLessThanOrEqual(1.05 * 2000);
+  });
+});
+
+test.each([
+  ['of another bucket', SHAPES['non-ASCII'](10_000)],
+  ['from when the bucket had its first tenth', { ...SHAPES['deep tree'](40_000), length: 4000 }],
+])('landmarks %s cost little speed', async (_, earlier) => {
+  const { roundTrips } = await listInRoundTrips(SHAPES['deep tree'](40_000), await listInRoundTrips(earlier));
+  expect(roundTrips).toBeLessThan(2000 / 14);
 });
