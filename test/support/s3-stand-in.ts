@@ -124,9 +124,7 @@ function listing(options: StandInOptions, render: Render, query: URLSearchParams
       : firstIndex(keys.length, (i) => compare(keyAt(i), after) > 0 && compare(keyAt(i), prefix) >= 0);
   const size = empty ? 0 : Math.min(pageSize, Number(query.get('max-keys') ?? pageSize));
   const total = start + firstIndex(keys.length - start, (i) => !keyAt(start + i).startsWith(prefix));
-  const { end, parts } = query.has('delimiter')
-    ? folderEntries(options, { prefix, start, total, size }, (i) => render(i, i + 1, versions))
-    : { end: Math.min(total, start + size), parts: undefined };
+  const end = Math.min(total, start + size);
   const last = end > start ? keyAt(end - 1) : after;
 
   let header = `<Name>stand-in</Name>${options.encoding ? '' : ENCODED}<IsTruncated>${end < total}</IsTruncated>`;
@@ -139,31 +137,9 @@ function listing(options: StandInOptions, render: Render, query: URLSearchParams
   const root = versions ? 'ListVersionsResult' : 'ListBucketResult';
   return [
     Buffer.from(`<?xml version="1.0" encoding="UTF-8"?>\n<${root} xmlns="${NAMESPACE}">${header}`),
-    ...(parts ?? render(start, end, versions)),
+    ...render(start, end, versions),
     Buffer.from(`</${root}>`),
   ];
-}
-
-/** Up to `size` files and folders directly under `prefix`, with the folders last as S3 has them. */
-function folderEntries(
-  options: StandInOptions,
-  { prefix, start, total, size }: { prefix: string; start: number; total: number; size: number },
-  renderFile: (index: number) => Buffer[],
-): { end: number; parts: Buffer[] } {
-  const keyAt = (index: number) => options.keys.at(index) as string;
-  const [files, folders]: [Buffer[], Buffer[]] = [[], []];
-  let end = start;
-  for (let count = 0; count < size && end < total; count++) {
-    const folder = keyAt(end).slice(0, keyAt(end).indexOf('/', prefix.length) + 1);
-    if (folder === '') files.push(...renderFile(end++));
-    else {
-      folders.push(
-        Buffer.from(`<CommonPrefixes><Prefix>${spellerOf(options)(folder)}</Prefix></CommonPrefixes>`),
-      );
-      end += firstIndex(total - end, (i) => !keyAt(end + i).startsWith(folder));
-    }
-  }
-  return { end, parts: [Buffer.concat([...files, ...folders])] };
 }
 
 /** The answer to a HEAD, if the store has the key. */
