@@ -2,12 +2,13 @@ import { PermanentError } from '../../base/errors.js';
 import { openScratchFile, type ScratchFile } from '../../storage/files.js';
 import type { Cell } from '../job/source.js';
 import { type RowBatch, wholeRows } from '../rows/batches.js';
-import { viewOf } from '../rows/rows.js';
+import { POSTGRES_EPOCH_MS, viewOf } from '../rows/rows.js';
 
 export interface Batching {
   batchBytes: number;
-  /** The position of Size in a row, or -1. */
+  /** The positions of Size and LastModifiedDate in a row, or -1. */
   sizeColumn: number;
+  timeColumn: number;
 }
 
 /** A cell's rows that came before its turn: the latest in a buffer, the others in stretches of the file. */
@@ -21,8 +22,8 @@ interface Waiting {
 const MOST_BUFFER_BYTES = 256 * 1024;
 
 /**
- * Gives the rows of each cell that is not reused, one cell after another. A row's last field is its cell's position
- * in `cells`, which must be filled by the time that `input` gives a row or ends.
+ * Gives the rows of each cell that is not reused, one cell after another. `cells` are in order of time,
+ * and must be filled by the time that `input` gives a row or ends.
  *
  * Rows come in the order of the heap, and asking the production database to sort them would cost it far more than
  * this costs us. That order is often nearly the order of time. Rows that come early wait in a temporary file.
@@ -30,10 +31,12 @@ const MOST_BUFFER_BYTES = 256 * 1024;
 export async function* sortByCell(
   input: AsyncIterable<RowBatch>,
   cells: Cell[],
-  { batchBytes, sizeColumn }: Batching,
+  { batchBytes, sizeColumn, timeColumn }: Batching,
 ): AsyncIterable<{ cell: Cell; batches: AsyncIterable<RowBatch> }> {
   const batches = input[Symbol.asyncIterator]();
   let next = await batches.next();
+  // In microseconds, as a row has its time. These are exact for centuries around the year 2000.
+  const starts = Float64Array.from(cells, ({ from }) => (from * 1000 - POSTGRES_EPOCH_MS) * 1000);
   const rowsToCome = cells.map(({ rows }) => rows);
   const waiting: (Waiting | undefined)[] = cells.map(() => undefined);
   let file: ScratchFile | undefined;
@@ -62,8 +65,14 @@ export async function* sortByCell(
     let kept = 0;
     for (let from = 0, end = 0; from < bytes.length; from = end) {
       end = from + 2;
-      for (let left = bytes[from + 1] as number; left > 0; left--) end += 4 + Math.max(0, view.getInt32(end));
-      const number = view.getInt32(end - 4);
+      let time = -Infinity;
+      for (let column = 0, count = view.getUint16(from); column < count; column++) {
+        const length = view.getInt32(end);
+        if (column === timeColumn && length > 0)
+          time = view.getInt32(end + 4) * 2 ** 32 + view.getUint32(end + 8);
+        end += 4 + Math.max(0, length);
+      }
+      const number = lastAtOrBefore(starts, time);
       (rowsToCome[number] as number)--;
       if (number === current) {
         if (kept < from) bytes.copyWithin(kept, from, end);
@@ -75,7 +84,7 @@ export async function* sortByCell(
         const shift = rows.used - from;
         for (let at = from; at < end - 4; at += 4)
           rows.view.setInt32(at + shift, view.getInt32(at, true), true);
-        rows.view.setInt32(end - 4 + shift, number);
+        rows.view.setInt32(end - 4 + shift, view.getInt32(end - 4));
         rows.used += end - from;
       }
     }
@@ -109,4 +118,15 @@ export async function* sortByCell(
       'The source gave different rows to two queries in one snapshot. Its SELECT must be repeatable for incremental runs.',
     );
   }
+}
+
+/** The position of the last of some ascending numbers that is not above `value`, or 0 if all are. */
+function lastAtOrBefore(numbers: Float64Array, value: number): number {
+  let low = 0;
+  for (let high = numbers.length - 1; low < high; ) {
+    const middle = (low + high + 1) >> 1;
+    if ((numbers[middle] as number) <= value) low = middle;
+    else high = middle - 1;
+  }
+  return low;
 }

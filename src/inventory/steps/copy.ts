@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Field, fieldsNamed } from '../../report-format/fields.js';
+import { type Field, type FieldName, fieldsNamed } from '../../report-format/fields.js';
 import type { Storage } from '../../storage/storage.js';
 import { groupFiles } from '../formats/write-files.js';
 import { reuseEarlierFiles } from '../incremental/reuse.js';
@@ -56,9 +56,10 @@ export async function copyGroup(
   // Small files and low rates need small batches to come out near their limit.
   const batchBytes = Math.min(BATCH_BYTES, run.job.fileBytes / 8, rowsPerSecond * 10);
   const sizeColumn = fields.findIndex(({ name }) => name === 'Size');
+  const timeColumn = fields.findIndex(({ name }) => name === 'LastModifiedDate');
   // Its errors reach both sides, but can come when neither is listening.
   const batches = rowBatches(batchBytes, sizeColumn).on('error', () => {});
-  const reuse = await reuseEarlierFiles(staging, run, group, output, { batchBytes, sizeColumn });
+  const reuse = await reuseEarlierFiles(staging, run, group, output, { batchBytes, sizeColumn, timeColumn });
 
   // Whichever of the two sides fails first stops the other, and its error is the one that counts.
   const stopBoth = (error: Error): void => {
@@ -122,10 +123,14 @@ export async function copyGroup(
   };
 }
 
-/** The report's columns but for Bucket, then Size if they lack it, since the job totals the bytes. */
-function rowFields({ fields, facts }: Run): Field[] {
-  const addSize = !fields.includes('Size') && facts.fields.includes('Size');
-  return [...fieldsNamed(fields).slice(1), ...fieldsNamed(addSize ? ['Size'] : [])];
+/**
+ * The report's columns but for Bucket, then what they lack of Size, since the job totals the bytes, and of the time
+ * by which an incremental run sorts its rows.
+ */
+function rowFields({ job, fields, facts }: Run): Field[] {
+  const needed: FieldName[] = job.incremental ? ['Size', 'LastModifiedDate'] : ['Size'];
+  const added = needed.filter((name) => !fields.includes(name) && facts.fields.includes(name));
+  return [...fieldsNamed(fields).slice(1), ...fieldsNamed(added)];
 }
 
 /** Counts rows and holds them to a rate. The source feels that as back-pressure. */

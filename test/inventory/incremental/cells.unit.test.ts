@@ -54,13 +54,15 @@ test.each([
   expect(written / 365).toBeLessThan(mostWritten);
 });
 
+/** Its time is the first microsecond of its cell's day, or the last. */
 function rowOf({ key, number }) {
-  const row = Buffer.alloc(14 + key.length);
+  const row = Buffer.alloc(18 + key.length);
   row.writeInt16BE(2);
   row.writeInt32BE(key.length, 2);
   row.write(key, 6);
-  row.writeInt32BE(4, row.length - 8);
-  row.writeInt32BE(number, row.length - 4);
+  row.writeInt32BE(8, row.length - 12);
+  const seconds = START + (number + (key.length % 2)) * DAY - Date.UTC(2000, 0, 1) / 1000;
+  row.writeBigInt64BE(BigInt(seconds * 1e6 - (key.length % 2)), row.length - 8);
   return row;
 }
 
@@ -70,7 +72,12 @@ async function sort(batches, cells) {
     for (const rows of batches) yield wholeRows(Buffer.concat(rows.map(rowOf)), -1);
   }
   const sorted = [];
-  for await (const { batches } of sortByCell(input(), cells, { batchBytes: 50, sizeColumn: -1 })) {
+  const days = cells.map((cell, number) => ({ ...cell, from: START + number * DAY }));
+  for await (const { batches } of sortByCell(input(), days, {
+    batchBytes: 50,
+    sizeColumn: -1,
+    timeColumn: 1,
+  })) {
     let bytes = '';
     for await (const batch of batches) bytes += batch.bytes.toString('hex');
     sorted.push(bytes);

@@ -152,6 +152,18 @@ test('an object whose time changes while the job runs is there once', async () =
   await run();
 });
 
+test('a report without times is cut by them all the same', async () => {
+  const { settings, to, change } = await newTable();
+  const run = () => runJob(settings, to, { fields: ['ETag'] });
+  await run();
+  await change(addRows(40));
+  const { manifest, reusedObjects } = await run();
+  expect(reusedObjects).toBe(OBJECTS);
+  const reported = (await readReport(manifest)).rows.map(({ Key, ETag }) => Key + ETag);
+  const stored = (await change('TABLE files')).map(({ key, e_tag }) => key + e_tag);
+  expectSame(reported.sort(), stored.sort());
+});
+
 test('groups stay as they are while the table grows, but not once its keys sort otherwise', async () => {
   const { run, change } = await newTable(TWO_GROUPS);
   await run();

@@ -43,7 +43,9 @@ export async function selectChanged(
   // Unable to guess the number of spans, the planner might sort every row.
   await client.query('SET LOCAL enable_sort = off');
   const { rows } = await client.query<{ span: number; rows: number; hash: string }>(`
-    SELECT ${position(time, boundaries)} AS span, count(*)::float8 AS rows, sum(${hash}) AS hash ${from} GROUP BY 1`);
+    SELECT coalesce(width_bucket(${time}, '{${boundaries.map(spell)}}'::timestamptz[]), 0) AS span,
+      count(*)::float8 AS rows, sum(${hash}) AS hash
+    ${from} GROUP BY 1`);
   await client.query('SET LOCAL enable_sort TO DEFAULT');
   const edges = [ALL_TIME.from, ...boundaries, ALL_TIME.to];
   const cells = await choose(
@@ -57,8 +59,7 @@ export async function selectChanged(
   const changed = cells.filter(({ reused }) => !reused);
   if (changed.length === 0) return undefined;
 
-  const starts = cells.slice(1).map((cell) => cell.from);
-  const everyRow = `SELECT ${query.values(fields)}, ${position(time, starts)} ${from}`;
+  const everyRow = `SELECT ${query.values(fields)} ${from}`;
   const count = (some: Cell[]): number => some.reduce((sum, cell) => sum + cell.rows, 0);
   if (count(changed) * ROWS_PER_LOOKUP > count(cells)) return everyRow;
 
@@ -73,11 +74,6 @@ export async function selectChanged(
   if (lookup > Math.min(MOST_LOOKUP_COST, (await cost(everyRow)) / ROWS_PER_LOOKUP)) return everyRow;
   const inChanged = changed.map((cell) => inSpan(time, cell)).join(' OR ');
   return rowsOfKeys(`SELECT DISTINCT ${query.key} ${from} AND (${inChanged})`);
-}
-
-/** How many of the boundaries lie at or before the time. */
-function position(time: string, boundaries: number[]): string {
-  return `coalesce(width_bucket(${time}, '{${boundaries.map(spell)}}'::timestamptz[]), 0)`;
 }
 
 function inSpan(time: string, { from, to }: TimeSpan): string {
