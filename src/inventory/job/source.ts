@@ -88,7 +88,7 @@ export interface ReadRequest {
   fields: Field[];
   /** What `inspect` found when the job began. */
   facts: BucketFacts;
-  /** With this, rows of reused cells may be left out, and each row ends with its cell's number as a 32-bit field. */
+  /** With this, the rows of reused cells may be left out. */
   cells?: CellChoice;
   /** The rate that `write` will hold the rows to. A source may use it to spread its work evenly. */
   rowsPerSecond?: number;
