@@ -13,27 +13,32 @@ const JOB_SECONDS = 3;
 export interface Configuration {
   job: Job;
   keep: number;
-  /** The job of the next run. */
-  next(): Job;
+  /** The job of the next run, when the configuration has made this many reports. */
+  next(reports: number): Job;
 }
 
-const INCREMENTAL = { incremental: true };
-/** An incremental run reuses only files of its own format, so each format has some runs in a row. */
-const FORMATS = ['csv', 'csv', 'csv', 'parquet', 'parquet', 'parquet'] as const;
+/**
+ * A run reuses files only if the report before it was incremental and of the same format. A whole campaign may make
+ * only five reports of a configuration, so this is not left to chance, and a run that fails is made again.
+ */
+const REPORTS_OF_A_FORMAT = 4;
+const FORMATS = ['csv', 'parquet'] as const;
+
+type Variant = (reports: number) => Partial<Job>;
+
+const mostlyIncremental: Variant = (reports) =>
+  (reports + 1) % REPORTS_OF_A_FORMAT === 0 ? {} : { incremental: true };
 
 export function configurationsOf({ paths }: World, seed: number): Configuration[] {
-  const plans: [source: string, url: string, objects: number | undefined, variants: Partial<Job>[]][] = [
-    ['media', `${paths.reports}/media`, STORE_OBJECTS, [{}, INCREMENTAL, INCREMENTAL, INCREMENTAL]],
-    ['media', 's3://reports-media', STORE_OBJECTS, [{}, { strategy: 'shard' }, { strategy: 'group' }]],
-    [
-      'partitioned',
-      's3://reports-partitioned',
-      PARTITIONED_ROWS,
-      [{}, INCREMENTAL, INCREMENTAL, INCREMENTAL],
-    ],
-    ['listed', `${paths.reports}/listed`, undefined, [{}]],
+  const random = seededRandom(seed, 'strategies');
+  const anyStrategy: Variant = () => ({ strategy: random.pick(['auto', 'shard', 'group'] as const) });
+  const plans: [source: string, url: string, objects: number | undefined, variant: Variant][] = [
+    ['media', `${paths.reports}/media`, STORE_OBJECTS, mostlyIncremental],
+    ['media', 's3://reports-media', STORE_OBJECTS, anyStrategy],
+    ['partitioned', 's3://reports-partitioned', PARTITIONED_ROWS, mostlyIncremental],
+    ['listed', `${paths.reports}/listed`, undefined, () => ({})],
   ];
-  return plans.map(([source, url, objects, variants], index) => {
+  return plans.map(([source, url, objects, variant], index) => {
     const job = buildJob({
       source,
       bucket: source,
@@ -43,10 +48,11 @@ export function configurationsOf({ paths }: World, seed: number): Configuration[
       fileBytes: 64 * 1024,
       rowsPerSecond: objects && Math.round(objects / JOB_SECONDS),
     });
-    const random = seededRandom(seed, `variants ${index}`);
-    // Neighbours begin with different formats.
-    let runs = ((seed >> 1) + index) * 3;
-    const next = () => ({ ...job, ...random.pick(variants), format: FORMATS[runs++ % FORMATS.length] });
+    function next(reports: number) {
+      // Neighbours begin with different formats.
+      const changes = (seed >> 1) + index + Math.floor(reports / REPORTS_OF_A_FORMAT);
+      return { ...job, ...variant(reports), format: FORMATS[changes % FORMATS.length] };
+    }
     return { job, keep: url.startsWith('s3:') ? 1 : 2, next };
   });
 }

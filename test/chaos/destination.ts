@@ -105,6 +105,7 @@ export function followDestination(world: World, configuration: Configuration) {
     root,
     base,
     seen,
+    next: () => configuration.next(seen.size),
     /** Checks what has changed, at any time. No report is missed if it is called between every two runs. */
     look: () => inTurn(() => persist(look)),
   };
