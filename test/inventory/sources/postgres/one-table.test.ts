@@ -100,34 +100,34 @@ test('a replica that is no standby is refused, since it could lag unseen', async
   await expect(readSource(settings)).rejects.toThrow('is not a standby');
 });
 
-test('a range that overruns its transaction is cut smaller', async () => {
-  const keys = await fill(url, 'slow');
-  // A stand-in for a slow disk: two seconds for the whole table.
+/** A new table's objects, whose SELECT runs `statement` at the 15,000th row that one connection reads. */
+async function troubledAtLateRow(table, statement) {
+  const keys = await fill(url, table);
   await sql(
     url,
-    `CREATE FUNCTION slowly(n int) RETURNS int STABLE LANGUAGE plpgsql AS
-       $$ BEGIN IF n % 100 = 0 THEN PERFORM pg_sleep(0.01); END IF; RETURN n; END $$`,
+    `CREATE FUNCTION ${table}(n int) RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN
+       IF set_config('test.rows', (coalesce(current_setting('test.rows', true), '0')::int + 1)::text, false) = '15000' THEN
+         ${statement};
+       END IF; RETURN n; END $$`,
   );
-  const read = await readSource({
-    url,
-    objects: 'SELECT path AS key, slowly(bytes) AS size FROM slow',
-    transactionSeconds: 1.5,
-  });
+  return { keys, objects: `SELECT path AS key, ${table}(bytes) AS size FROM ${table}` };
+}
+
+test('a range that overruns its transaction is cut smaller', async () => {
+  // A stand-in for a slow disk. The limit also applies to every other statement, so it cannot be short.
+  const { keys, objects } = await troubledAtLateRow('slow', 'PERFORM pg_sleep(600)');
+  const read = await readSource({ url, objects, transactionSeconds: 6 });
   expect(read.reasons).toContain('overran');
   expect(read.keys).toEqual(keys);
 });
 
 test("a range that runs into a role's or a pooler's shorter limit is cut smaller", async () => {
-  const keys = await fill(url, 'limited');
-  // A stand-in for PostgreSQL 17's transaction_timeout, which here ends a transaction at its 15,000th row.
-  await sql(
-    url,
-    `CREATE FUNCTION limited(n int) RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN
-       IF set_config('test.rows', (coalesce(current_setting('test.rows', true), '0')::int + 1)::text, false) = '15000' THEN
-         RAISE 'terminating connection due to transaction timeout' USING ERRCODE = '25P04';
-       END IF; RETURN n; END $$`,
+  // A stand-in for PostgreSQL 17's transaction_timeout.
+  const { keys, objects } = await troubledAtLateRow(
+    'limited',
+    "RAISE 'terminating connection due to transaction timeout' USING ERRCODE = '25P04'",
   );
-  const read = await readSource({ url, objects: 'SELECT path AS key, limited(bytes) AS size FROM limited' });
+  const read = await readSource({ url, objects });
   expect([read.reasons, read.keys]).toEqual([['overran'], keys]);
 });
 
