@@ -40,9 +40,9 @@ export function runInventoryJobs(
     const failures = [...refusals];
     for (const [index, job] of jobs.entries()) {
       try {
-        const start = startOf(job);
+        const start = { ...startOf(job), wasUnfinished: jobId(job) === earlier.unfinished };
         const report =
-          (await ifStillThere(job, earlier[index])) ??
+          (await ifStillThere(job, earlier.results[index])) ??
           (await runShowingProgress<JobResult>(worker, start, job.bucket, options));
         const result = {
           job: start.workflowId,

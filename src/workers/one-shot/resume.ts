@@ -23,6 +23,8 @@ export interface JobStart {
   /** `job` is what was asked. A run is resumed only by a command that asks the same. */
   memo: { job: object };
   staticSummary: string;
+  /** Set if the command found the job unfinished. Its worker may have finished it since. */
+  wasUnfinished?: boolean;
 }
 
 /** Finds the job's unfinished run, or starts one. */
@@ -31,11 +33,12 @@ export async function startOrResume(
   start: JobStart,
   controls: RunControls,
 ): Promise<WorkflowHandle> {
-  const { workflowType, ...options } = start;
+  const { workflowType, wasUnfinished, ...options } = start;
   const { rerun, say } = controls;
   const handle = client.workflow.getHandle(start.workflowId);
   const earlier = await describe(handle);
   const running = earlier?.status.name === 'RUNNING';
+  if (wasUnfinished && earlier && !running) return handle;
   if (running) {
     if (rerun !== 'restart' && earlier.taskQueue !== start.taskQueue) {
       throw new PermanentError(
@@ -66,22 +69,25 @@ export async function startOrResume(
 
 /**
  * The results of the jobs, which run in this order, that an interrupted command had finished before the one that it
- * left running. One that failed has none, since its cause may have been put right.
+ * left `unfinished`. One that failed has none, since its cause may have been put right.
  */
 export async function earlierResults<T>(
   client: Client,
   starts: JobStart[],
   rerun: Rerun,
-): Promise<(T | undefined)[]> {
+): Promise<{ results: (T | undefined)[]; unfinished?: string }> {
   const finished: (WorkflowHandle | undefined)[] = [];
   for (const start of starts.length < 2 ? [] : starts) {
     const handle = client.workflow.getHandle(start.workflowId);
     const run = await describe(handle);
     if (!run || !mayResume(run, rerun) || changesOf(run, start).length > 0) break;
-    if (run.status.name === 'RUNNING') return pMap(finished, (one) => one?.result(), { concurrency: 4 });
+    if (run.status.name === 'RUNNING') {
+      const results = await pMap(finished, (one) => one?.result(), { concurrency: 4 });
+      return { results, unfinished: start.workflowId };
+    }
     finished.push(run.status.name === 'COMPLETED' ? handle : undefined);
   }
-  return [];
+  return { results: [] };
 }
 
 function mayResume(run: WorkflowExecutionDescription, rerun: Rerun): boolean {

@@ -5,6 +5,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { jobId } from '../../../src/inventory/job/build.js';
 import { startPostgres } from '../../../src/local/index.js';
+import { startOrResume } from '../../../src/workers/one-shot/resume.js';
 import { watchTemporal } from '../../support/history.js';
 import {
   createBucket,
@@ -215,4 +216,18 @@ test.concurrent('--all-buckets resumes, and makes a finished report again only i
   expect(results.map(({ objects }) => objects)).toEqual([0, 0, keys.length]);
   expect(results.filter(({ manifest }) => !existsSync(manifest))).toEqual([]);
   expect(await reports()).toHaveLength(3);
+});
+
+test('a job that the command found unfinished, and whose turn comes after it has ended, is not started again', async () => {
+  const start = {
+    workflowType: 'inventory',
+    workflowId: 'ended',
+    taskQueue: 'none',
+    args: [],
+    memo: { job: {} },
+  };
+  const first = await temporal.client.workflow.start(start.workflowType, start);
+  await first.terminate();
+  const handle = await startOrResume(temporal.client, { ...start, wasUnfinished: true }, { rerun: 'auto' });
+  expect((await handle.describe()).runId).toBe(first.firstExecutionRunId);
 });
