@@ -141,12 +141,18 @@ async function askProgress(client: Client, job: string): Promise<JobProgress | u
     client
       .withDeadline(Date.now() + QUERY_WAIT_MS, () => handle.query<JobProgress>(PROGRESS_QUERY))
       .catch(() => undefined);
-  const isBusy = async (): Promise<boolean> =>
-    Boolean((await handle.describe()).raw.pendingWorkflowTask?.startedTime);
-  const until = Date.now() + LOCAL_STEP_SECONDS * 1000 + QUERY_WAIT_MS;
-  let answer = await ask();
-  while (!answer && Date.now() < until && (await isBusy())) answer = await ask();
-  return answer;
+  const isBusy = (): Promise<boolean> =>
+    handle.describe().then(
+      ({ raw }) => Boolean(raw.pendingWorkflowTask?.startedTime),
+      () => false,
+    );
+  // The last transfer and the manifest run one after the other.
+  const until = Date.now() + 2 * LOCAL_STEP_SECONDS * 1000 + QUERY_WAIT_MS;
+  for (;;) {
+    // A step that ends just before the wait does leaves no time to answer, so it counts too.
+    const [wasBusy, answer] = await Promise.all([isBusy(), ask()]);
+    if (answer || Date.now() >= until || !(wasBusy || (await isBusy()))) return answer;
+  }
 }
 
 export async function describeRun(client: Client, job: string): Promise<WorkflowExecutionDescription> {
