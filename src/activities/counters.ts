@@ -8,6 +8,7 @@ import { commitBatches } from '../counters/database/commit.js';
 import { newBatches } from '../counters/database/ledger.js';
 import { applyRetention } from '../counters/database/retention.js';
 import { gatherBatches, type Parcel, unpackParcel } from '../counters/parcel.js';
+import { isDoneWithin } from '../counters/producer/timers.js';
 import { clearSlice, type Ring, scanSlice, writeToSlice } from '../counters/ring/ring.js';
 import { sliceOf, timetableOf } from '../counters/slices.js';
 import { type Pool, transact } from '../database/pool.js';
@@ -39,6 +40,11 @@ export interface CounterSinks extends Sinks {
 const RINGLESS_SLICE_SECONDS = 60;
 /** While a commit is held up, any more parcels than these are left to their intakes. */
 const MOST_WAITING_PARCELS = 1000;
+/**
+ * How long a workflow task waits for the ring. Temporal repeats a task that takes ten seconds, sink and all, so without
+ * a limit a slow memcached would keep an intake from ever committing.
+ */
+const RING_WAIT_MS = 5000;
 
 /** What a worker does for the counters' workflows. */
 export function createCounterWork(
@@ -111,5 +117,8 @@ export function createCounterWork(
         return committed;
       }),
   };
-  return { activities, sinks: { counters: { showParcels: { fn: (_, parcels) => showParcels(parcels) } } } };
+  const fn = async (_: unknown, parcels: Parcel[]): Promise<void> => {
+    await isDoneWithin(RING_WAIT_MS, showParcels(parcels));
+  };
+  return { activities, sinks: { counters: { showParcels: { fn } } } };
 }
