@@ -38,10 +38,11 @@ groups:
           description: '"stocktake jobs show" says why.'
 
       # A day overdue, by its own schedule. One that has never succeeded is given eight days from when it was enabled.
+      # The interval looks only five runs ahead, so it takes the week's longest to allow for a weekend without runs.
       - alert: InventoryIsStale
         expr: >
           time() - max by (bucket, id) (stocktake_configuration_last_success_timestamp_seconds)
-          > max by (bucket, id) (stocktake_configuration_interval_seconds) + 86400
+          > max by (bucket, id) (max_over_time(stocktake_configuration_interval_seconds[7d])) + 86400
           and stocktake:configuration_enabled:max == 1
           and (
             max by (bucket, id) (stocktake_configuration_last_success_timestamp_seconds) > 0

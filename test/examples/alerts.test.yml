@@ -105,6 +105,27 @@ tests:
           - { labels: '{alertname="InventoryIsStale", bucket="weekly"}', value: 1 }
           - { labels: '{alertname="InventoryIsStale", bucket="never"}', value: 1 }
 
+  - name: After Friday's run the next five are a day apart, but a schedule of weekdays is not late until Tuesday
+    interval: 5m
+    input_series:
+      - { series: stocktake_jobs_running, values: 0x1200 }
+      - { series: 'stocktake_configuration_enabled{bucket="weekdays", id="x"}', values: 1x1200 }
+      - {
+          series: 'stocktake_configuration_interval_seconds{bucket="weekdays", id="x"}',
+          values: 259200 86400x1199,
+        }
+      - {
+          series: 'stocktake_configuration_last_success_timestamp_seconds{bucket="weekdays", id="x"}',
+          values: 1x1200,
+        }
+    promql_expr_test:
+      - { eval_time: 60h, expr: *firing }
+      - {
+          eval_time: 98h,
+          expr: *firing,
+          exp_samples: [{ labels: '{alertname="InventoryIsStale", bucket="weekdays"}', value: 1 }],
+        }
+
   - name: A failure, a hold and a full server each fire once while they last, with two workers
     interval: 1m
     input_series:
