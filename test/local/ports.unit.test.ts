@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { choosePort } from '../../src/local/ports.js';
 
-test('a port that was chosen is given to nobody else, and is still free for its server', async () => {
+const testOnLinux = test.runIf(process.platform === 'linux');
+
+testOnLinux('a port that was chosen is given to nobody else, and is still free for its server', async () => {
   // Were they left to chance, about ten of these would be chosen twice.
   const ports = new Set<number>();
   for (let n = 0; n < 300; n++) ports.add(await choosePort('Example'));

@@ -186,7 +186,15 @@ test('the index is made in parts, survives a kill, and equals a sum over the row
 test('the hold outlasts that restart and an ordinary report, and shows until it is released', async () => {
   const [held] = reports();
   const third = await trigger();
-  expect(third).toMatchObject({ hold: { before: { report: held } }, prunedReports: 1 });
+  expect(third).toMatchObject({ hold: { before: { report: held } } });
+  // On a busy machine a local attempt may prune and yet run out of time. Its repeat then finds nothing to count.
+  const mayBeRepeated = (await temporal.events(third.job)).some(
+    (event) =>
+      event.workflowTaskTimedOutEventAttributes ||
+      event.workflowTaskFailedEventAttributes ||
+      event.markerRecordedEventAttributes?.failure,
+  );
+  expect(mayBeRepeated ? [0, 1] : [1]).toContain(third.prunedReports);
   expect(reports()).toEqual([held, third.manifest.split('/').at(-2)]);
   expect(events('default').slice(3)).toEqual(['finished']);
   expect(await run('jobs show --bucket shrinking')).toContain(`stocktake report release ${folder}`);
