@@ -11,7 +11,11 @@ export interface WorkspaceOptions extends Watcher {
   memory?: number;
   /** Where downloads and spilled data go. */
   tempDir?: string;
-  /** For questions about folders: fail, instead of reading the report, where its index is missing or cannot answer. */
+  /**
+   * For the server's questions about folders: fail, instead of reading the report, where its index is missing or
+   * cannot answer.
+   * @internal
+   */
   indexOnly?: boolean;
 }
 
