@@ -9,6 +9,7 @@ import {
   type ServiceOutputTypes,
 } from '@aws-sdk/client-s3';
 import { PermanentError } from '../../base/errors.js';
+import { withFreshCache } from './minio.js';
 import type { ListPage, Page, PageRequest } from './page.js';
 import { NO_VERSIONS, type RawPage, readPage, scanPage } from './parse-page.js';
 import { areEncoded, mayBeEncoded } from './url-encoding.js';
@@ -53,7 +54,7 @@ export function pageLister(listing: Listing): ListPage<ListedPage> {
     }
   }
 
-  return async (request) => {
+  const list: ListPage<ListedPage> = async (request) => {
     const { prefix = listing.prefix } = request;
     const asked = isDirectoryBucket(listing.bucket) ? prefix.slice(0, prefix.lastIndexOf('/') + 1) : prefix;
     const raw = await fetchPage(listing, { ...request, prefix: asked });
@@ -65,6 +66,9 @@ export function pageLister(listing: Listing): ListPage<ListedPage> {
       { ...request, prefix },
       namesEncoding ? undefined : encodesSilently,
     );
+    // MinIO's word that this is the last page holds only if it had its cache.
+    const bookmark = !next && request.bookmark && withFreshCache(request.bookmark, listing.allVersions);
+    if (bookmark) return list({ ...request, bookmark });
     return {
       entries: asked === prefix ? entries : entries.under(prefix),
       next,
@@ -72,6 +76,7 @@ export function pageLister(listing: Listing): ListPage<ListedPage> {
       namesEncoding,
     };
   };
+  return list;
 }
 
 /** The SDK addresses and signs the request and reads any error, but leaves a listing's XML to us. */

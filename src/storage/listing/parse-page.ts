@@ -1,14 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { PermanentError } from '../../base/errors.js';
 import { ENTRY_WIDTH, Entries, SLOTS } from './entries.js';
+import { MARKER_NOTE } from './minio.js';
 import type { Bookmark, Page, PageRequest } from './page.js';
 import { scanListing } from './scan-xml.js';
 import { decodeText, decodeUrl, mayBeEncoded, nearestReading } from './url-encoding.js';
 
 export const NO_VERSIONS = 'The store cannot list versions. Use --versions current.';
-
-/** MinIO adds to its marker the name of a cache, which makes the next page quicker. */
-const MARKER_NOTE = /\[minio_cache:[^[]*$/;
 
 /** A page whose keys are still as the store spelled them. */
 export interface RawPage {
