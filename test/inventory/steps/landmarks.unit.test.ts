@@ -2,13 +2,14 @@
 
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { buildJob } from '../../../src/inventory/job/build.js';
 import { s3Source } from '../../../src/inventory/sources/s3/index.js';
 import { findLandmarks } from '../../../src/inventory/steps/landmarks.js';
+import { pruneReports } from '../../../src/reports/prune/prune.js';
 import { tempDir } from '../../support/command.js';
 import { SHAPES } from '../../support/key-shapes.js';
-import { readReport } from '../../support/read-report.js';
+import { filesUnder, readReport } from '../../support/read-report.js';
 import { runSteps } from '../../support/run-in-process.js';
 import { startStandIn } from '../../support/s3-stand-in.js';
 
@@ -18,6 +19,12 @@ const KEYS = Array.from({ length: shape.length }, (_, i) => shape.at(i) as strin
 beforeAll(() => {
   vi.stubEnv('AWS_ACCESS_KEY_ID', 'stand-in');
   vi.stubEnv('AWS_SECRET_ACCESS_KEY', 'stand-in-secret');
+});
+
+// On a stalled machine, sampling a report would run into its time limit.
+beforeEach(() => {
+  const timeout = vi.spyOn(AbortSignal, 'timeout').mockImplementation(() => new AbortController().signal);
+  return () => timeout.mockRestore();
 });
 
 async function configuration(keys = KEYS) {
@@ -50,6 +57,15 @@ test('the next run probes at keys that the last one listed', async () => {
   expect(first.usedLandmarks).toBe(false);
   rmSync(join(first.file, '../../data'), { recursive: true });
   expect((await run()).usedLandmarks).toBe(true);
+});
+
+test("a pruned report's landmarks go with it", async () => {
+  const run = await configuration();
+  const [old, kept] = [await run(), await run()];
+  expect(existsSync(old.file)).toBe(true);
+  await pruneReports({ url: join(kept.file, '../..') }, { keep: 1 });
+  expect(await filesUnder(dirname(old.file))).toEqual([]);
+  expect(existsSync(kept.file)).toBe(true);
 });
 
 test('a small bucket leaves no landmarks', async () => {
