@@ -10,6 +10,7 @@ export const STOCKTAKE = [
 ];
 
 const MEMORY_POLL_MS = 50;
+const MOST_OUTPUT_CHARACTERS = 500_000_000;
 
 export async function time<T>(work: () => Promise<T>): Promise<{ seconds: number; value: T }> {
   const start = performance.now();
@@ -24,7 +25,7 @@ export async function timeCommand(
 ): Promise<{ seconds: number; peakBytes: number; stdout: string }> {
   let peakBytes = 0;
   const { seconds, value } = await time(() => {
-    const child = execa(program, args, options);
+    const child = execa(program, args, { maxBuffer: MOST_OUTPUT_CHARACTERS, ...options });
     const timer = setInterval(() => {
       peakBytes = Math.max(peakBytes, peakMemoryBytes(child.pid ?? 0));
     }, MEMORY_POLL_MS);
