@@ -22,6 +22,8 @@ const TWO_PREFIXES = addObjects(
   `CASE WHEN size % 2 = 0 THEN 'logs/2026/11/02/' ELSE 'backups/2026-11/' END || left(md5(key), 16)`,
   2,
 );
+const WITH_TIME_INDEX = `CREATE INDEX ON s3db.objects (bucket_id, last_modified_date);
+  ${addObjects(`md5(key) || '.jpg'`, 3)}; ANALYZE s3db.objects`;
 const FEW_DELETED = `DELETE FROM s3db.objects WHERE ctid = ANY (ARRAY(
   SELECT ctid FROM s3db.objects WHERE bucket_id = 1 ORDER BY key_hash LIMIT 5))`;
 const EVERYWHERE =
@@ -51,6 +53,7 @@ export async function run(bench: Bench): Promise<void> {
   const prefixes = await after(TWO_PREFIXES);
   const deleted = await after(FEW_DELETED);
   const everywhere = await after(EVERYWHERE);
+  const indexed = await after(WITH_TIME_INDEX);
 
   const describe = (measure: string, run: TimedRun): Result => ({
     measure,
@@ -83,6 +86,8 @@ export async function run(bench: Bench): Promise<void> {
     speed(deleted),
     describe('1% of the objects overwritten at random', everywhere),
     time(everywhere),
+    describe('1% new objects under random keys, with an index on the time', indexed),
+    speed(indexed),
   ]);
 }
 
