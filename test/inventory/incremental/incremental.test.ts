@@ -105,6 +105,26 @@ test('times may be null, infinite, ancient or in the future, and the session in 
 });
 
 test.each([
+  ['date', 'current_date - n % 400'],
+  ['timestamp', "localtimestamp - n * interval '1 hour'"],
+  // Near the present, cells can end at every second.
+  [
+    'timestamptz',
+    "date_trunc('second', now()) + (n % 40 - 20) * interval '1 s' - n / 40 % 2 * interval '1 us'",
+  ],
+])('times of type %s may lie on boundaries, and be stored in any order', async (type, time) => {
+  const { url, run, change } = await newTable({ time });
+  await change(
+    `ALTER TABLE files ALTER last_modified_date TYPE ${type}; CLUSTER files USING files_key_idx; ANALYZE files;
+     ALTER DATABASE ${new URL(url).pathname.slice(1)} SET timezone = 'Asia/Kathmandu'`,
+  );
+  await run();
+  expect((await run()).written).toBe(0);
+  await change("UPDATE files SET e_tag = 'other' WHERE size = 41");
+  expect((await run()).reusedObjects).toBeGreaterThan(0);
+});
+
+test.each([
   ['rows of one time', 'now()', 'TABLE files'],
   ['a source without times', 'NULL', 'SELECT key, size, e_tag FROM files'],
 ])('files are reused for %s while nothing changes', async (_, time, objects) => {
@@ -136,6 +156,37 @@ test.each([true, false])(
     await expect(run()).rejects.toThrow(/gives the key .* 2 times/);
   },
 );
+
+test.each([
+  [
+    'that compare as text, since their own operators are not on the search path',
+    `CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions;
+     ALTER TABLE files ALTER key TYPE extensions.citext; CREATE INDEX ON files (key text_ops)`,
+    'TABLE files',
+    2,
+  ],
+  [
+    'that cannot be compared',
+    `CREATE SCHEMA extensions; CREATE EXTENSION ltree SCHEMA extensions;
+     ALTER TABLE files ALTER key TYPE extensions.ltree USING md5(key)::extensions.ltree; CREATE INDEX ON files (key)`,
+    'TABLE files',
+    OBJECTS + 2,
+  ],
+  [
+    'of two collations',
+    `CREATE TABLE others (LIKE files); ALTER TABLE others ALTER key TYPE varchar COLLATE "C";
+     CREATE INDEX ON files (key COLLATE "default"); CREATE INDEX ON others (key COLLATE "default")`,
+    'TABLE files UNION ALL TABLE others',
+    2,
+  ],
+])('new rows are found with keys %s', async (_, statements, objects, sent) => {
+  const { settings, run, change } = await newTable({ index: false });
+  settings.objects = objects;
+  await change(`${statements}; ANALYZE`);
+  await run();
+  await change("INSERT INTO files VALUES ('new', 0, 'new', now()), ('NEW', 0, 'new', now())");
+  expect(await run()).toMatchObject({ written: 2, sent });
+});
 
 test('an object whose time changes while the job runs is there once', async () => {
   const { settings, to, run, change } = await newTable(TWO_GROUPS);

@@ -3,7 +3,8 @@ import { type Field, type FieldType, fieldsNamed } from '../../../report-format/
 import type { Region } from '../../job/regions.js';
 import { ALL_TIME, type Cell, type CellChoice, type TimeSpan } from '../../job/source.js';
 import { findKeyOrder } from './key-order.js';
-import { explain, type ObjectQuery } from './objects.js';
+import type { ObjectQuery } from './objects.js';
+import { tryQuery } from './transaction.js';
 
 /** Looking up a key costs about as much as sending this many rows. */
 const ROWS_PER_LOOKUP = 10;
@@ -64,16 +65,24 @@ export async function selectChanged(
   if (count(changed) * ROWS_PER_LOOKUP > count(cells)) return everyRow;
 
   const { collate } = await findKeyOrder(client, query);
+  // USING has DISTINCT tell keys apart as the lookup's `=` does, which may not be their type's own way.
   // OFFSET keeps the planner from making another kind of join of it, on a poor guess at the number of keys.
   const rowsOfKeys = (keys: string): string => `
-    SELECT found.* FROM (${keys}) AS changed (key),
+    SELECT found.*
+    FROM (SELECT DISTINCT ${collate('key')} FROM (${keys}) AS keys (key) ORDER BY 1 USING <) AS changed (key),
     LATERAL (${everyRow} AND ${query.key} = ${collate('changed.key')} OFFSET 0) AS found`;
-  const cost = async (select: string): Promise<number> => (await explain(client, select))['Total Cost'];
-  const lookup = await cost(rowsOfKeys(`SELECT (SELECT ${query.key} ${from} AND false) OFFSET 0`));
+  const lookup = await costOf(client, rowsOfKeys(`SELECT (SELECT ${query.key} ${from} AND false) OFFSET 0`));
   // A planner that takes the whole region for a few rows would call even a scan of it cheap.
-  if (lookup > Math.min(MOST_LOOKUP_COST, (await cost(everyRow)) / ROWS_PER_LOOKUP)) return everyRow;
+  if (lookup > Math.min(MOST_LOOKUP_COST, (await costOf(client, everyRow)) / ROWS_PER_LOOKUP))
+    return everyRow;
   const inChanged = changed.map((cell) => inSpan(time, cell)).join(' OR ');
-  return rowsOfKeys(`SELECT DISTINCT ${query.key} ${from} AND (${inChanged})`);
+  return rowsOfKeys(`SELECT ${query.key} ${from} AND (${inChanged})`);
+}
+
+/** Infinite if the server refuses the SELECT, as it does where the key's type has no operators on the search path. */
+async function costOf(client: pg.Client, select: string): Promise<number> {
+  const rows = await tryQuery(client, `EXPLAIN (FORMAT JSON) ${select}`);
+  return rows?.[0]?.['QUERY PLAN'][0].Plan['Total Cost'] ?? Infinity;
 }
 
 function inSpan(time: string, { from, to }: TimeSpan): string {
