@@ -62,10 +62,11 @@ export class Splitter {
     { landmarks, spareRequests = SPARE_REQUESTS }: ListingHints,
     isFirstTurn: boolean,
   ) {
-    this.landmarks = landmarks;
+    // Asked to start after a string outside the prefix, SeaweedFS lists keys that are outside it too.
+    this.landmarks = landmarks.filter(([key]) => key.startsWith(prefix));
     this.spareRequests = spareRequests;
-    this.serialPagesLeft = isFirstTurn && landmarks.length === 0 ? SERIAL_START.pages : 0;
-    this.keysALandmark = keysOf(landmarks) / Math.max(1, landmarks.length);
+    this.serialPagesLeft = isFirstTurn && this.landmarks.length === 0 ? SERIAL_START.pages : 0;
+    this.keysALandmark = keysOf(this.landmarks) / Math.max(1, this.landmarks.length);
   }
 
   /** For the next turn. */

@@ -189,6 +189,19 @@ test('whatever the landmarks, every key is listed once, within the budget, by pr
   ).toEqual([]);
 });
 
+test('landmarks of another prefix bring no key from there, though SeaweedFS ignores the prefix after one', async () => {
+  const keysIn = (folder: string) => Array.from({ length: 60 }, (_, i) => `${folder}/${i + 10}`);
+  const [wanted, others] = [keysIn('logs'), keysIn('photos')];
+  const answer = (request: PageRequest) => {
+    const after = request.bookmark?.token ?? request.startAfter ?? 'logs/';
+    return pageOf(after.startsWith('logs/') ? wanted : others, byteOrder, given.pageSize, request);
+  };
+  const [sample] = fc.sample(circumstances, { seed: RUNS.seed, numRuns: 1 }) as [Circumstances];
+  const landmarks = others.map((key): Landmark => [key, 1]);
+  const given = { ...sample, pageSize: 3, slots: 8, requestsPerTurn: 200, landmarks };
+  expect((await listInTurns(answer, given, { prefix: 'logs/' })).listed).toEqual(wanted);
+});
+
 test('every version is listed once, though turns are killed and resumed', async () => {
   const kills = fc.array(fc.boolean(), { maxLength: 12 });
   await fc.assert(
