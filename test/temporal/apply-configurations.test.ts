@@ -108,6 +108,34 @@ test('what is exported applies as it is, and only what differs is written', asyn
   expect(await apply(changed(1, { Keep: undefined }))).toEqual(Array(3).fill('unchanged'));
 });
 
+test('a file whose texts would be misread is refused', async () => {
+  const withPrefix = (prefix: string) =>
+    `[\n${JSON.stringify(changed(1, { Filter: { Prefix: '?' } })[1]).replace('"?"', prefix)}\n]`;
+  for (const prefix of [String.raw`"logs\archive"`, '"logs\n archive"', '*hunter2']) {
+    const { exitCode, stderr } = await schedule('apply - --dry-run', withPrefix(prefix));
+    expect({ exitCode, stderr }).toEqual({
+      exitCode: 2,
+      stderr: expect.stringContaining('line 2 is not valid JSON'),
+    });
+    expect(stderr).not.toContain('hunter2');
+  }
+
+  const entry = changed(1, { Filter: { Prefix: 'média/' } })[1];
+  const encoded = (value) => [
+    Buffer.from(JSON.stringify(value), 'latin1'),
+    Buffer.from(`\ufeff${JSON.stringify(value)}`, 'utf16le'),
+  ];
+  for (const [words, value] of [
+    ['apply - --dry-run', [entry]],
+    ['put --bucket photos --inventory-configuration -', entry.configuration],
+  ])
+    for (const input of encoded(value))
+      expect(await schedule(words, input)).toMatchObject({
+        exitCode: 2,
+        stderr: expect.stringContaining('Save it as UTF-8'),
+      });
+});
+
 test('others are removed only when asked, and never for a file that is empty or cut short', async () => {
   await apply(ENTRIES);
   await expectStored(ENTRIES);

@@ -1,5 +1,3 @@
-import { readFile } from 'node:fs/promises';
-import { text } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
 import { UsageError } from '../../../base/errors.js';
 import { JOB_DEFAULTS } from '../../../inventory/job/build.js';
@@ -9,6 +7,7 @@ import { FORMATS } from '../../../report-format/formats.js';
 import { isS3, parseLocation, prefixed, s3OptionsOf, splitS3Url } from '../../../storage/location.js';
 import type { Prefixed } from '../../../storage/s3-options.js';
 import type { ContentFlags } from '../../common/job-options.js';
+import { readText } from './read-text.js';
 
 export interface ConfigurationFlags extends ContentFlags, Prefixed<'to'>, Prefixed<'with'> {
   with?: string;
@@ -47,12 +46,8 @@ async function fromJson(given: string, flags: ConfigurationFlags): Promise<Confi
   let parsed: Configuration & { InventoryConfiguration?: Configuration };
   try {
     const inline = given.trimStart().startsWith('{');
-    const content = inline
-      ? given
-      : given === '-'
-        ? text(process.stdin)
-        : readFile(given.replace(/^file:\/\//, ''), 'utf8');
-    parsed = { ...JSON.parse((await content).trim()) };
+    const content = inline ? given : await readText(given.replace(/^file:\/\//, ''));
+    parsed = { ...JSON.parse(content.trim()) };
   } catch (error) {
     throw new UsageError(`Cannot read the configuration: ${(error as Error).message}`);
   }

@@ -1,5 +1,3 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { messageOf, PermanentError, UsageError } from '../../../base/errors.js';
 import type { Applied, ApplyOptions } from '../../../temporal/apply-configurations.js';
@@ -8,6 +6,7 @@ import { examples, jsonOption } from '../../common/options.js';
 import { formatCount, printable, printJson } from '../../common/terminal.js';
 import { withInventory } from '../../common/with-inventory.js';
 import { warnOfMissingRoles } from './named.js';
+import { readText } from './read-text.js';
 
 const OUTCOMES = ['created', 'changed', 'unchanged', 'removed', 'left'] as const;
 
@@ -54,21 +53,39 @@ async function apply(file: string, { json, ...options }: ApplyOptions & { json?:
  * names the line of a mistake, and refuses a member that is given twice.
  */
 async function readEntries(file: string): Promise<ConfigurationEntry[]> {
-  const bytes = await buffer(file === '-' ? process.stdin : createReadStream(file));
-  const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  const { isCollection, parseDocument } = await import('yaml');
+  const text = await readText(file);
+  const { isCollection, parseDocument, visit } = await import('yaml');
   const document = parseDocument(text, { schema: 'json', logLevel: 'error' });
   if (!document.contents) throw new Error('it is empty.');
   if (!isCollection(document.contents) || !document.contents.flow)
     throw new Error('it is not a JSON list. Like the output of "schedule export", it must begin with [.');
   const [problem] = document.errors;
-  if (!problem) return document.toJS();
+  if (!problem) {
+    visit(document, {
+      Scalar: (_, node) => checkValue(text, node),
+      Alias: (_, node) => checkValue(text, node),
+    });
+    return document.toJS();
+  }
   // The parser's own messages quote the file, which may be the wrong one and hold a password.
   const line = problem.linePos?.[0].line;
   if (problem.code === 'DUPLICATE_KEY') throw new Error(`line ${line} gives a member for the second time.`);
   if (problem.pos[1] >= text.trimEnd().length && !text.trimEnd().endsWith(']'))
     throw new Error(`it ends at line ${line} without its closing bracket. Has it been cut short?`);
   throw new Error(`line ${line} is not valid JSON. Look for a missing comma, quote or bracket.`);
+}
+
+/** YAML has more escapes than JSON, and joins lines, so it would quietly make another text of "logs\archive". */
+function checkValue(text: string, { range }: { range?: number[] | null }): void {
+  const [start = 0, end] = range ?? [];
+  try {
+    JSON.parse(text.slice(start, end));
+  } catch {
+    const line = text.slice(0, start).split('\n').length;
+    throw new Error(
+      `line ${line} is not valid JSON. Put each text in double quotes on one line, and write \\ as \\\\.`,
+    );
+  }
 }
 
 function printApplied(applied: Applied[], { dryRun }: ApplyOptions): void {
