@@ -2,10 +2,11 @@
 //
 // A local activity costs Temporal a twentieth of an ordinary one, so a step that should be brief is tried as one
 // first. But its result is recorded only with the next ordinary activity. Until then another worker can take the job
-// over and do the step again, while the first carries on. So two steps are never local:
+// over and do the step again, while the first carries on. So these steps are never local:
 //
 // - Copy, because only the files of the attempt that is recorded may be delivered.
 // - The checksum, because no worker may write it once another can still cancel the job.
+// - Planning afresh after a disordered read, because it clears the staging that a repeated transfer would need.
 import { proxyLocalActivities, TemporalFailure } from '@temporalio/workflow';
 import type { InventoryActivities } from '../../activities/inventory.js';
 import type { UpkeepActivities } from '../../activities/upkeep.js';
@@ -55,7 +56,8 @@ export function jobActivities({ input, progress, update }: JobContext): JobActiv
   }
 
   return {
-    planJob: step('planJob', 'steps', 'Check and plan the job', () => true),
+    planJob: (request) =>
+      step('planJob', 'steps', 'Check and plan the job', () => request.reason !== 'disordered')(request),
     planRound: step('planRound', 'steps', 'Plan what is left'),
     copyGroup: (label) => step('copyGroup', 'copy', label),
     copyGroups: (label) => step('copyGroups', 'copy', label),

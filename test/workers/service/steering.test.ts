@@ -119,3 +119,28 @@ test('brief steps are tried locally, and one that fails there, like a shard in a
     ['copyGroups', 'copyGroup', 'copyGroup', 'publishReport', ...failed].sort(),
   );
 });
+
+test('a job that starts again clears its staging only once its last transfer is recorded', async () => {
+  const round = { key: 'round', number: 1, shards: [0], more: false, rows: 0 };
+  const plans: { reason: string; isLocal: boolean }[] = [];
+  const steps = {
+    async planJob({ reason }) {
+      plans.push({ reason, isLocal: Context.current().info.isLocal });
+      return { run: { job: { concurrency: 1, fileBytes: 1000 }, facts: {}, reason }, round };
+    },
+    copyGroup: async ({ run }) => ({
+      ...COPIED,
+      files: 1,
+      left: run.reason === 'unread' ? { reason: 'disordered' } : undefined,
+    }),
+    transferGroups: async () => {},
+    writeManifest: async () => ({ result: { manifest: 'manifest.json' }, md5: '' }),
+    publishReport: async () => {},
+  };
+  await withJob('disordered', steps, (handle) => handle.result(), { localSteps: true });
+
+  // Only an ordinary activity waits for the results of the local ones before it to be recorded.
+  expect(plans.filter(({ reason }) => reason === 'disordered')).toEqual([
+    { reason: 'disordered', isLocal: false },
+  ]);
+});
