@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { openStorage } from '../../src/storage/open.js';
@@ -118,6 +118,8 @@ test.concurrent('an empty bucket has no files, a report is never overwritten, an
   const second = await reportOf(run(flags));
   expect(first.manifest.files).toEqual([]);
   expect(second.result.manifest > first.result.manifest).toBe(true);
+  // A damaged record is passed over for the one before it.
+  writeFileSync(join(dirname(second.result.manifest), 'stocktake.json'), '{}');
   expect(await run({ ...flags, prefix: 'logs/' })).toMatchObject({
     exitCode: 1,
     stderr: expect.stringContaining('have prefix "", not "logs/". Give this report another id'),

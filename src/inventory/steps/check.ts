@@ -37,7 +37,7 @@ export async function checkJob(job: Job, source: Source, runId?: string): Promis
   const folders = await findEarlierFolders(job);
   for (const folder of [...folders.misdated, ...folders.past].reverse()) {
     const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
-    if (!details) continue;
+    if (!details?.scope) continue;
     checkScope(job, details.scope);
     return { facts, fields, folders, lastReport: { folder, objects: details.objects } };
   }
