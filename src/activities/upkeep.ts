@@ -1,6 +1,7 @@
 // What a scheduled job does once its report is whole. DuckDB is slow to load, so a worker loads it only for these.
 import pLimit from 'p-limit';
 import { type Run, reportsLocation } from '../inventory/job/run.js';
+import { reportFolder } from '../report-format/manifest.js';
 import type { Damage } from '../reports/damage.js';
 import type { FileRange } from '../reports/folder-index/folder-index.js';
 import { checkForLoss, type LossCheck } from '../reports/prune/hold.js';
@@ -34,10 +35,11 @@ export function upkeepActivities(staging: Storage): UpkeepActivities {
     writeIndex: (run, parts) =>
       runScan(async (signal) => (await loadIndexing()).writeIndex(staging, run, parts, signal)),
     // It indexes the old reports that have no index yet.
-    pruneReports: ({ job }, keep) =>
+    pruneReports: ({ job, reportTime }, keep) =>
       runScan(async (signal) => {
         const { pruneReports } = await import('../reports/prune/prune.js');
-        const { removed, skipped } = await pruneReports(reportsLocation(job), { keep, signal });
+        const justMade = `${reportFolder(reportTime)}/`;
+        const { removed, skipped } = await pruneReports(reportsLocation(job), { keep, signal }, justMade);
         return { removed: removed.length, damage: skipped[0] };
       }),
   };

@@ -23,3 +23,9 @@ export async function isFolderMisdated(
   const readFrom = folder <= reportFolder(Date.now() + DAY_MS) && (await readDetails())?.readFrom;
   return !readFrom || isDatedAhead({ time: new Date(readFrom) });
 }
+
+/** A report's time, which must come after that of the report before although another clock may have dated that. */
+export function timeAfter(earlierTime: string | undefined, now: number): number {
+  const next = Date.parse(earlierTime ?? '') + 1;
+  return next > now && next <= now + CLOCK_TOLERANCE_MS ? next : now;
+}

@@ -13,6 +13,7 @@ import { type EarlierFolders, findEarlierFolders } from './folders.js';
 export interface LastReport {
   folder: string;
   objects: number;
+  readFrom?: string;
 }
 
 export interface CheckedJob {
@@ -39,7 +40,8 @@ export async function checkJob(job: Job, source: Source, runId?: string): Promis
     const details = await getJson<ReportDetails>(destination, `${base}${folder}/${DETAILS_FILE}`);
     if (!details?.scope) continue;
     checkScope(job, details.scope);
-    return { facts, fields, folders, lastReport: { folder, objects: details.objects } };
+    const { objects, readFrom } = details;
+    return { facts, fields, folders, lastReport: { folder, objects, readFrom } };
   }
   return { facts, fields, folders };
 }

@@ -1,3 +1,4 @@
+import { timeAfter } from '../../report-format/dates.js';
 import type { Storage } from '../../storage/storage.js';
 import { planLikeEarlier } from '../incremental/cell-index.js';
 import type { Job } from '../job/job.js';
@@ -41,6 +42,8 @@ interface Handover {
 export interface JobRequest extends RunName {
   job: Job;
   startedAt: number;
+  /** Temporal's time when it asked for this step, which a worker whose clock is slow goes by. */
+  askedAt?: number;
   /** Why the whole bucket is to be read. */
   reason: Remainder['reason'];
 }
@@ -56,11 +59,12 @@ export interface RoundOutcome {
 export async function planJob(
   staging: Storage,
   source: Source,
-  { job, startedAt, reason, ...name }: JobRequest,
+  { job, startedAt, askedAt = 0, reason, ...name }: JobRequest,
 ): Promise<{ run: Run; round: Round }> {
   await clearEarlierRuns(staging, name, startedAt);
-  const plannedAt = Date.now();
+  const now = Math.max(Date.now(), askedAt);
   const { facts, fields, folders, lastReport } = await checkJob(job, source, name.runId);
+  const plannedAt = timeAfter(lastReport?.readFrom, now);
   const reportTime = chooseReportTime(startedAt, folders);
   const run = { ...name, job, startedAt, plannedAt, reportTime, sourceKind: source.kind, fields, facts };
   // After a disordered read, the earlier report's regions may be what was wrong.

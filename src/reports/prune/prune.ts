@@ -56,15 +56,22 @@ interface FileEntry {
   size: number;
 }
 
-/** Removes all but a configuration's newest reports. After a kill, running it again finishes the work. */
-export async function pruneReports(location: Location, options: PruneOptions): Promise<Pruned> {
+/**
+ * Removes all but a configuration's newest reports. After a kill, running it again finishes the work. A job names the
+ * folder that it has `justMade`, which stays even if a lagging standby or a wrong clock has dated it before the others.
+ */
+export async function pruneReports(
+  location: Location,
+  options: PruneOptions,
+  justMade?: string,
+): Promise<Pruned> {
   const { keep, dryRun = false, signal, onProgress } = options;
   requirePositiveIntegers({ keep });
   const configuration = await findConfiguration(location);
   const { storage } = configuration;
   const locate = ({ folder }: { folder: string }): string => storage.locate(folder.slice(0, -1));
 
-  const { kept, old: unwanted } = await divide(storage, keep);
+  const { kept, old: unwanted } = await divide(storage, keep, justMade);
   const hold = await findHold(storage);
   const held = unwanted.filter((dated) => isHeld(dated, hold));
   const old = unwanted.filter((dated) => !isHeld(dated, hold));
@@ -103,10 +110,16 @@ export async function pruneReports(location: Location, options: PruneOptions): P
 }
 
 /** A folder that a job is still writing is neither kept nor old. A report dated in the future takes no other's place. */
-async function divide(storage: Storage, keep: number): Promise<Record<'kept' | 'old', DatedFolder[]>> {
+async function divide(
+  storage: Storage,
+  keep: number,
+  justMade?: string,
+): Promise<Record<'kept' | 'old', DatedFolder[]>> {
   const reports = await listReports(storage);
   if (reports.length === 0) throw noReportError(storage);
-  const kept = reports.filter((report, index) => index < keep || isDatedAhead(report));
+  const kept = reports.filter(
+    (report, index) => index < keep || isDatedAhead(report) || report.folder === justMade,
+  );
   const ifOld = async (dated: DatedFolder): Promise<DatedFolder[]> => {
     const report = reports.find(({ folder }) => folder === dated.folder);
     const old = report

@@ -15,7 +15,8 @@ export function planBucket(context: Context, reason: 'unread' | 'disordered' = '
   if (input.refusal) throw plainFailure(input.refusal);
   update({ state: 'Plan', objects: 0, groups: 0, files: 0, paceFrom: undefined });
   const job = { ...input.job, rowsPerSecond: progress.rowsPerSecond };
-  return activities.planJob({ ...name, job, startedAt: input.scheduledAt ?? progress.startedAt, reason });
+  const startedAt = input.scheduledAt ?? progress.startedAt;
+  return activities.planJob({ ...name, job, startedAt, askedAt: Date.now(), reason });
 }
 
 /** Plans the round after one that did not cover the whole bucket. */

@@ -16,6 +16,7 @@ import { publishReport } from '../../../src/inventory/steps/publish.js';
 import { transferGroups } from '../../../src/inventory/steps/transfer.js';
 import { FORMAT_NAMES } from '../../../src/report-format/formats.js';
 import { detailsSchema } from '../../../src/report-format/schemas.js';
+import { pruneReports } from '../../../src/reports/prune/prune.js';
 import { DirectoryStorage } from '../../../src/storage/directory.js';
 import { createNamespace, tempDir } from '../../support/index.js';
 import { filesUnder, readReport, reportOf, runInventory } from '../../support/read-report.js';
@@ -45,11 +46,17 @@ const detailsOf = async ({ manifest }) =>
   detailsSchema.parse(await readJson(join(dirname(manifest), 'stocktake.json')));
 const folderOf = ({ manifest }) => basename(dirname(manifest));
 
-async function plan(to: string, { startedAt = Date.now(), ...options } = {}) {
+async function plan(to: string, { startedAt = Date.now(), askedAt = undefined, ...options } = {}) {
   const staging = new DirectoryStorage(tempDir());
   const job = buildJob({ source: 'test', bucket: 'media', destination: { url: to }, ...options });
   const name = { jobKey: 'job', runId: randomUUID() };
-  const { run, round } = await planJob(staging, source, { ...name, job, startedAt, reason: 'unread' });
+  const { run, round } = await planJob(staging, source, {
+    ...name,
+    job,
+    startedAt,
+    askedAt,
+    reason: 'unread',
+  });
   const copy = async () =>
     (await copyGroup(staging, source, { run, round, index: 0 }, { signal, onRows() {} })).receipt;
   async function finish(receipt?: string) {
@@ -95,6 +102,31 @@ test('a report records when it was read, not when it was scheduled or published'
     readFrom: '2027-01-02T12:20:00.123Z',
     readUntil: '2027-01-02T14:00:00.456Z',
   });
+});
+
+test.each([
+  ['this worker is 30 minutes slow', 0, -30 * MINUTE, NOON + MINUTE],
+  ['the one before was 10 minutes fast', 10 * MINUTE, 0, NOON + 10 * MINUTE + 1],
+  ['both', 10 * MINUTE, -10 * MINUTE, NOON + 10 * MINUTE + 1],
+])('a report is dated after the one before it, when %s', async (_, firstFast, secondFast, readFrom) => {
+  const to = tempDir();
+  setClock(NOON + firstFast);
+  await report(to, { startedAt: NOON, askedAt: NOON });
+  setClock(NOON + MINUTE + secondFast);
+  const second = await report(to, { startedAt: NOON + MINUTE, askedAt: NOON + MINUTE });
+  expect((await detailsOf(second)).readFrom).toBe(iso(readFrom));
+  setClock(NOON + 2 * MINUTE);
+  expect((await pruneReports({ url: join(to, 'media/default') }, { keep: 1, dryRun: true })).kept).toEqual([
+    dirname(second.manifest),
+  ]);
+});
+
+test('a clock that was a day fast dates no later report', async () => {
+  const to = tempDir();
+  setClock(NOON + 24 * HOUR);
+  await report(to, { startedAt: NOON, askedAt: NOON });
+  setClock(NOON + MINUTE);
+  expect((await detailsOf(await report(to))).readFrom).toBe(iso(NOON + MINUTE));
 });
 
 test("a standby's report begins at the time up to which it had replayed", async () => {

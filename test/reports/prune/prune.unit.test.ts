@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { QuotaError } from '../../../src/base/errors.js';
 import { listReports } from '../../../src/reports/catalog.js';
@@ -105,6 +105,16 @@ test('a report whose folder was pushed on goes by its exact time, with its own H
   writeDay(dir, 2);
   expect((await pruneReports({ url: dir }, { keep: 1 })).removed).toEqual([pushed.folder]);
   expect(readdirSync(join(dir, 'hive'))).toEqual(['dt=2026-03-02-01-00']);
+});
+
+test("a job's own report stays, even if it is dated before the others", async () => {
+  const dir = tempDir();
+  const [old, newest] = [writeDay(dir, 1), writeDay(dir, 2)];
+  const own = writeDay(dir, 3, { details: { readFrom: '2026-03-01T12:00:00Z' } });
+  expect(await pruneReports({ url: dir }, { keep: 1 }, `${basename(own.folder)}/`)).toMatchObject({
+    kept: [newest.folder, own.folder],
+    removed: [old.folder],
+  });
 });
 
 test('a full store can be pruned', async () => {
