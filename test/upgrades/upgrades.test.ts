@@ -51,6 +51,21 @@ test('a history that the code would not have made fails to replay', async () => 
   expect(await replayFailures([altered])).toEqual([expect.stringContaining('anotherStep')]);
 });
 
+test.each([0, 60_000])('jobs take the same steps if their events seem %i ms apart', async (gapMs) => {
+  const jobs = historiesOf('0.2.0').filter(({ history }) =>
+    /^(inventory|reconcile)$/.test(
+      history.events[0].workflowExecutionStartedEventAttributes.workflowType.name,
+    ),
+  );
+  for (const { history } of jobs) {
+    const start = Date.parse(history.events[0].eventTime);
+    for (const [index, event] of history.events.entries())
+      event.eventTime = new Date(start + index * gapMs).toISOString();
+  }
+  expect(jobs).toHaveLength(6);
+  expect(await replayFailures(jobs)).toEqual([]);
+});
+
 describe.each(RELEASES)('what release %s stored', (release) => {
   test('its workflows replay', async () => {
     expect(await replayFailures(historiesOf(release))).toEqual([]);

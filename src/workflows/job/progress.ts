@@ -19,7 +19,12 @@ import {
   THROTTLE_SIGNAL,
 } from './protocol.js';
 
-/** Each entry in the memo is an event in the history, so mere counts go there no more often than this. */
+/**
+ * Each entry in the memo is an event in the history, so a mere count goes there only once it has grown this much. The
+ * time must not decide: a worker that takes a job over can see an earlier time than a later replay does.
+ */
+const MEMO_GROWTH = { factor: 1.05, objects: 10_000 };
+/** Jobs that 0.1.0 began go by the time, as their histories do. */
 const MEMO_INTERVAL_MS = 10_000;
 
 /** Changes the job's progress, and shows it to the Temporal UI and to lists of jobs. */
@@ -30,17 +35,20 @@ export type Update = (changes?: Partial<JobProgress>, event?: 'waits') => void;
  * activity, since it may be over before Temporal has stored it.
  */
 export function trackProgress(
-  { job, listing }: JobInput,
+  { job, listing, localSteps }: JobInput,
   progress: JobProgress,
   briefStates: JobState[] = [],
 ): Update {
-  let listed = { state: '', at: 0 };
+  let listed = { state: '', at: 0, objects: 0 };
 
   const update: Update = (changes, event) => {
     Object.assign(progress, changes);
     setCurrentDetails(describeProgress(progress));
     const state = progress.paused && !progress.endedAt ? 'Paused' : progress.state;
-    const due = state !== listed.state || Date.now() - listed.at >= MEMO_INTERVAL_MS;
+    const isStale = localSteps
+      ? progress.objects >= listed.objects * MEMO_GROWTH.factor + MEMO_GROWTH.objects
+      : Date.now() - listed.at >= MEMO_INTERVAL_MS;
+    const due = state !== listed.state || isStale;
     const isBrief = state !== 'Paused' && listed.state !== 'Paused' && briefStates.includes(state);
     if (!listing || !due || (isBrief && event !== 'waits')) return;
     upsertMemo({ job, progress });
@@ -50,7 +58,7 @@ export function trackProgress(
         { key: defineSearchAttributeKey(STATE_ATTRIBUTE, 'KEYWORD'), value: state },
       ]);
     }
-    listed = { state, at: Date.now() };
+    listed = { state, at: Date.now(), objects: progress.objects };
   };
 
   const steer = (changes: Partial<JobProgress>): void => {

@@ -99,8 +99,9 @@ async function askAgain(
   update({ state: 'Ask', objects: 0, estimatedObjects: candidates });
 
   // An upload that was half done when its side was read must have had time to finish.
-  const waitMs = readAt + joined.waitMs - Date.now();
-  if (waitMs > 0) await sleep(Math.ceil(waitMs), { summary: 'Let writes finish' });
+  // There is always a timer, so that a replay which sees another time takes the same steps.
+  const waitMs = Math.max(1, readAt + joined.waitMs - Date.now());
+  await sleep(Math.ceil(waitMs), { summary: 'Let writes finish' });
 
   const receipts: string[] = [];
   const tasks = createTaskGroup();
