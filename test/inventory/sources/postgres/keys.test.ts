@@ -102,8 +102,9 @@ test('a job whose key changes its collation after one group starts over, and giv
   expect(report.keys).toEqual(keys);
   expect(await filesUnder(to)).toHaveLength(report.manifest.files.length + 4);
   const id = jobId({ bucket: 'media', id: 'default', destination: { url: to } });
-  // The second plan is never local.
-  expect((await temporal.activities(id)).filter(({ name }) => name === 'planJob')).not.toHaveLength(0);
+  // The second plan is never local, and a slow first one is done again as an ordinary activity.
+  const steps = [...(await temporal.localActivities(id)), ...(await temporal.activities(id))];
+  expect(steps.filter(({ name, failed }) => name === 'planJob' && !failed)).toHaveLength(2);
 });
 
 test.concurrent.each([null, -5, 2 ** 32])(
